@@ -1,0 +1,101 @@
+"""Training settings, and the two presets."""
+
+from dataclasses import dataclass, fields
+from typing import Any
+
+from crec_lab.errors import InputError, require_choice, require_integer, require_number
+
+BACKBONE_NAMES = ("mattnet", "cm-att-erase")
+DEVICES = ("cpu", "cuda", "mps")
+DEFAULT_METHODS = ("joint", "finetune", "mas", "ewc", "gdumb", "dmm")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """All about a run but its data, method and seed. The defaults suit RefCOCO on a laptop."""
+
+    backbone: str = "mattnet"
+    width: int = 32  # every size that the paper sets to 512
+    word_dropout: float = 0.0
+    word_vectors: str | None = None  # a GloVe text file to start the embedding from
+    margin: float = 0.2
+    same_category_chance: float = 0.6  # that a negative is of the target's own category
+
+    epochs: int = 4  # per task
+    first_task_epochs: int | None = None  # None: as `epochs`
+    joint_epochs: int | None = None  # None: as `epochs`
+    batch_size: int = 180  # in expressions
+    learning_rate: float = 6e-3
+    schedule: str = "linear"  # to zero over each task; or "exponential", or "constant"
+    decay_steps: int = 8000  # exponential: constant this long, then a tenth per as many steps
+    adam_beta1: float = 0.8
+    adam_beta2: float = 0.999
+    gradient_clip: float = 0.1
+    checkpoint: str = "last"  # or "best": the epoch that is best on the task's val split
+
+    split: str = "test"  # what the accuracies are measured on; tune on "val"
+    device: str = "cpu"
+    precision: str = "float32"
+    threads: int = 1  # 0: all cores. Sums round differently with another count.
+
+    def __post_init__(self) -> None:
+        for name, choices in _CHOICES.items():
+            require_choice(name, getattr(self, name), choices)
+        for name in ("width", "epochs", "batch_size", "decay_steps"):
+            require_integer(name, getattr(self, name), 1)
+        for name in ("first_task_epochs", "joint_epochs"):
+            if getattr(self, name) is not None:
+                require_integer(name, getattr(self, name), 1)
+        require_integer("threads", self.threads, 0)
+        for name in ("margin", "learning_rate", "gradient_clip"):
+            require_number(name, getattr(self, name))
+        for name in ("word_dropout", "same_category_chance", "adam_beta1", "adam_beta2"):
+            require_number(name, getattr(self, name), high=1)
+        if not isinstance(self.word_vectors, str | None):
+            raise InputError(f"word_vectors must be a path as text; got {self.word_vectors!r}.")
+
+    def learning_rate_at(self, step: int, progress: float) -> float:
+        """The step, and the progress towards 1, start from zero with each task."""
+        if self.schedule == "linear":
+            return self.learning_rate * (1 - progress)
+        if self.schedule == "exponential":
+            return self.learning_rate * 0.1 ** max(0, step / self.decay_steps - 1)
+        return self.learning_rate
+
+
+_CHOICES = {
+    "backbone": BACKBONE_NAMES,
+    "schedule": ("linear", "exponential", "constant"),
+    "checkpoint": ("last", "best"),
+    "split": ("test", "val"),
+    "device": DEVICES,
+    "precision": ("float32", "bfloat16"),
+}
+SETTING_NAMES = tuple(field.name for field in fields(Settings))
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "laptop": {},
+    "paper": {
+        "width": 512,
+        "word_dropout": 0.5,
+        "margin": 0.1,
+        "same_category_chance": 0.3,
+        "epochs": 20,
+        "batch_size": 135,
+        "learning_rate": 4e-4,
+        "schedule": "exponential",
+        "checkpoint": "best",
+        "threads": 0,
+    },
+}
+# The scenes are few, and in them the noun matters more than in RefCOCO.
+LAPTOP_SCENES = {"batch_size": 80, "margin": 0.1, "same_category_chance": 0.4}
+
+
+def make_settings(preset: str, n_tasks: int, on_scenes: bool, **overrides: Any) -> Settings:
+    require_choice("preset", preset, PRESETS)
+    values = dict(LAPTOP_SCENES if on_scenes and preset == "laptop" else PRESETS[preset])
+    if preset == "paper" and "epochs" not in overrides:
+        values["first_task_epochs"] = 40 if n_tasks == 5 else None
+        values["joint_epochs"] = 26  # 30,000 batches of 15 of RefCOCO's 16,994 training images
+    return Settings(**values | overrides)

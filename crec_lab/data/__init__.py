@@ -1,0 +1,1 @@
+"""Datasets, task splits and vocabularies. Nothing here needs torch."""

@@ -1,0 +1,60 @@
+"""A dataset in memory. Its parts point to each other by position, not by COCO id."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from crec_lab.data.boxes import Boxes
+
+SPLITS = ("train", "val", "test")
+
+
+class Image(NamedTuple):
+    id: int
+    file_name: str
+    width: int
+    height: int
+
+
+class Category(NamedTuple):
+    id: int
+    name: str
+    supercategory: str
+
+
+class Example(NamedTuple):
+    """One expression and its target. Expressions with the same target form a ref."""
+
+    sentence_id: int
+    ref_id: int
+    split: str
+    text: str
+    image: int  # in Dataset.images
+    region: int  # in Dataset.objects
+    category: int  # in Dataset.categories
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Dataset:
+    name: str
+    images: list[Image]
+    categories: list[Category]
+    objects: Boxes
+    examples: list[Example]  # ordered by target, so by image; an example's id is its position
+    folder: Path  # where the search for photographs starts
+
+    def __repr__(self) -> str:
+        refs = len({example.ref_id for example in self.examples})
+        return (
+            f"<{self.name}: {len(self.images):,} images, {len(self.objects):,} objects, "
+            f"{refs:,} refs, {len(self.examples):,} expressions>"
+        )
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same for the same content, wherever and in whichever order it was stored."""
+        sizes = [(image.id, image.width, image.height) for image in self.images]
+        content = (sizes, self.categories, self.objects.fingerprint, self.examples)
+        return hashlib.sha256(repr(content).encode()).hexdigest()

@@ -1,0 +1,33 @@
+"""Chooses between the built-in scenes and a user's files."""
+
+import logging
+
+from crec_lab.data.dataset import Dataset
+from crec_lab.data.refer import OFFICIAL_SPLIT_BY, load_refer
+from crec_lab.data.scenes import built_in_scenes
+from crec_lab.errors import require_choice
+from crec_lab.files import PathLike
+
+OFFICIAL_TRAINING_EXPRESSIONS = {"refcoco": 120_624, "refcoco+": 120_191, "refcocog": 80_512}
+
+log = logging.getLogger(__name__)
+
+
+def load_dataset(
+    data: PathLike | None = None, *, dataset: str | None = None, split_by: str | None = None
+) -> Dataset:
+    """Reads the `refer` layout from a zip or folder; without `data`, the built-in scenes."""
+    if data is not None:
+        return load_refer(data, dataset, split_by)
+    if dataset not in (None, "scenes"):
+        require_choice("dataset", dataset, ["scenes", *OFFICIAL_SPLIT_BY])
+        log.warning("No data path was given, so these are the built-in scenes, not %s.", dataset)
+    return load_refer(built_in_scenes(), split_by=split_by)
+
+
+def size_caveats(dataset: Dataset) -> list[str]:
+    found = sum(example.split == "train" for example in dataset.examples)
+    official = OFFICIAL_TRAINING_EXPRESSIONS.get(dataset.name, 0)
+    if found >= official:
+        return []
+    return [f"Partial data: {found:,} of the official {official:,} training expressions."]

@@ -1,0 +1,92 @@
+"""Splits a dataset into tasks by the supercategory of each expression's target."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from crec_lab.data.dataset import SPLITS, Dataset
+from crec_lab.errors import InputError, require_choice
+
+Grouping = int | str | Sequence[str | Sequence[str]]
+
+PAPER_TASKS = {
+    5: "person, kitchen+food, animal, indoor+appliance+furniture+electronic, "
+    "outdoor+vehicle+sports+accessory",
+    10: "food, indoor, sports, person, animal, vehicle, furniture, accessory, electronic, kitchen",
+}
+COCO_SUPERCATEGORIES = frozenset(PAPER_TASKS[5].replace("+", ", ").split(", "))
+
+
+@dataclass(frozen=True)
+class TaskSplit:
+    supercategories: tuple[str, ...]
+    ids: dict[str, list[int]] = field(repr=False)  # the examples of "train", "val" and "test"
+
+    @property
+    def name(self) -> str:
+        return "+".join(self.supercategories)
+
+
+def split_into_tasks(dataset: Dataset, tasks: Grouping = 5) -> list[TaskSplit]:
+    """`tasks` is 5, 10, or groups in order: "person, animal+food" or a list of lists.
+
+    A supercategory in no group is never a target, but its objects remain as distractors.
+    """
+    groups = _groups(dataset, tasks)
+    splits = [TaskSplit(group, {split: [] for split in SPLITS}) for group in groups]
+    task_of = {name: task for task in splits for name in task.supercategories}
+    for id, example in enumerate(dataset.examples):
+        if task := task_of.get(dataset.categories[example.category].supercategory):
+            task.ids[example.split].append(id)
+    return splits
+
+
+def count_tasks(dataset: Dataset, tasks: Grouping = 5) -> pd.DataFrame:
+    """The paper's Table I, with refs and images beside the expressions."""
+    rows = []
+    splits = split_into_tasks(dataset, tasks)
+    for split in SPLITS:
+        for number, task in enumerate(splits, start=1):
+            examples = [dataset.examples[id] for id in task.ids[split]]
+            refs = {example.ref_id for example in examples}
+            images = {example.image for example in examples}
+            rows.append((split, number, task.name, len(examples), len(refs), len(images)))
+    return pd.DataFrame(rows, columns=["split", "task", "name", "expressions", "refs", "images"])
+
+
+def _groups(dataset: Dataset, tasks: Grouping) -> list[tuple[str, ...]]:
+    known = {category.supercategory for category in dataset.categories}
+    if isinstance(tasks, int) or (isinstance(tasks, str) and tasks.strip().isdecimal()):
+        tasks = _paper_tasks(dataset, int(tasks))
+        known |= COCO_SUPERCATEGORIES
+    if isinstance(tasks, str):
+        tasks = tasks.split(",")
+    groups = [
+        tuple(name.strip() for name in (group.split("+") if isinstance(group, str) else group))
+        for group in tasks
+    ]
+    if not groups or not all(groups):
+        raise InputError("Give at least one task, and at least one supercategory for each.")
+    for name, count in Counter(name for group in groups for name in group).items():
+        require_choice("supercategory", name, sorted(known))
+        if count > 1:
+            raise InputError(f"The supercategory {name!r} is listed {count} times. Keep one.")
+    return groups
+
+
+def _paper_tasks(dataset: Dataset, count: int) -> str:
+    if count not in PAPER_TASKS:
+        raise InputError(
+            f"The paper has 5 or 10 tasks, not {count}. For other tasks, list their "
+            "supercategories in order, as in 'person,animal+vehicle,food'."
+        )
+    targets = Counter(dataset.categories[e.category].supercategory for e in dataset.examples)
+    unknown = [f"{name!r} ({n})" for name, n in targets.items() if name not in COCO_SUPERCATEGORIES]
+    if unknown:
+        raise InputError(
+            f"{dataset.name} has expressions for supercategories that COCO lacks: "
+            f"{', '.join(unknown)}. List your own tasks, as in 'person,animal+vehicle,food'."
+        )
+    return PAPER_TASKS[count]

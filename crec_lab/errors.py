@@ -1,0 +1,25 @@
+"""The one error that a user can mend, and the checks that raise it."""
+
+import math
+from collections.abc import Collection
+
+
+class InputError(ValueError):
+    """A bad argument or file. The message names the cause and the mend."""
+
+
+def require_choice(what: str, value: object, choices: Collection[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"Unknown {what} {value!r}. Choose from: {', '.join(choices)}.")
+
+
+def require_integer(what: str, value: object, minimum: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, int) or value < minimum:
+        raise InputError(f"{what} must be a whole number, {minimum} or more; got {value!r}.")
+
+
+def require_number(what: str, value: object, low: float = 0, high: float = math.inf) -> None:
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    if not (is_number and low <= value < high):  # type: ignore[operator]
+        limit = "" if high == math.inf else f" and below {high:g}"
+        raise InputError(f"{what} must be a number, {low:g} or more{limit}; got {value!r}.")

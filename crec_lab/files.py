@@ -1,0 +1,71 @@
+"""Where the lab keeps its files, and how it writes them without losing any."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+from platformdirs import user_cache_path
+
+from crec_lab.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("CREC_LAB_CACHE") or user_cache_path("crec-lab")).expanduser()
+
+
+def lock(folder: Path) -> FileLock:
+    """Creates the folder, and keeps other processes out of it while the lock is held."""
+    folder.mkdir(parents=True, exist_ok=True)
+    return FileLock(folder / ".lock")
+
+
+def file_hash(path: Path) -> str:
+    with path.expanduser().open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """After a kill or a full disk, `path` holds its old content or the new, never a part."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, str(path)) from error
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_record(path: Path, record: Mapping[str, Any], version: int) -> None:
+    write_whole(path, json.dumps({"format_version": version, **record}).encode())
+
+
+def read_record(path: Path, version: int) -> dict[str, Any]:
+    try:
+        record = json.loads(path.read_bytes())
+        found = int(record.pop("format_version"))
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise damaged(path) from error
+    require_readable(path, found, version)
+    return record
+
+
+def require_readable(path: Path, found: int, newest: int) -> None:
+    if found > newest:
+        raise InputError(
+            f"{path} has format version {found}, and this crec_lab reads up to {newest}. "
+            "Update crec_lab."
+        )
+
+
+def damaged(path: Path) -> InputError:
+    return InputError(f"{path} is damaged. Delete the folder {path.parent} to have it made again.")
