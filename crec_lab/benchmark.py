@@ -1,0 +1,115 @@
+"""A benchmark: a dataset split into tasks, with everything that a model reads from it."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from crec_lab.data.attributes import Attributes, find_attributes
+from crec_lab.data.dataset import SPLITS, Dataset
+from crec_lab.data.sources import load_dataset, size_caveats
+from crec_lab.data.tasks import Grouping, TaskSplit, split_into_tasks
+from crec_lab.data.vocabulary import Vocabulary
+from crec_lab.errors import InputError, require_integer
+from crec_lab.features.options import choose_options
+from crec_lab.features.regions import RegionTable, prepare_regions
+from crec_lab.files import PathLike
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Benchmark:
+    dataset: Dataset
+    tasks: list[TaskSplit]
+    vocabulary: Vocabulary
+    attributes: Attributes
+    objects: RegionTable  # the annotated boxes, which training uses
+    candidates: RegionTable  # what evaluation chooses from: the same, or detections
+    source: dict[str, Any]  # the arguments of load_benchmark that give this benchmark
+    extractor: dict[str, Any]
+    caveats: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        return (
+            f"<Benchmark: {self.dataset.name}, {len(self.tasks)} tasks, "
+            f"features {self.source['features']}, {self.source['boxes']} boxes>"
+        )
+
+    @cached_property
+    def tokens(self) -> np.ndarray:
+        return self.vocabulary.encode(example.text for example in self.dataset.examples)
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        """Each example's region among the objects."""
+        return np.array([example.region for example in self.dataset.examples])
+
+    @cached_property
+    def fingerprint(self) -> str:
+        content = (
+            self.dataset.fingerprint,
+            [task.name for task in self.tasks],
+            self.vocabulary,
+            self.extractor,
+            self.source["boxes"],
+            self.candidates.boxes.fingerprint,
+        )
+        return hashlib.sha256(repr(content).encode()).hexdigest()
+
+
+def load_benchmark(
+    data: PathLike | None = None,
+    *,
+    dataset: str | None = None,
+    split_by: str | None = None,
+    tasks: Grouping = 5,
+    min_word_count: int = 6,
+    preset: str = "laptop",
+    **feature_options: Any,
+) -> Benchmark:
+    """Without `data`, the built-in scenes.
+
+    `feature_options` are features, weights, grid, image_size, boxes, detections,
+    detector_weights and device; docs/features.md describes them.
+    """
+    require_integer("min_word_count", min_word_count, 1)
+    options = choose_options(preset, data is not None, feature_options)
+    loaded = load_dataset(data, dataset=dataset, split_by=split_by)
+    splits = split_into_tasks(loaded, tasks)
+    _require_examples(loaded, splits)
+    regions = prepare_regions(loaded, options)
+    return Benchmark(
+        dataset=loaded,
+        tasks=splits,
+        vocabulary=Vocabulary.of(loaded, min_word_count, 20 if loaded.name == "refcocog" else 10),
+        attributes=find_attributes(loaded),
+        objects=regions.objects,
+        candidates=regions.candidates,
+        source={
+            "data": None if data is None else str(Path(data).expanduser().resolve()),
+            "dataset": None if data is None else loaded.name,
+            "split_by": split_by,
+            "tasks": [list(task.supercategories) for task in splits],
+            "min_word_count": min_word_count,
+            **options.as_source(),
+        },
+        extractor=regions.extractor,
+        caveats=(*regions.caveats, *size_caveats(loaded)),
+    )
+
+
+def _require_examples(dataset: Dataset, tasks: list[TaskSplit]) -> None:
+    for split in SPLITS:
+        if not any(example.split == split for example in dataset.examples):
+            raise InputError(
+                f"{dataset.name} has no {split} split, and training needs train, val and test. "
+                "Choose another dataset or --split-by."
+            )
+        for number, task in enumerate(tasks, start=1):
+            if not task.ids[split]:
+                raise InputError(
+                    f"Task {number} ({task.name}) has no {split} examples in {dataset.name}. "
+                    "Merge it with another task, or leave it out."
+                )

@@ -1,0 +1,116 @@
+"""Candidates from a detector instead of the annotations."""
+
+import hashlib
+import json
+from collections import defaultdict
+from pathlib import Path
+from typing import Any
+
+from tqdm.auto import tqdm
+
+from crec_lab.data.annotations import is_box
+from crec_lab.data.boxes import Boxes, iou
+from crec_lab.data.dataset import Dataset
+from crec_lab.data.photos import open_photo
+from crec_lab.data.refer import read_json
+from crec_lab.errors import InputError
+from crec_lab.files import cache_folder, lock, write_whole
+
+DETECTOR_CAVEAT = "A detector trained on COCO has seen RefCOCO's test images."
+CONFIDENCES = (0.65, 0.55, 0.45, 0.35, 0.25, 0.15, 0.05, 0.0)  # lowered until a box survives
+SAME_OBJECT_IOU = 0.3
+
+Detection = dict[str, Any]  # image_id, category_id, bbox and score, as in a COCO results file
+
+
+def detected_boxes(dataset: Dataset, detections: str, weights: str | None, device: str) -> Boxes:
+    """The candidates in the val and test images. `detections` is a file or detectron2:CONFIG."""
+    images = sorted({example.image for example in dataset.examples if example.split != "train"})
+    if detections.startswith("detectron2:"):
+        found = _detect(dataset, images, detections.removeprefix("detectron2:"), weights, device)
+    else:
+        found = _read(dataset, Path(detections).expanduser())
+    by_image = defaultdict(list)
+    for detection in found:
+        by_image[detection["image_id"]].append(detection)
+    category_at = {category.id: position for position, category in enumerate(dataset.categories)}
+    rows = sorted(
+        (image, category_at[detection["category_id"]], detection["bbox"])
+        for image in images
+        for detection in keep_confident(by_image[dataset.images[image].id])
+    )
+    if not rows:
+        raise InputError(
+            f"{detections} has no detection in any val or test image of {dataset.name}. "
+            "Check that its image ids are the dataset's."
+        )
+    return Boxes.from_rows(rows)
+
+
+def keep_confident(detections: list[Detection]) -> list[Detection]:
+    """MAttNet's rule for one image: a threshold, and suppression within each category."""
+    best_first = sorted(detections, key=lambda detection: -detection["score"])
+    kept: list[Detection] = []
+    for confidence in CONFIDENCES:
+        for detection in (d for d in best_first if d["score"] >= confidence):
+            rivals = [k["bbox"] for k in kept if k["category_id"] == detection["category_id"]]
+            if not rivals or iou(rivals, detection["bbox"]).max() <= SAME_OBJECT_IOU:
+                kept.append(detection)
+        if kept:
+            break
+    return kept
+
+
+def _read(dataset: Dataset, path: Path) -> list[Detection]:
+    found = read_json(path)
+    try:
+        well_formed = all(
+            is_box(d["bbox"]) and d["score"] >= 0 and isinstance(d["image_id"], int | str)
+            for d in found
+        )
+        unknown = {d["category_id"] for d in found} - {c.id for c in dataset.categories}
+    except (KeyError, TypeError):
+        well_formed = False
+    if not well_formed:
+        raise InputError(
+            f"{path} is not a COCO results file: a list of records with image_id, category_id, "
+            "bbox as [x, y, width, height], and a score of 0 or more."
+        )
+    if unknown:
+        raise InputError(
+            f"{path} has {len(unknown)} category ids that {dataset.name} lacks, such as "
+            f"{min(unknown, key=str)!r}. Use the dataset's ids, not the detector's class numbers."
+        )
+    return found
+
+
+def _detect(
+    dataset: Dataset, images: list[int], config: str, weights: str | None, device: str
+) -> list[Detection]:
+    from crec_lab.features.detectron import Detectron2Detector
+
+    detector = Detectron2Detector(config, weights or "zoo", device)
+    if detector.classes != len(dataset.categories):
+        raise InputError(
+            f"{config} detects {detector.classes} classes, and {dataset.name} has "
+            f"{len(dataset.categories)} categories. Use a detector trained on these categories."
+        )
+    key = hashlib.sha256(repr((detector.identity, dataset.fingerprint)).encode()).hexdigest()[:16]
+    folder = cache_folder() / "detections" / key
+    found = []
+    with lock(folder):
+        for position in tqdm(images, "Detecting", leave=False, disable=None):
+            image, file = dataset.images[position], folder / f"{position}.json"
+            if not file.exists():  # a file for each image, so that a kill loses one at most
+                records = [
+                    {
+                        "image_id": image.id,
+                        "category_id": dataset.categories[kind].id,
+                        "bbox": box,
+                        "score": score,
+                    }
+                    for kind, box, score in detector(open_photo(dataset, image))
+                ]
+                write_whole(file, json.dumps(records).encode())
+            found += read_json(file)
+    return found

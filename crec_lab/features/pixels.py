@@ -1,0 +1,30 @@
+"""Features with no network: a small copy of the crop, cut into cells."""
+
+import numpy as np
+import PIL.Image
+
+COLOUR_PIXELS, SHAPE_PIXELS = 2, 6  # along one side of a cell
+
+
+class PixelExtractor:
+    """The low map holds a cell's colours, the high map its pattern of light and dark."""
+
+    caveats: tuple[str, ...] = ()
+    channels = (3 * COLOUR_PIXELS**2, SHAPE_PIXELS**2)
+
+    def __init__(self, grid: int) -> None:
+        self.grid = grid
+        self.identity = {"name": "pixels", "grid": grid, "channels": list(self.channels)}
+
+    def __call__(self, photo: PIL.Image.Image, xywh: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        crops = [photo.crop((x, y, x + max(w, 1), y + max(h, 1))) for x, y, w, h in xywh.round()]
+        ink = 1 - self._cells(crops, COLOUR_PIXELS)
+        grey = self._cells([crop.convert("L") for crop in crops], SHAPE_PIXELS)
+        grey -= grey.mean(axis=(1, 2), keepdims=True)
+        return ink, grey / (grey.std(axis=(1, 2), keepdims=True) + 1e-3)
+
+    def _cells(self, crops: list[PIL.Image.Image], side: int) -> np.ndarray:
+        size = (self.grid * side, self.grid * side)
+        pixels = np.stack([np.asarray(c.resize(size, PIL.Image.Resampling.BOX)) for c in crops])
+        cells = pixels.reshape(len(crops), self.grid, side, self.grid, side, -1).swapaxes(2, 3)
+        return cells.reshape(len(crops), self.grid**2, -1) / 255
