@@ -1,0 +1,1 @@
+"""From example ids to the tensors that a model reads."""

@@ -1,0 +1,59 @@
+"""The random choices behind a batch. All draw on torch's generator, which the trainer seeds."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+
+def shuffled_batches(
+    ids: Sequence[int], image: np.ndarray, ref: np.ndarray, size: int
+) -> list[list[int]]:
+    """Batches of about `size` expressions, cut between refs.
+
+    An image's refs stay side by side, since they are each other's best negatives.
+    """
+    _, image_number = np.unique(image, return_inverse=True)
+    order = np.lexsort((ref, torch.randperm(image_number.max() + 1).numpy()[image_number]))
+    ref_starts = np.flatnonzero(np.diff(ref[order], prepend=-1))
+    count = max(1, round(len(ids) / size))
+    batch_of_ref = ref_starts * count // len(ids)
+    cuts = ref_starts[1:][np.diff(batch_of_ref) > 0]
+    return [batch.tolist() for batch in np.split(np.asarray(ids)[order], cuts)]
+
+
+def draw_rivals(
+    image: np.ndarray, category: np.ndarray, targets: np.ndarray, peer_chance: float
+) -> np.ndarray:
+    """For each target, another of the items, which are ordered by image and then category.
+
+    The rival is of the same image and category with `peer_chance`, where there is one;
+    failing that, of the same image and another category; failing that, any other item.
+    """
+    image_start, image_stop = _span(image, targets)
+    peer_start, peer_stop = _span(image * (category.max() + 1) + category, targets)
+    peer = _draw_around(peer_start, peer_stop, targets, targets + 1)
+    stranger = _draw_around(image_start, image_stop, peer_start, peer_stop)
+    anyone = _draw_around(0, len(image), targets, targets + 1)
+
+    peers = peer_stop - peer_start
+    takes_peer = (peers > 1) & (uniform(len(targets)) < peer_chance)
+    choices = [takes_peer, image_stop - image_start > peers, len(image) > 1]
+    return np.select(choices, [peer, stranger, anyone], default=targets)
+
+
+def uniform(count: int) -> np.ndarray:
+    return torch.rand(count, dtype=torch.float64).numpy()
+
+
+def _span(keys: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return keys.searchsorted(keys[targets]), keys.searchsorted(keys[targets], side="right")
+
+
+def _draw_around(
+    start: np.ndarray | int, stop: np.ndarray | int, gap_start: np.ndarray, gap_stop: np.ndarray
+) -> np.ndarray:
+    """Uniformly from start up to stop, skipping the gap."""
+    gap = gap_stop - gap_start
+    position = start + (uniform(len(gap)) * (stop - start - gap)).astype(np.int64)
+    return position + gap * (position >= gap_start)
