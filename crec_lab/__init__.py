@@ -1,0 +1,11 @@
+"""A teaching lab for continual referring expression comprehension.
+
+The names in `__all__` are the public interface. Each loads on first use, so that the command
+line answers without waiting for torch.
+"""
+
+import lazy_loader
+
+from crec_lab.version import __version__ as __version__
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

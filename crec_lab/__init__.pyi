@@ -1,0 +1,31 @@
+from .batching.batch import Batch as Batch
+from .benchmark import Benchmark as Benchmark
+from .benchmark import load_benchmark as load_benchmark
+from .data.sources import load_dataset as load_dataset
+from .data.tasks import count_tasks as count_tasks
+from .errors import InputError as InputError
+from .experiment import compare as compare
+from .experiment import run as run
+from .methods.dmm import DMM as DMM
+from .methods.explicit import ER as ER
+from .methods.explicit import MEM as MEM
+from .methods.explicit import NEM as NEM
+from .methods.explicit import Replay as Replay
+from .methods.gdumb import GDumb as GDumb
+from .methods.implicit import EWC as EWC
+from .methods.implicit import MAS as MAS
+from .methods.implicit import WIM as WIM
+from .methods.method import Finetune as Finetune
+from .methods.method import Joint as Joint
+from .methods.method import Method as Method
+from .methods.method import Task as Task
+from .runs import Run as Run
+from .runs import load_runs as load_runs
+from .tables import results_table as results_table
+from .tables import summary_table as summary_table
+from .views.curves import plot_accuracy_matrix as plot_accuracy_matrix
+from .views.curves import plot_curve as plot_curve
+from .views.curves import plot_forgetting as plot_forgetting
+from .views.forgetting_explorer import explore_forgetting as explore_forgetting
+
+__version__: str

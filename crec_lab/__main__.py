@@ -1,0 +1,3 @@
+from crec_lab.cli import main
+
+main()

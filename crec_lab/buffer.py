@@ -1,0 +1,67 @@
+"""Explicit memory: how many examples each task may keep, and which (Algorithm 1)."""
+
+from collections.abc import Iterable, Sequence
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+
+from crec_lab.batching.batch import Batch
+from crec_lab.models.backbone import Backbone
+from crec_lab.models.modes import evaluating
+
+SELECTIONS = ("low", "random", "high")
+T = TypeVar("T")
+
+
+def quotas(
+    shares: Sequence[int], capacity: int, available: Sequence[int] | None = None
+) -> list[int]:
+    """Lines 7-8: K_i = K · M_i / Σ M_j, rounded by largest remainder so that they sum to K.
+
+    No task gets more than it has available; the others take up the slack.
+    """
+    available = shares if available is None else available
+    total = sum(shares)
+    given = [
+        min(capacity * share // total, most) for share, most in zip(shares, available, strict=True)
+    ]
+    for _ in range(min(capacity, sum(available)) - sum(given)):
+        with_room = [task for task, most in enumerate(available) if given[task] < most]
+        given[max(with_room, key=lambda task: capacity * shares[task] - given[task] * total)] += 1
+    return given
+
+
+def trim(rankings: list[list[T]], shares: Sequence[int], capacity: int) -> list[list[T]]:
+    """Lines 9-17: each task keeps the head of its ranking."""
+    limits = quotas(shares, capacity, [len(ranking) for ranking in rankings])
+    return [ranking[:limit] for ranking, limit in zip(rankings, limits, strict=True)]
+
+
+@torch.no_grad()
+def assess(model: Backbone, batches: Iterable[Batch]) -> dict[str, Tensor]:
+    """Each example's id, ranking loss ℓ and subject weight w_sub, and a lot to break ties."""
+    ids, losses, weights = [], [], []
+    with evaluating(model):
+        for batch in batches:
+            output = model(batch)
+            ids.append(batch.ids)
+            losses.append(model.ranking_loss(output.score))
+            weights.append(batch.pairs.by_expression(output.module_weights)[: len(batch.ids), 0])
+    columns = {"id": ids, "loss": losses, "subject_weight": weights}
+    assessed = {name: torch.cat(column).cpu() for name, column in columns.items()}
+    return assessed | {"lot": torch.randperm(len(assessed["id"]))}
+
+
+def rank(score: Tensor, tie_break: Tensor, selection: str = "low") -> Tensor:
+    """Positions, the first to keep first. Among equal scores the lowest `tie_break` leads.
+
+    Ties are the rule here: the loss is exactly 0 once an example meets both margins.
+    """
+    order = tie_break.argsort(stable=True)
+    return order[score[order].argsort(stable=True, descending=selection == "high")]
+
+
+def sample(items: Sequence[T], count: int) -> list[T]:
+    """At most `count` of the items, in random order, without replacement."""
+    return [items[position] for position in torch.randperm(len(items))[:count].tolist()]

@@ -1,0 +1,29 @@
+"""The `crec-lab` command."""
+
+import logging
+import sys
+from collections.abc import Sequence
+
+from crec_lab.cli.arguments import make_parser
+from crec_lab.errors import InputError
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    options = vars(make_parser().parse_args(arguments))
+    log, handler = logging.getLogger("crec_lab"), logging.StreamHandler()
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        options.pop("command")(**options)
+    except InputError as error:
+        sys.exit(f"crec-lab: {error}")
+    except OSError as error:
+        sys.exit(
+            f"crec-lab: {error}. Check the path, its permissions and the free space. "
+            "Finished work is kept."
+        )
+    except KeyboardInterrupt:
+        print("crec-lab: interrupted. The same command carries on from here.", file=sys.stderr)
+        sys.exit(130)
+    finally:
+        log.removeHandler(handler)

@@ -1,0 +1,109 @@
+"""The commands' arguments. An option that is left out is not passed on, so each default is
+stated once, by the function that uses it."""
+
+import argparse
+import ast
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from crec_lab.cli import commands
+from crec_lab.config import BACKBONE_NAMES, DEFAULT_METHODS, DEVICES, PRESETS
+from crec_lab.version import __version__
+
+
+class Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message}. See {self.prog} --help.\n")
+
+
+def make_parser() -> Parser:
+    parser = Parser(
+        prog="crec-lab",
+        description="Continual referring expression comprehension.",
+        allow_abbrev=False,
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def add(command: Callable[..., None]) -> Parser:
+        subparser = subparsers.add_parser(
+            command.__name__,
+            help=command.__doc__,
+            description=command.__doc__,
+            argument_default=argparse.SUPPRESS,
+            allow_abbrev=False,  # an abbreviation would break when a new option shares it
+        )
+        subparser.set_defaults(command=command)
+        return subparser
+
+    splits = add(commands.splits)
+    _dataset_options(splits)
+    splits.add_argument("--csv", action="store_true", help="print CSV")
+
+    extract = add(commands.extract)
+    _dataset_options(extract, with_tasks=False)
+    _feature_options(extract)
+
+    compare = add(commands.compare)
+    _dataset_options(compare)
+    _feature_options(compare)
+    _training_options(compare)
+    return parser
+
+
+def _dataset_options(parser: Parser, with_tasks: bool = True) -> None:
+    add = parser.add_argument_group("dataset").add_argument
+    add("--data", metavar="PATH", help="a RefCOCO zip or folder (default: the built-in scenes)")
+    add("--dataset", metavar="NAME", help="refcoco, refcoco+ or refcocog, if PATH holds several")
+    add("--split-by", metavar="NAME", help="default: unc, and umd for refcocog")
+    if with_tasks:
+        add("--tasks", help="5 (default), 10, or supercategories in order: person,animal+food")
+
+
+def _feature_options(parser: Parser) -> None:
+    add = parser.add_argument_group("features and boxes").add_argument
+    kinds = "pixels (default for the scenes), labels (default with --data), timm:NAME, detectron2"
+    add("--features", metavar="NAME", help=f"{kinds} or detectron2:CONFIG")
+    add("--weights", metavar="SOURCE", help="for detectron2: zoo, timm:NAME or a file")
+    add("--grid", type=int, metavar="N", help="cells along a region's side (default: 2)")
+    add("--image-size", type=int, metavar="N", help="short side for a ResNet (default: 256)")
+    add("--boxes", choices=["annotated", "detected"], help="the candidates in val and test")
+    add("--detections", metavar="SOURCE", help="a COCO results file, or detectron2:CONFIG")
+    add("--detector-weights", metavar="SOURCE", help="zoo (default) or a file")
+    add("--preset", choices=list(PRESETS), help="default: laptop")
+    add("--device", choices=DEVICES, help="default: cpu")
+
+
+def _training_options(parser: Parser) -> None:
+    add = parser.add_argument_group("training").add_argument
+    add("--methods", type=_names, metavar="A,B", help=f"default: {','.join(DEFAULT_METHODS)}")
+    add("--seeds", type=_seeds, metavar="0,1,2", help="default: 0")
+    add("--backbone", choices=BACKBONE_NAMES)
+    add("--epochs", type=int, metavar="N", help="per task")
+    add("--split", choices=["test", "val"], help="what to measure on; tune on val")
+    add("--min-word-count", type=int, metavar="N", help="rarer words are unknown (default: 6)")
+    add("--set", type=_setting, action="append", dest="settings", metavar="NAME=VALUE",
+        help="any setting or method option, such as strength=10; may be repeated")  # fmt: skip
+    add("--workers", type=int, metavar="N", help="runs at once (default: one a core, at most 4)")
+    add("--out", metavar="DIR", help="for the table, the figure and the runs (default: results)")
+
+
+def _names(text: str) -> list[str]:
+    return [name.strip().lower() for name in text.split(",") if name.strip()]
+
+
+def _seeds(text: str) -> list[int]:
+    if not all(seed.isdecimal() for seed in _names(text)):
+        raise argparse.ArgumentTypeError(f"expected whole numbers such as 0,1,2, not {text!r}")
+    return [int(seed) for seed in _names(text)]
+
+
+def _setting(text: str) -> tuple[str, Any]:
+    name, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
+    name = name.strip().replace("-", "_")
+    try:
+        return name, ast.literal_eval(value)
+    except (ValueError, SyntaxError):
+        return name, value

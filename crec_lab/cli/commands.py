@@ -1,0 +1,67 @@
+"""What each command does. Imports wait until then, so that --help answers at once."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import crec_lab
+from crec_lab.config import DEFAULT_METHODS, SETTING_NAMES
+from crec_lab.errors import InputError
+
+
+def splits(tasks: str = "5", csv: bool = False, **dataset: Any) -> None:
+    """Count each task's expressions, refs and images."""
+    from crec_lab.spreadsheets import to_csv
+
+    table = crec_lab.count_tasks(crec_lab.load_dataset(**dataset), tasks)
+    print(to_csv(table).rstrip() if csv else table.to_string(index=False))
+
+
+def extract(
+    data: str | None = None,
+    dataset: str | None = None,
+    split_by: str | None = None,
+    preset: str = "laptop",
+    **feature_options: Any,
+) -> None:
+    """Extract region features now, so that later runs find them ready."""
+    from crec_lab.features.options import choose_options
+    from crec_lab.features.regions import prepare_regions
+    from crec_lab.files import cache_folder
+
+    options = choose_options(preset, data is not None, feature_options)
+    if options.features == "labels":
+        raise InputError("Labels need no extraction. Try --features timm:resnet18.a1_in1k.")
+    regions = prepare_regions(
+        crec_lab.load_dataset(data, dataset=dataset, split_by=split_by), options
+    )
+    print(f"The features are ready in {cache_folder() / 'features'}.", *regions.caveats, sep="\n")
+
+
+def compare(
+    methods: Sequence[str] = DEFAULT_METHODS,
+    seeds: Sequence[int] = (0,),
+    preset: str = "laptop",
+    settings: Iterable[tuple[str, Any]] = (),
+    workers: int | None = None,
+    out: str = "results",
+    **options: Any,
+) -> None:
+    """Train methods through the tasks, and report how much each forgets."""
+    from crec_lab.experiment import finish
+    from crec_lab.files import write_whole
+    from crec_lab.request import Request
+    from crec_lab.spreadsheets import write_csv
+    from crec_lab.tables import provenance
+
+    overrides = {name: options.pop(name) for name in SETTING_NAMES if name in options}
+    overrides |= dict(settings)
+    request = Request(methods, seeds, preset, overrides)  # checked before minutes go into features
+    (folder := Path(out).expanduser()).mkdir(parents=True, exist_ok=True)
+    benchmark = crec_lab.load_benchmark(preset=preset, device=overrides.get("device"), **options)
+    runs = finish(request.jobs(benchmark, folder / "runs"), workers, progress=True)
+    print(crec_lab.summary_table(runs).rename_axis(columns=None).to_string())
+    print("", *provenance(runs[0]), sep="\n")
+    write_csv(crec_lab.results_table(runs), folder / "results.csv")
+    write_whole(folder / "forgetting.png", crec_lab.plot_forgetting(runs).png())
+    print(f"Wrote {folder / 'results.csv'} and {folder / 'forgetting.png'}.")

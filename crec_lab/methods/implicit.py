@@ -1,0 +1,74 @@
+"""Methods that remember in a penalty: MAS (the paper's N-IM), W-IM and EWC."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from crec_lab.batching.batch import Batch
+from crec_lab.buffer import sample
+from crec_lab.errors import require_integer, require_number
+from crec_lab.methods.method import Method, Task
+from crec_lab.regularizers import (
+    fisher_information,
+    flat_parameters,
+    mas_importance,
+    penalty,
+    weigh_by_module,
+)
+
+
+@dataclass(eq=False, kw_only=True)
+class MAS(Method):
+    """Eq. 3: parameters that the score is sensitive to are held near their old values."""
+
+    strength: float = 1.0  # λ
+    importance_samples: int | None = 300  # per task; None: all
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_number("strength", self.strength)
+        if self.importance_samples is not None:
+            require_integer("importance_samples", self.importance_samples, 1)
+        self.anchor: Tensor | None = None  # θ*
+        self.importance = self.stiffness = torch.tensor(0.0)  # Ω, and what the penalty uses
+
+    def loss(self, batch: Batch) -> Tensor:
+        loss = super().loss(batch)
+        if self.anchor is None:
+            return loss
+        return loss + self.strength * penalty(
+            flat_parameters(self.model), self.anchor, self.stiffness
+        )
+
+    def end_task(self, task: Task) -> None:
+        super().end_task(task)
+        ids = sample(task.ids, self.importance_samples or len(task.ids))
+        self.importance = self.importance + self.estimate(self.batches(ids))
+        self.stiffness = self.weigh(self.importance)
+        self.anchor = flat_parameters(self.model).detach()
+
+    def estimate(self, batches: Iterable[Batch]) -> Tensor:
+        return mas_importance(self.model, batches)
+
+    def weigh(self, importance: Tensor) -> Tensor:
+        return importance
+
+
+@dataclass(eq=False, kw_only=True)
+class WIM(MAS):
+    """Eq. 6, weighted implicit memory: each module is held by its share of the importance."""
+
+    def weigh(self, importance: Tensor) -> Tensor:
+        return weigh_by_module(self.model, importance)
+
+
+@dataclass(eq=False, kw_only=True)
+class EWC(MAS):
+    """Kirkpatrick et al. (2017): the same penalty, with the Fisher information as importance."""
+
+    strength: float = 100.0
+
+    def estimate(self, batches: Iterable[Batch]) -> Tensor:
+        return fisher_information(self.model, batches)

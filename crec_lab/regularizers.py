@@ -1,0 +1,98 @@
+"""Implicit memory: how much each parameter matters, and the price of moving it.
+
+Parameters, importances and anchors are flat vectors in the order of `model.parameters()`.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call, grad, vmap
+
+from crec_lab.batching.batch import Batch
+from crec_lab.models.backbone import MODULES, Backbone, Output
+from crec_lab.models.modes import evaluating
+
+GRADIENT_VALUES_AT_ONCE = 4_000_000
+
+
+def flat_parameters(model: nn.Module) -> Tensor:
+    return torch.cat([parameter.flatten() for parameter in model.parameters()])
+
+
+def by_name(model: nn.Module, vector: Tensor) -> dict[str, Tensor]:
+    """Cuts a flat vector into views, one for each parameter."""
+    parameters = dict(model.named_parameters())
+    pieces = vector.split([parameter.numel() for parameter in parameters.values()])
+    return {
+        name: piece.view_as(parameters[name])
+        for name, piece in zip(parameters, pieces, strict=True)
+    }
+
+
+def penalty(parameters: Tensor, anchor: Tensor, importance: Tensor) -> Tensor:
+    """Eqs. 3 and 6 without λ: ½ Σ_i Ω_i (θ_i − θ*_i)²."""
+    return 0.5 * (importance * (parameters - anchor).square()).sum()
+
+
+def mas_importance(model: Backbone, batches: Iterable[Batch]) -> Tensor:
+    """Eqs. 1 and 2: Ω_i, the mean over examples of |∂S/∂θ_i|, S the score of the right pair."""
+    positives = (batch.positives() for batch in batches)
+    return mean_over_examples(model, positives, lambda output, _: output.score, torch.abs)
+
+
+def fisher_information(model: Backbone, batches: Iterable[Batch]) -> Tensor:
+    """EWC's diagonal Fisher: the mean over examples of (∂L/∂θ_i)²."""
+    return mean_over_examples(model, batches, model.loss_of, torch.square)
+
+
+def module_shares(model: Backbone, importance: Tensor) -> dict[str, Tensor]:
+    """Eqs. 4 and 5: W_m, each module's mean importance over the sum of the three means."""
+    pieces, groups = by_name(model, importance), model.parameter_groups()
+    means = [torch.cat([pieces[name].flatten() for name in groups[m]]).mean() for m in MODULES]
+    return dict(zip(MODULES, nn.functional.normalize(torch.stack(means), p=1, dim=0), strict=True))
+
+
+def weigh_by_module(model: Backbone, importance: Tensor) -> Tensor:
+    """W_m · Ω_i of Eq. 6. The shared language parameters keep weight 1."""
+    weighted = importance.clone()
+    pieces, groups = by_name(model, weighted), model.parameter_groups()
+    for module, share in module_shares(model, importance).items():
+        for name in groups[module]:
+            pieces[name] *= share
+    return weighted
+
+
+Signal = Callable[[Output, Batch], Tensor]
+
+
+def mean_over_examples(
+    model: nn.Module, batches: Iterable[Batch], signal: Signal, size: Callable[[Tensor], Tensor]
+) -> Tensor:
+    """The mean of size(∂signal/∂θ).
+
+    The size is taken example by example: in a batch's gradient, +1 and −1 would cancel.
+    """
+    total, count = torch.zeros_like(flat_parameters(model)), 0
+    totals = by_name(model, total)
+    with evaluating(model):
+        for batch in batches:
+            count += len(batch.ids)
+            for gradients in _gradients_per_example(model, batch, signal):
+                for name, gradient in gradients.items():
+                    totals[name] += size(gradient).sum(dim=0)
+    return total / count
+
+
+def _gradients_per_example(
+    model: nn.Module, batch: Batch, signal: Signal
+) -> Iterator[dict[str, Tensor]]:
+    parameters = {name: parameter.detach() for name, parameter in model.named_parameters()}
+
+    def of_one(parameters: dict[str, Tensor], example: Batch) -> Tensor:
+        return signal(functional_call(model, parameters, (example,)), example).sum()
+
+    at_once = max(1, GRADIENT_VALUES_AT_ONCE // sum(p.numel() for p in parameters.values()))
+    for start in range(0, len(batch.ids), at_once):
+        examples = batch.per_example(slice(start, start + at_once))
+        yield vmap(grad(of_one), in_dims=(None, 0))(parameters, examples)

@@ -1,0 +1,92 @@
+"""Checks which methods, seeds and settings were asked for, before anything is trained."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+from crec_lab.benchmark import Benchmark
+from crec_lab.config import SETTING_NAMES, make_settings
+from crec_lab.devices import require_device
+from crec_lab.errors import InputError, require_choice, require_integer
+from crec_lab.files import PathLike, cache_folder
+from crec_lab.jobs import Job
+from crec_lab.methods import METHODS, named_method, option_names
+from crec_lab.methods.method import Method
+
+MethodLike = str | Method | type[Method]
+Methods = Iterable[MethodLike] | Mapping[str, MethodLike]
+
+
+class Request:
+    def __init__(
+        self, methods: Methods, seeds: Iterable[int], preset: str, overrides: Mapping[str, Any]
+    ) -> None:
+        if not isinstance(methods, Mapping):
+            listed = [methods] if isinstance(methods, str) else list(methods)
+            _require_distinct("method", [_name_of(method) for method in listed])
+            methods = {_name_of(method): method for method in listed}
+        self.methods = {name: _build(method, preset, overrides) for name, method in methods.items()}
+        self.seeds, self.preset = list(seeds), preset
+        _require_distinct("seed", self.seeds)
+        for seed in self.seeds:
+            require_integer("A seed", seed, 0)
+
+        options = {name for method in self.methods.values() for name in option_names(type(method))}
+        for name in overrides:
+            require_choice("setting", name, [*SETTING_NAMES, *sorted(options)])
+        self.settings = {name: value for name, value in overrides.items() if name in SETTING_NAMES}
+        require_device(make_settings(preset, 0, False, **self.settings).device)
+
+    def jobs(self, benchmark: Benchmark, folder: PathLike | None) -> list[Job]:
+        on_scenes = benchmark.dataset.name == "scenes"
+        settings = make_settings(self.preset, len(benchmark.tasks), on_scenes, **self.settings)
+        root = Path(folder).expanduser().resolve() if folder else cache_folder() / "runs"
+        return [
+            Job(name, method, benchmark, settings, seed, root)
+            for name, method in self.methods.items()
+            for seed in self.seeds
+        ]
+
+
+def _build(method: MethodLike, preset: str, overrides: Mapping[str, Any]) -> Method:
+    options: dict[str, Any] = {}
+    if isinstance(method, str):
+        method, options = named_method(method, preset)
+    kind = _class_of(method)
+    options |= {name: overrides[name] for name in option_names(kind) if name in overrides}
+    if isinstance(method, type):
+        return method(**options)
+    return replace(method, **options) if options else method
+
+
+def _name_of(method: MethodLike) -> str:
+    """A name as it is; a class's name; and for an instance, the options that it changed."""
+    if isinstance(method, str):
+        return method
+    kind = _class_of(method)
+    name = next((name for name, (known, _) in METHODS.items() if known is kind), kind.__name__)
+    if isinstance(method, type):
+        return name
+    values = [(field, getattr(method, field.name)) for field in fields(method) if field.init]
+    changed = [
+        f"{field.name}={value}"
+        for field, value in values
+        if isinstance(value, int | float | str | None) and value != field.default
+    ]
+    return f"{name}({', '.join(changed)})" if changed else name
+
+
+def _class_of(method: Method | type[Method]) -> type[Method]:
+    kind = method if isinstance(method, type) else type(method)
+    if not issubclass(kind, Method):
+        raise InputError(f"{method!r} is no method. Give a name, or a subclass of crec_lab.Method.")
+    return kind
+
+
+def _require_distinct(what: str, values: Sequence[object]) -> None:
+    if not values:
+        raise InputError(f"Give at least one {what}.")
+    for value in values:
+        if values.count(value) > 1:
+            raise InputError(f"The {what} {value!r} is given twice. Keep one.")

@@ -1,0 +1,1 @@
+"""Figures, and the widgets that wrap them."""

@@ -1,0 +1,119 @@
+"""One look for every figure."""
+
+import io
+import warnings
+import zlib
+from collections.abc import Callable, Iterable
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+import matplotlib as mpl
+import PIL.Image
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+
+from crec_lab.runs import Run
+from crec_lab.tables import provenance
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# Okabe and Ito's palette for the main methods, Paul Tol's muted one for the rest. Both are made
+# for colour-blind readers; the markers tell the methods apart in grey too.
+_LOOKS = {
+    "joint": ("#000000", "*"),
+    "finetune": ("#D55E00", "o"),
+    "mas": ("#009E73", "s"),
+    "ewc": ("#E69F00", "^"),
+    "gdumb": ("#CC79A7", "v"),
+    "dmm": ("#0072B2", "D"),
+    "er": ("#56B4E9", "P"),
+    "w-im": ("#999933", "<"),
+    "n-em": ("#882255", ">"),
+    "m-em": ("#332288", "X"),
+    "n-im+n-em": ("#44AA99", "h"),
+}
+_SYNONYMS = {"n-im": "mas", "w-im+m-em": "dmm", "m-em-low": "m-em"}
+_OTHER_COLOURS = ("#AA4499", "#117733", "#CC6677", "#777777", "#663333", "#225555", "#666633")
+_OTHER_MARKERS = "pHd8P<>X^vs"
+
+RIGHT, WRONG, TARGET, NEUTRAL = "#0072B2", "#D55E00", "#F0E442", "#999999"
+WIDTH, DPI = 8.4, 100  # fits a JupyterLab cell in a window of 1280 pixels
+
+_RC: dict[Any, Any] = {
+    "text.parse_math": False,  # a user's "$x^2$" is text
+    "text.usetex": False,
+    "font.size": 10,
+    "axes.titlesize": 11,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "grid.color": "#E5E5E5",
+    "axes.axisbelow": True,
+    "legend.frameon": False,
+}
+
+
+def look_of(method: str) -> tuple[str, str]:
+    """The colour and marker, which depend on nothing but the name."""
+    number = zlib.crc32(method.encode())
+    other = _OTHER_COLOURS[number % 7], _OTHER_MARKERS[number % 11]
+    return _LOOKS.get(_SYNONYMS.get(method, method), other)
+
+
+def styled(plot: Callable[P, T]) -> Callable[P, T]:
+    @wraps(plot)
+    def in_style(*args: P.args, **kwargs: P.kwargs) -> T:
+        with (
+            mpl.rc_context(mpl.rcParamsDefault | _RC | {"backend": "agg"}),
+            warnings.catch_warnings(),
+        ):  # type: ignore[operator]
+            warnings.filterwarnings("ignore", "Glyph .* missing from")  # an emoji shows as a box
+            return plot(*args, **kwargs)
+
+    return in_style
+
+
+class Picture(Figure):
+    """A figure that shows itself in a notebook. pyplot never sees it, so none stays open."""
+
+    def __init__(self, height: float, width: float = WIDTH) -> None:
+        super().__init__(figsize=(width, height), dpi=DPI, facecolor="white")
+
+    @styled
+    def png(self) -> bytes:
+        pixels, size = FigureCanvasAgg(self).print_to_buffer()
+        file = io.BytesIO()
+        PIL.Image.frombuffer("RGBA", size, pixels).convert("RGB").save(
+            file, "png", compress_level=1
+        )
+        return file.getvalue()
+
+    def _repr_png_(self) -> bytes:
+        return self.png()
+
+    def margins(self, left: float, right: float, top: float, bottom: float, **gaps: float) -> None:
+        """In inches. Automatic layout would double the time that a control takes to answer."""
+        width, height = self.get_size_inches()
+        self.subplots_adjust(
+            left / width, bottom / height, 1 - right / width, 1 - top / height, **gaps
+        )
+
+    def footnote(self, lines: Iterable[str]) -> None:
+        self.text(
+            0.01,
+            0.06 / self.get_figheight(),
+            "\n".join(lines),
+            size=8.5,
+            color="#444444",
+            va="bottom",
+        )
+
+    def credit(self, run: Run) -> None:
+        measured_on, *caveats = provenance(run)
+        self.footnote([measured_on, " ".join(caveats)] if caveats else [measured_on])
+
+
+def short_name(task: str) -> str:
+    """ "indoor+appliance+furniture" becomes "indoor+2"."""
+    first, *others = task.split("+")
+    return f"{first}+{len(others)}" if others else first

@@ -1,0 +1,74 @@
+"""What several test files need."""
+
+import json
+import pickle
+
+import numpy as np
+import torch
+
+QUICK = {"width": 8, "epochs": 2, "batch_size": 40}
+
+
+def tiny_annotations():
+    """Two images: two people and a dog, and one dog alone."""
+    boxes = [(11, 1, 1, [0, 0, 10, 20]), (12, 1, 1, [60, 0, 20, 20]), (13, 1, 18, [30, 10, 10, 10])]
+    boxes += [(21, 2, 18, [5, 5, 50, 30])]
+    instances = {
+        "images": [
+            {"id": id, "file_name": f"{id}.png", "width": 100, "height": 50} for id in (1, 2)
+        ],
+        "annotations": [
+            {"id": id, "image_id": image, "category_id": category, "bbox": box}
+            for id, image, category, box in boxes
+        ],
+        "categories": [
+            {"id": 1, "name": "person", "supercategory": "person"},
+            {"id": 18, "name": "dog", "supercategory": "animal"},
+        ],
+    }
+    said = [
+        (11, 1, "train", ["left man", "tall man in red"]),
+        (12, 1, "testA", ["Right guy!"]),
+        (13, 1, "testB", ["dog"]),
+        (21, 2, "val", ["brown dog by the café"]),
+    ]
+    refs = [
+        {
+            "ref_id": ref,
+            "ann_id": target,
+            "image_id": image,
+            "split": split,
+            "sentences": [{"sent_id": 10 * ref + n, "sent": text} for n, text in enumerate(texts)],
+        }
+        for ref, (target, image, split, texts) in enumerate(said)
+    ]
+    return instances, refs
+
+
+def write_refer(folder, instances, refs, split_by="unc"):
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "instances.json").write_text(json.dumps(instances))
+    (folder / f"refs({split_by}).p").write_bytes(pickle.dumps(refs))
+    return folder
+
+
+def assert_identical(first, second):
+    """Nested containers, bit for bit."""
+    assert type(first) is type(second)
+    if isinstance(first, dict):
+        assert first.keys() == second.keys()
+        for key in first:
+            assert_identical(first[key], second[key])
+    elif isinstance(first, list | tuple):
+        for a, b in zip(first, second, strict=True):
+            assert_identical(a, b)
+    elif isinstance(first, torch.Tensor | np.ndarray):
+        np.testing.assert_array_equal(first, second, strict=True)
+    else:
+        assert first == second
+
+
+def assert_same_run(first, second):
+    assert_identical([first.stages, first.history], [second.stages, second.history])
+    for stage in range(len(first.stages)):
+        assert_identical(first.checkpoint(stage), second.checkpoint(stage))

@@ -1,0 +1,55 @@
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import crec_lab
+
+PACKAGE = Path(crec_lab.__file__).parent
+# A module may import from its own layer and from those above it in this list.
+LAYERS = [
+    "version errors files config limits spreadsheets randomness devices",
+    "data",
+    "features",
+    "benchmark",
+    "batching",
+    "models",
+    "regularizers buffer metrics evaluation checkpoints",
+    "methods runs",
+    "journal trainer fingerprints",
+    "jobs request experiment tables cache",
+    "views cli __main__ __init__",
+]
+LAYER_OF = {name: depth for depth, layer in enumerate(LAYERS) for name in layer.split()}
+
+
+def imports(file):
+    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.ImportFrom):
+            yield node.module
+        elif isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+
+
+def test_imports_point_one_way():
+    for file in PACKAGE.rglob("*.py"):
+        own = file.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        for module in imports(file):
+            if module.startswith("crec_lab."):
+                assert LAYER_OF[module.split(".")[1]] <= LAYER_OF[own], f"{file} imports {module}"
+            if module.startswith("detectron2"):
+                assert file.name.startswith("detectron")
+            if own == "methods" and module.startswith("crec_lab.models"):
+                assert module == "crec_lab.models.backbone"
+
+
+def test_help_loads_nothing_heavy():
+    code = "import sys, crec_lab.cli; print({'torch', 'numpy', 'pandas'} & sys.modules.keys())"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_every_public_name_loads_and_is_in_the_manual():
+    manual = (Path(__file__).parent.parent / "docs/python.md").read_text(encoding="utf-8")
+    for name in crec_lab.__all__:
+        assert getattr(crec_lab, name).__name__ == name
+        assert f"`{name}" in manual

@@ -1,0 +1,52 @@
+import random
+
+import pytest
+import torch
+
+from crec_lab import MEM, NEM
+from crec_lab.buffer import quotas, trim
+
+ASSESSED = {
+    "id": torch.tensor([10, 11, 12, 13]),
+    "loss": torch.tensor([0.0, 0.0, 0.2, 0.3]),
+    "subject_weight": torch.tensor([0.2, 0.7, 0.9, 0.1]),
+    "lot": torch.tensor([2, 3, 1, 0]),
+}
+
+
+def test_quotas_by_hand():
+    assert quotas([60357, 16748, 16087], 120) == [78, 21, 21]  # 77.7, 21.6 and 20.7
+    assert quotas([1, 1, 1], 10, available=[2, 50, 50]) == [2, 4, 4]
+    assert quotas([3, 4], 120) == [3, 4]
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_quotas_sum_to_the_capacity_and_stay_within_one_of_the_exact_share(seed):
+    rng = random.Random(seed)
+    sizes, capacity = [rng.randint(1, 500) for _ in range(rng.randint(1, 10))], rng.randint(1, 200)
+    given, total = quotas(sizes, capacity), min(capacity, sum(sizes))
+    assert sum(given) == total
+    assert all(abs(k - total * size / sum(sizes)) < 1 for k, size in zip(given, sizes, strict=True))
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_the_buffer_stays_full_and_old_tasks_only_lose_their_tail(seed):
+    rng, kept, sizes = random.Random(seed), [], []
+    for _ in range(8):
+        sizes.append(rng.choice([1, 2, rng.randint(1, 90)]))
+        kept = trim([*kept, list(range(sizes[-1]))], sizes, 20)
+        assert sum(map(len, kept)) == min(20, sum(sizes))
+        assert all(ranking == list(range(len(ranking))) for ranking in kept)
+
+
+@pytest.mark.parametrize(
+    ("method", "expected"),
+    [
+        (NEM(), [10, 11, 12, 13]),  # by loss; the tie goes by lot
+        (MEM(), [11, 10, 13, 12]),  # by 0, 0, 0.18 and 0.03; the tie goes to the larger w_sub
+        (MEM(selection="high"), [12, 13, 11, 10]),
+        (MEM(selection="random"), [13, 12, 10, 11]),
+    ],
+)
+def test_rankings_by_hand(method, expected):
+    assert method.ranking(ASSESSED) == expected
