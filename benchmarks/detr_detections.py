@@ -28,16 +28,13 @@ for position in tqdm(sorted({e.image for e in dataset.examples if e.split != "tr
     with torch.inference_mode():
         output = model(**processor(open_photo(dataset, image), return_tensors="pt"))
     [found] = processor.post_process_object_detection(output, 0.05, [(image.height, image.width)])
-    records += [
-        {
-            "image_id": image.id,
-            "category_id": label,
-            "bbox": [x, y, right - x, bottom - y],
-            "score": score,
-        }
-        for label, (x, y, right, bottom), score in zip(
-            *(found[key].tolist() for key in ("labels", "boxes", "scores")), strict=True
-        )
-        if label in categories
-    ]
+    for label, corners, score in zip(
+        *(found[key].tolist() for key in ("labels", "boxes", "scores")), strict=True
+    ):
+        x, y, right, bottom = corners
+        box = [x, y, right - x, bottom - y]
+        if label in categories:
+            records.append(
+                {"image_id": image.id, "category_id": label, "bbox": box, "score": score}
+            )
 Path(out).write_text(json.dumps(records))

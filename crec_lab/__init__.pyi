@@ -23,9 +23,20 @@ from .runs import Run as Run
 from .runs import load_runs as load_runs
 from .tables import results_table as results_table
 from .tables import summary_table as summary_table
+from .views.buffer_explorer import explore_buffer as explore_buffer
+from .views.buffer_plots import plot_buffer as plot_buffer
 from .views.curves import plot_accuracy_matrix as plot_accuracy_matrix
 from .views.curves import plot_curve as plot_curve
 from .views.curves import plot_forgetting as plot_forgetting
 from .views.forgetting_explorer import explore_forgetting as explore_forgetting
+from .views.grounding import plot_grounding as plot_grounding
+from .views.grounding_explorer import explore_grounding as explore_grounding
+from .views.importance import explore_importance as explore_importance
+from .views.importance import plot_importance as plot_importance
+from .views.reasons import plot_reasons as plot_reasons
+from .views.spread import plot_spread as plot_spread
+from .views.tasks import plot_examples as plot_examples
+from .views.tasks import plot_task_counts as plot_task_counts
+from .views.tasks_explorer import explore_tasks as explore_tasks
 
 __version__: str

@@ -73,8 +73,11 @@ _CHOICES = {
 }
 SETTING_NAMES = tuple(field.name for field in fields(Settings))
 
-PRESETS: dict[str, dict[str, Any]] = {
-    "laptop": {},
+PRESETS = ("laptop", "paper")
+# The laptop preset has a recipe for each kind of data; docs/results.md shows their tuning.
+RECIPES: dict[str, dict[str, Any]] = {
+    "real": {},
+    "scenes": {"batch_size": 80, "margin": 0.1, "same_category_chance": 0.4},
     "paper": {
         "width": 512,
         "word_dropout": 0.5,
@@ -88,14 +91,18 @@ PRESETS: dict[str, dict[str, Any]] = {
         "threads": 0,
     },
 }
-# The scenes are few, and in them the noun matters more than in RefCOCO.
-LAPTOP_SCENES = {"batch_size": 80, "margin": 0.1, "same_category_chance": 0.4}
 
 
-def make_settings(preset: str, n_tasks: int, on_scenes: bool, **overrides: Any) -> Settings:
+def choose_recipe(preset: str, dataset: str) -> str:
     require_choice("preset", preset, PRESETS)
-    values = dict(LAPTOP_SCENES if on_scenes and preset == "laptop" else PRESETS[preset])
-    if preset == "paper" and "epochs" not in overrides:
+    if preset == "paper":
+        return "paper"
+    return "scenes" if dataset == "scenes" else "real"
+
+
+def make_settings(recipe: str, n_tasks: int, **overrides: Any) -> Settings:
+    values = dict(RECIPES[recipe])
+    if recipe == "paper" and "epochs" not in overrides:
         values["first_task_epochs"] = 40 if n_tasks == 5 else None
         values["joint_epochs"] = 26  # 30,000 batches of 15 of RefCOCO's 16,994 training images
     return Settings(**values | overrides)

@@ -1,11 +1,10 @@
 """`run` and `compare`: from names and settings to finished runs."""
 
-import logging
 from collections.abc import Iterable
+from contextlib import nullcontext
 from typing import Any
 
 from joblib import Parallel, cpu_count, delayed
-from tqdm.auto import tqdm
 
 from crec_lab.benchmark import Benchmark, load_benchmark
 from crec_lab.config import DEFAULT_METHODS
@@ -14,10 +13,9 @@ from crec_lab.files import PathLike
 from crec_lab.jobs import Job
 from crec_lab.request import MethodLike, Methods, Request
 from crec_lab.runs import Run
+from crec_lab.views.progress import show_progress
 
 MOST_WORKERS = 4  # by default; each takes about half a gigabyte
-
-log = logging.getLogger(__name__)
 
 
 def run(
@@ -65,26 +63,9 @@ def finish(jobs: list[Job], workers: int | None, progress: bool) -> list[Run]:
     require_integer("workers", workers, 1)
     pending = [job for job in jobs if not job.is_done]
     workers = min(workers, len(pending))
-    hidden = None if progress and pending else True  # None: hidden only in a log file
-    shape = "{l_bar}{bar}| {elapsed}<{remaining}"
-    with tqdm(
-        desc="Training", total=len(pending), bar_format=shape, leave=False, disable=hidden
-    ) as bar:
-
-        def here(job: Job) -> Run:
-            bar.set_description(f"{job.name}, seed {job.seed}")
-            done = round(bar.n)
-            return job.result(lambda share, _: bar.update(done + share - bar.n))
-
-        if workers > 1:
-            parallel = Parallel(workers, return_as="generator_unordered", batch_size=1)
-            results = parallel(delayed(job.result)() for job in pending)
-        else:
-            results = map(here, pending)
-        for done, result in enumerate(results, start=1):
-            bar.update(done - bar.n)
-            if bar.disable:
-                log.info("Trained %d of %d: %s", done, len(pending), result)
+    if pending:
+        with show_progress(pending) if progress else nullcontext():
+            Parallel(workers, batch_size=1)(delayed(job.result)() for job in pending)
     return [job.result() for job in jobs]
 
 

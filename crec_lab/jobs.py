@@ -14,7 +14,7 @@ from crec_lab.benchmark import Benchmark
 from crec_lab.config import Settings
 from crec_lab.files import file_hash, lock
 from crec_lab.fingerprints import fingerprint, library_fingerprint
-from crec_lab.journal import RESUME_FILE, Journal, Watcher
+from crec_lab.journal import PROGRESS_FILE, RESUME_FILE, Journal
 from crec_lab.methods import option_names
 from crec_lab.methods.method import Method
 from crec_lab.models import BACKBONES
@@ -48,20 +48,21 @@ class Job:
     def is_done(self) -> bool:
         return (self.folder / RECORD).exists()
 
-    def result(self, watch: Watcher = lambda *_: None) -> Run:
+    def result(self) -> Run:
         """Reuses a finished run, and carries on with an interrupted one."""
         if not self.is_done:
             with lock(self.folder), isolated(self.settings.threads):
                 if not self.is_done:  # another process may have held the lock to do just this
-                    save_run(self._train(watch))
-                    (self.folder / RESUME_FILE).unlink()
+                    save_run(self._train())
+                    for file in (RESUME_FILE, PROGRESS_FILE):
+                        (self.folder / file).unlink(missing_ok=True)
         return read_run(self.folder)
 
-    def _train(self, watch: Watcher) -> Run:
+    def _train(self) -> Run:
         benchmark, settings, method = self.benchmark, self.settings, deepcopy(self.method)
         model = new_model(benchmark, settings, self.seed)
         loader = Loader(benchmark, settings, model.reads_whole_images)
-        journal = Journal(self.folder, method, model, loader, settings, watch)
+        journal = Journal(self.folder, method, model, loader, settings)
         Trainer(method, model, journal, self.seed).train()
         return Run(
             method=self.name,

@@ -1,7 +1,8 @@
 """Records a run as it trains, and saves enough to carry on after a kill."""
 
+import json
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,13 +20,11 @@ from crec_lab.models.backbone import Backbone
 from crec_lab.runs import stage_file
 
 RESUME_FILE = "resume.safetensors"
-SECONDS_BETWEEN_SAVES = 3.0
+PROGRESS_FILE = "progress.json"  # read by whoever shows progress, perhaps in another process
+SECONDS_BETWEEN_SAVES, SECONDS_BETWEEN_REPORTS = 3.0, 0.5
 # Forgetting starts in a task's first steps, so the early probes lie close together.
 PROBE_POINTS = (1 / 32, 1 / 8, 1 / 4, 1 / 2, 1)
 PROBE_SIZE = 150  # expressions of each task
-
-# Called after each step with the run's progress, from 0 to 1, and its history so far.
-Watcher = Callable[[float, list[dict[str, Any]]], None]
 
 
 @dataclass
@@ -49,17 +48,16 @@ class Journal:
         model: Backbone,
         loader: Loader,
         settings: Settings,
-        watch: Watcher,
     ) -> None:
         self.folder, self.method, self.model = folder, method, model
-        self.loader, self.settings, self.watch = loader, settings, watch
+        self.loader, self.settings = loader, settings
         self.evaluated = [task.ids[settings.split] for task in loader.benchmark.tasks]
         self.probed = [ids[:PROBE_SIZE] for ids in self.evaluated]
         self.stages: list[dict[str, Any]] = []
         self.history: list[dict[str, Any]] = []
         self.current: TaskInProgress | None = None
         self.was_read = np.zeros(len(loader.benchmark.targets), dtype=bool)  # during this task
-        self.started_at = self.saved_at = time.monotonic()
+        self.started_at = self.saved_at = self.reported_at = time.monotonic()
 
     @property
     def tasks_done(self) -> int:
@@ -93,7 +91,13 @@ class Journal:
         if (due := sum(progress >= point for point in PROBE_POINTS)) > now.probes_done:
             self._probe(self.tasks_done + progress, float(np.mean(now.losses)))
             now.probes_done, now.losses = due, []
-        self.watch((self.tasks_done + progress) / self.task_count, self.history)
+        if time.monotonic() - self.reported_at >= SECONDS_BETWEEN_REPORTS:
+            report = {
+                "share": (self.tasks_done + progress) / self.task_count,
+                "history": self.history,
+            }
+            (self.folder / PROGRESS_FILE).write_text(json.dumps(report))
+            self.reported_at = time.monotonic()
 
     def end_epoch(self, optimizer: torch.optim.Optimizer) -> None:
         assert self.current is not None
@@ -115,10 +119,8 @@ class Journal:
         choice, correct, weights = predict(self.model, self.loader, ids)
         content = {"ids": ids, "choice": choice, "correct": correct}
         save_checkpoint(stage_file(self.folder, len(self.stages)), self._learned() | content)
-        accuracy, mean_weights = (
-            _by_task(correct, self.evaluated),
-            weights.sum(0) / max(1, weights.sum()),
-        )
+        accuracy = _by_task(correct, self.evaluated)
+        mean_weights = weights.sum(axis=0) / max(1, weights.sum())  # over the answered examples
         self.stages.append(
             {"accuracy": accuracy, "module_weights": mean_weights.tolist(), **counts}
         )

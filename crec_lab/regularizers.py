@@ -13,7 +13,7 @@ from crec_lab.batching.batch import Batch
 from crec_lab.models.backbone import MODULES, Backbone, Output
 from crec_lab.models.modes import evaluating
 
-GRADIENT_VALUES_AT_ONCE = 4_000_000
+GRADIENT_VALUES_AT_ONCE = 8_000_000
 
 
 def flat_parameters(model: nn.Module) -> Tensor:
@@ -93,6 +93,7 @@ def _gradients_per_example(
         return signal(functional_call(model, parameters, (example,)), example).sum()
 
     at_once = max(1, GRADIENT_VALUES_AT_ONCE // sum(p.numel() for p in parameters.values()))
-    for start in range(0, len(batch.ids), at_once):
-        examples = batch.per_example(slice(start, start + at_once))
-        yield vmap(grad(of_one), in_dims=(None, 0))(parameters, examples)
+    # Short expressions go together, which spares the LSTM most of their padding.
+    lengths = batch.pairs.by_expression(batch.tokens)[: len(batch.ids)].count_nonzero(dim=1)
+    for examples in lengths.argsort(stable=True).split(at_once):
+        yield vmap(grad(of_one), in_dims=(None, 0))(parameters, batch.per_example(examples))

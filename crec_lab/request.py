@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from crec_lab.benchmark import Benchmark
-from crec_lab.config import SETTING_NAMES, make_settings
+from crec_lab.config import SETTING_NAMES, choose_recipe, make_settings
 from crec_lab.devices import require_device
 from crec_lab.errors import InputError, require_choice, require_integer
 from crec_lab.files import PathLike, cache_folder
@@ -26,33 +26,38 @@ class Request:
             listed = [methods] if isinstance(methods, str) else list(methods)
             _require_distinct("method", [_name_of(method) for method in listed])
             methods = {_name_of(method): method for method in listed}
-        self.methods = {name: _build(method, preset, overrides) for name, method in methods.items()}
-        self.seeds, self.preset = list(seeds), preset
+        self.requested: Mapping[str, MethodLike] = methods
+        self.seeds, self.preset, self.overrides = list(seeds), preset, overrides
+        self.settings = {name: value for name, value in overrides.items() if name in SETTING_NAMES}
         _require_distinct("seed", self.seeds)
         for seed in self.seeds:
             require_integer("A seed", seed, 0)
 
-        options = {name for method in self.methods.values() for name in option_names(type(method))}
+        recipe = choose_recipe(preset, "scenes")  # the same checks pass with any data
+        built = self.methods(recipe).values()
+        options = {name for method in built for name in option_names(type(method))}
         for name in overrides:
             require_choice("setting", name, [*SETTING_NAMES, *sorted(options)])
-        self.settings = {name: value for name, value in overrides.items() if name in SETTING_NAMES}
-        require_device(make_settings(preset, 0, False, **self.settings).device)
+        require_device(make_settings(recipe, 1, **self.settings).device)
+
+    def methods(self, recipe: str) -> dict[str, Method]:
+        return {name: _build(m, recipe, self.overrides) for name, m in self.requested.items()}
 
     def jobs(self, benchmark: Benchmark, folder: PathLike | None) -> list[Job]:
-        on_scenes = benchmark.dataset.name == "scenes"
-        settings = make_settings(self.preset, len(benchmark.tasks), on_scenes, **self.settings)
+        recipe = choose_recipe(self.preset, benchmark.dataset.name)
+        settings = make_settings(recipe, len(benchmark.tasks), **self.settings)
         root = Path(folder).expanduser().resolve() if folder else cache_folder() / "runs"
         return [
             Job(name, method, benchmark, settings, seed, root)
-            for name, method in self.methods.items()
+            for name, method in self.methods(recipe).items()
             for seed in self.seeds
         ]
 
 
-def _build(method: MethodLike, preset: str, overrides: Mapping[str, Any]) -> Method:
+def _build(method: MethodLike, recipe: str, overrides: Mapping[str, Any]) -> Method:
     options: dict[str, Any] = {}
     if isinstance(method, str):
-        method, options = named_method(method, preset)
+        method, options = named_method(method, recipe)
     kind = _class_of(method)
     options |= {name: overrides[name] for name in option_names(kind) if name in overrides}
     if isinstance(method, type):

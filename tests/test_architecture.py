@@ -17,8 +17,9 @@ LAYERS = [
     "regularizers buffer metrics evaluation checkpoints",
     "methods runs",
     "journal trainer fingerprints",
-    "jobs request experiment tables cache",
-    "views cli __main__ __init__",
+    "jobs request tables cache",
+    "views",
+    "experiment cli __main__ __init__",
 ]
 LAYER_OF = {name: depth for depth, layer in enumerate(LAYERS) for name in layer.split()}
 

@@ -149,12 +149,12 @@ def test_the_best_checkpoint_is_the_epoch_that_leads_on_val(benchmark, tmp_path,
 
 
 def test_the_paper_preset_has_the_papers_schedule():
-    five, ten = (make_settings("paper", tasks, False) for tasks in (5, 10))
+    five, ten = (make_settings("paper", tasks) for tasks in (5, 10))
     assert (five.first_task_epochs, ten.first_task_epochs, ten.epochs) == (40, None, 20)
     rates = [five.learning_rate_at(step, 0.5) for step in (0, 8000, 12000, 16000)]
     assert rates == pytest.approx([4e-4, 4e-4, 4e-4 / 10**0.5, 4e-5])
-    assert make_settings("paper", 5, False, epochs=1).first_task_epochs is None
-    methods = Request(["dmm", "ewc", "gdumb"], [0], "paper", {}).methods
+    assert make_settings("paper", 5, epochs=1).first_task_epochs is None
+    methods = Request(["dmm", "ewc", "gdumb"], [0], "paper", {}).methods("paper")
     assert (methods["dmm"].strength, methods["dmm"].replay_size, methods["ewc"].strength) == (
         1,
         100,

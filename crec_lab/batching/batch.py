@@ -9,6 +9,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from crec_lab.data.vocabulary import PAD
+
 
 class Regions(NamedTuple):
     low: Tensor  # (regions, cells, channels)
@@ -50,7 +52,7 @@ class Batch(NamedTuple):
         """Only the first block: row i of the regions and of the tokens is example i's own."""
         return self._unshared(torch.arange(len(self.ids), device=self.ids.device))
 
-    def per_example(self, examples: slice) -> "Batch":
+    def per_example(self, examples: Tensor) -> "Batch":
         """Batches of one example each, stacked along a new first axis for torch.func.vmap."""
         every_pair = torch.arange(len(self.pairs.region), device=self.ids.device)
         own_pairs = every_pair.view(-1, len(self.ids)).T[examples]
@@ -60,7 +62,7 @@ class Batch(NamedTuple):
             ids=self.ids[examples, None],
             attributes=self.attributes[examples, None],
             regions=Regions(*(part.unflatten(0, shape) for part in flat.regions)),
-            tokens=flat.tokens.unflatten(0, shape),
+            tokens=flat.tokens[:, (flat.tokens != PAD).any(dim=0)].unflatten(0, shape),
             images=self.images[flat.image_of_expression].unflatten(0, shape),
             image_of_expression=rows,
             pairs=Pairs(rows, rows),

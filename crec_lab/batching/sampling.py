@@ -14,7 +14,7 @@ def shuffled_batches(
     An image's refs stay side by side, since they are each other's best negatives.
     """
     _, image_number = np.unique(image, return_inverse=True)
-    order = np.lexsort((ref, torch.randperm(image_number.max() + 1).numpy()[image_number]))
+    order = np.lexsort((ref, torch.randperm(int(image_number.max()) + 1).numpy()[image_number]))
     ref_starts = np.flatnonzero(np.diff(ref[order], prepend=-1))
     count = max(1, round(len(ids) / size))
     batch_of_ref = ref_starts * count // len(ids)

@@ -19,6 +19,10 @@ _SUBFOLDERS = (
 )
 
 
+class MissingPhotoError(InputError):
+    """Extraction stops at this; the explorers draw the boxes on a blank canvas."""
+
+
 def find_photo(dataset: Dataset, image: Image) -> Path:
     names = (image.file_name, f"COCO_train2014_{image.id:0>12}.jpg", f"{image.id:0>12}.jpg")
     roots = (dataset.folder, dataset.folder / dataset.name, dataset.folder.parent)
@@ -27,7 +31,7 @@ def find_photo(dataset: Dataset, image: Image) -> Path:
             for name in names:
                 if (path := root / subfolder / name).is_file():
                     return path
-    raise InputError(
+    raise MissingPhotoError(
         f"Cannot find the image {image.file_name}. Searched {', '.join(_SUBFOLDERS)} under "
         f"{', '.join(map(str, roots))}. Put the images there, or use the features 'labels', "
         "which need none."

@@ -30,12 +30,17 @@ METHODS: dict[str, tuple[type[Method], dict[str, Any]]] = {
     "m-em-high": (MEM, {"selection": "high"}),
 }
 
-# A class gets the options of each of its bases; the later entry wins.
-PAPER_OPTIONS: dict[type[Method], dict[str, Any]] = {
-    MAS: {"strength": 1.0, "importance_samples": None},
-    EWC: {"strength": 5.0},
-    Replay: {"replay_size": 100},
-    GDumb: {"capacity": 5000, "capacity_unit": "refs", "memory_epochs": None},
+# The classes' own defaults suit the scenes. A class gets the options of each of its bases, and
+# the later entry wins.
+RECIPE_OPTIONS: dict[str, dict[type[Method], dict[str, Any]]] = {
+    "scenes": {},
+    "real": {MAS: {"strength": 3.0}, WIM: {"strength": 10.0}, EWC: {"strength": 100.0}},
+    "paper": {
+        MAS: {"strength": 1.0, "importance_samples": None},
+        EWC: {"strength": 5.0},
+        Replay: {"replay_size": 100},
+        GDumb: {"capacity": 5000, "capacity_unit": "refs", "memory_epochs": None},
+    },
 }
 
 
@@ -43,12 +48,11 @@ def option_names(method: type[Method]) -> list[str]:
     return [field.name for field in fields(method) if field.init]
 
 
-def named_method(name: str, preset: str) -> tuple[type[Method], dict[str, Any]]:
-    """The class behind a name, and the options that the name and the preset give it."""
+def named_method(name: str, recipe: str) -> tuple[type[Method], dict[str, Any]]:
+    """The class behind a name, and the options that the name and the recipe give it."""
     require_choice("method", name, METHODS)
     method, fixed = METHODS[name]
     options: dict[str, Any] = {}
-    if preset == "paper":
-        for base, values in PAPER_OPTIONS.items():
-            options |= values if issubclass(method, base) else {}
+    for base, values in RECIPE_OPTIONS[recipe].items():
+        options |= values if issubclass(method, base) else {}
     return method, options | fixed

@@ -14,7 +14,7 @@ from crec_lab.methods.method import Method, Task
 class GDumb(Method):
     capacity: int = 120
     capacity_unit: str = "expressions"  # or "refs"
-    memory_epochs: int | None = 60  # a small memory needs many passes; None: the task's epochs
+    memory_epochs: int | None = 50  # a small memory needs many passes; None: the task's epochs
 
     def __post_init__(self) -> None:
         require_integer("capacity", self.capacity, 1)

@@ -68,7 +68,7 @@ class WIM(MAS):
 class EWC(MAS):
     """Kirkpatrick et al. (2017): the same penalty, with the Fisher information as importance."""
 
-    strength: float = 100.0
+    strength: float = 10.0
 
     def estimate(self, batches: Iterable[Batch]) -> Tensor:
         return fisher_information(self.model, batches)

@@ -28,7 +28,9 @@ class Explorer(widgets.VBox):
         )
         self.caption = widgets.HTML()
         self._draw, self._drawing = draw, False
-        for control in self.controls.values():
+        # A play button only moves its slider.
+        self._inputs = {n: c for n, c in self.controls.items() if not isinstance(c, widgets.Play)}
+        for control in self._inputs.values():
             control.style.description_width = "initial"
             control.observe(self._refresh, "value")
         boxes = [widgets.HBox(list(row.values()), layout=_ROW) for row in rows]
@@ -41,13 +43,23 @@ class Explorer(widgets.VBox):
         for name in among:
             self.controls[name].layout.display = None if name in shown else "none"
 
+    def limit(self, slider: str, highest: int) -> int:
+        """Ends the slider there, and returns its value."""
+        self.controls[slider].max = max(1, highest)
+        return self.controls[slider].value
+
+    def page_of(self, items: list[int], size: int) -> list[int]:
+        """The items on the page that the "page" slider shows."""
+        page = self.limit("page", -(-len(items) // size))
+        return items[(page - 1) * size :][:size]
+
     def _refresh(self, _change: object = None) -> None:
         if self._drawing:  # a view may adjust the controls; one drawing covers that
             return
         self._drawing = True
         try:
             view = self._draw(
-                self, **{name: control.value for name, control in self.controls.items()}
+                self, **{name: control.value for name, control in self._inputs.items()}
             )
         except InputError as error:
             view = View(None, str(error))

@@ -38,6 +38,7 @@ _OTHER_COLOURS = ("#AA4499", "#117733", "#CC6677", "#777777", "#663333", "#22555
 _OTHER_MARKERS = "pHd8P<>X^vs"
 
 RIGHT, WRONG, TARGET, NEUTRAL = "#0072B2", "#D55E00", "#F0E442", "#999999"
+MODULE_COLOURS = {"subject": "#332288", "location": "#117733", "relation": "#AA4499"}
 WIDTH, DPI = 8.4, 100  # fits a JupyterLab cell in a window of 1280 pixels
 
 _RC: dict[Any, Any] = {

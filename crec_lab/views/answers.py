@@ -1,0 +1,96 @@
+"""What each checkpoint of some runs answers, to a dataset's expression or a typed one."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+
+from crec_lab.batching.loader import Loader
+from crec_lab.benchmark import Benchmark
+from crec_lab.config import Settings
+from crec_lab.data.vocabulary import tokenize
+from crec_lab.errors import InputError
+from crec_lab.evaluation import NO_CANDIDATE
+from crec_lab.models.backbone import Backbone, Output
+from crec_lab.runs import Run
+from crec_lab.views.sources import benchmark_of, one_seed
+
+
+class Answers:
+    """Stages count from 1. A joint run answers with its one model at every stage."""
+
+    def __init__(
+        self, runs: Run | Iterable[Run], benchmark: Benchmark | None, seed: int | None
+    ) -> None:
+        self.runs = one_seed(runs, seed)
+        self.first = next(iter(self.runs.values()))
+        self.benchmark = benchmark_of(self.first, benchmark)
+        self.loader = Loader(self.benchmark, Settings(), whole_images=True)
+        self.stages = range(1, len(self.first.tasks) + 1)
+        self.models: dict[tuple[str, int], Backbone] = {}
+        self.choices, self.correct = {}, {}  # by method: (stages, evaluated examples)
+        for method, run in self.runs.items():
+            saved = [run.checkpoint(1 if run.joint else stage) for stage in self.stages]
+            self.choices[method] = np.stack([checkpoint["choice"] for checkpoint in saved])
+            self.correct[method] = np.stack([checkpoint["correct"] for checkpoint in saved])
+        self.ids: np.ndarray = saved[0]["ids"]
+        self.task = np.repeat(self.stages, self.first.sizes)
+
+    def model(self, method: str, stage: int) -> Backbone:
+        key = method, 1 if self.runs[method].joint else stage
+        if key not in self.models:
+            self.models[key] = self.runs[method].model(key[1])
+        return self.models[key]
+
+    def words(self, example: int, expression: str | None) -> list[str]:
+        """The words that the model reads."""
+        if not 0 <= example < len(examples := self.benchmark.dataset.examples):
+            raise InputError(f"The examples' ids run from 0 to {len(examples) - 1}, not {example}.")
+        if expression is not None and not tokenize(expression):
+            raise InputError("The expression has no words. Type some, such as: left person")
+        words = tokenize(examples[example].text if expression is None else expression)
+        return words[: self.benchmark.vocabulary.max_tokens] or ["?"]
+
+    @torch.inference_mode()
+    def ask(
+        self, models: list[Backbone], example: int, expression: str | None
+    ) -> tuple[list[Output], np.ndarray]:
+        """Each model's output, and the candidates. With no candidate there are no outputs."""
+        tokens = self.benchmark.vocabulary.encode([" ".join(self.words(example, expression))])
+        batch, candidates = self.loader.candidate_batch([example], tokens)
+        return [model(batch) for model in models if len(candidates)], candidates
+
+    def choose(
+        self, cells: list[tuple[str, int]], example: int, expression: str | None
+    ) -> list[int]:
+        """The candidate that each (method, stage) picks."""
+        if expression is None and len(saved := np.flatnonzero(self.ids == example)):
+            return [self.choices[method][stage - 1, saved[0]] for method, stage in cells]
+        outputs, candidates = self.ask([self.model(*cell) for cell in cells], example, expression)
+        return [candidates[output.score.argmax()] for output in outputs] or [NO_CANDIDATE] * len(
+            cells
+        )
+
+    def filters(self) -> dict[str, np.ndarray]:
+        """Masks over `ids`. To forget is to be right just after the task, and wrong at the end."""
+        at_end = {method: correct[-1] for method, correct in self.correct.items()}
+        learned = {
+            method: correct[self.task - 1, np.arange(len(self.ids))]
+            for method, correct in self.correct.items()
+            if not self.runs[method].joint
+        }
+        forgot = {method: learned[method] & ~at_end[method] for method in learned}
+        floor = "finetune" if "finetune" in forgot else next(iter(forgot), "")
+        return {
+            "any example": np.ones(len(self.ids), dtype=bool),
+            **{
+                f"{floor} forgot it, {method} kept it": forgot[floor]
+                & learned[method]
+                & at_end[method]
+                for method in forgot
+                if method != floor
+            },
+            **{f"{method} forgot it": mask for method, mask in forgot.items()},
+            "everyone fails": ~np.any(list(at_end.values()), axis=0),
+            "everyone succeeds": np.all(list(at_end.values()), axis=0),
+        }

@@ -1,0 +1,101 @@
+"""What a run's buffer held after each task, and what another rule would have kept."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from crec_lab.batching.loader import Loader
+from crec_lab.benchmark import Benchmark
+from crec_lab.buffer import assess, trim
+from crec_lab.config import Settings
+from crec_lab.errors import InputError, require_choice, require_integer
+from crec_lab.methods.explicit import MEM, NEM
+from crec_lab.randomness import isolated, reseed
+from crec_lab.runs import Run
+from crec_lab.views.sources import benchmark_of
+
+AS_TRAINED = "as trained"
+RULES = {
+    "m-em": MEM(),
+    "n-em": NEM(),
+    "random": MEM(selection="random"),
+    "high": MEM(selection="high"),
+}
+
+
+def keeps_buffer(run: Run) -> bool:
+    """A method has a buffer if it keeps a list of example ids in `self.buffer`."""
+    return not run.joint and len(run.checkpoint()["method"].get("buffer", [])) > 0
+
+
+class Memories:
+    def __init__(self, run: Run, benchmark: Benchmark | None) -> None:
+        if not keeps_buffer(run):
+            raise InputError(f"{run.method} keeps no buffer of examples.")
+        self.run, self.benchmark = run, benchmark_of(run, benchmark)
+        self.states = [run.checkpoint(stage)["method"] for stage in range(1, len(run.stages))]
+        self.buffers = [[int(id) for id in state.get("buffer", [])] for state in self.states]
+        self.capacity: int = run.options.get("capacity") or max(map(len, self.buffers))
+        self.assessed = [self._assessed(stage) for stage in range(1, len(run.stages))]
+
+    def table(
+        self, stage: int, rule: str = AS_TRAINED, capacity: int | None = None
+    ) -> pd.DataFrame:
+        """Every training example so far, and whether it is stored, entered or was evicted now.
+
+        Losses and weights are those just after the example's own task.
+        """
+        require_choice("rule", rule, [AS_TRAINED, *RULES])
+        if capacity is not None and rule == AS_TRAINED:
+            raise InputError(f"Another capacity needs a rule. Choose from: {', '.join(RULES)}.")
+        require_integer("capacity", capacity := self.capacity if capacity is None else capacity, 1)
+        before, now = [[], *self._buffers(stage, rule, capacity)][-2:]
+        table = self._examples[self._examples.task <= stage]
+        stored, was_stored = table.index.isin(now), table.index.isin(before)
+        by_loss_alone = rule == "n-em" or (rule == AS_TRAINED and "n-em" in self.run.method)
+        return table.assign(
+            score=table.loss * (1 if by_loss_alone else table.subject_weight),
+            stored=stored,
+            entered=stored & ~was_stored,
+            evicted=was_stored & ~stored,
+        )
+
+    def _buffers(self, stage: int, rule: str, capacity: int) -> list[list[int]]:
+        if rule == AS_TRAINED:
+            return self.buffers[:stage]
+        rankings: list[list[int]] = []
+        sizes, buffers = [], []
+        for assessed in self.assessed[:stage]:
+            sizes.append(len(assessed["id"]))
+            rankings = trim([*rankings, RULES[rule].ranking(assessed)], sizes, capacity)
+            buffers.append([id for ranking in rankings for id in ranking])
+        return buffers
+
+    @cached_property
+    def _examples(self) -> pd.DataFrame:
+        tasks = [
+            pd.DataFrame(
+                {name: assessed[name].numpy() for name in ("id", "loss", "subject_weight")}
+            ).assign(task=task)
+            for task, assessed in enumerate(self.assessed, start=1)
+        ]
+        return pd.concat(tasks).sort_values(["task", "id"]).set_index("id")
+
+    def _assessed(self, stage: int) -> dict[str, Tensor]:
+        """The method's own scores; for one that scores nothing, fresh ones from its checkpoint."""
+        if "assessed" in (state := self.states[stage - 1]):
+            return state["assessed"]
+        model, settings = (
+            self.run.model(stage),
+            replace(Settings(**self.run.settings), device="cpu"),
+        )
+        loader = Loader(self.benchmark, settings, model.reads_whole_images)
+        with isolated(torch.get_num_threads()):
+            reseed(self.run.seed, "end", stage - 1)
+            batches = loader.shuffled(
+                self.benchmark.tasks[stage - 1].ids["train"], settings.batch_size
+            )
+            return assess(model, map(loader.training_batch, batches))

@@ -1,0 +1,129 @@
+"""Many photographs with boxes and captions on one figure, placed in pixels.
+
+One Axes for each photograph would take seconds to draw; this takes one for all.
+"""
+
+import textwrap
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+import PIL.Image
+from matplotlib import font_manager
+from matplotlib.collections import PolyCollection
+from numpy.typing import ArrayLike
+from PIL import ImageDraw, ImageFont
+
+from crec_lab.data.dataset import Dataset
+from crec_lab.data.photos import MissingPhotoError, open_photo
+from crec_lab.views.style import DPI, TARGET, WIDTH, Picture
+
+SHEET_WIDTH = round(WIDTH * DPI)
+TILE_WIDTH, TILE_HEIGHT, TILES_ACROSS = 198, 148, 4
+
+
+class Frame(NamedTuple):
+    """Where a photograph went."""
+
+    left: int
+    top: int
+    scale: float
+
+    def place(self, xywh: ArrayLike) -> np.ndarray:
+        return np.asarray(xywh) * self.scale + [self.left, self.top, 0, 0]
+
+
+class Sheet:
+    def __init__(self, dataset: Dataset, height: int) -> None:
+        self.dataset, self.figure = dataset, Picture(height / DPI)
+        self.canvas = PIL.Image.new("RGB", (SHEET_WIDTH, height), "white")
+        self.axes = self.figure.add_axes((0, 0, 1, 1))
+        self.axes.set_axis_off()
+        self.thumbnails: dict[tuple[int, int, int], PIL.Image.Image] = {}
+        self.shapes: list[tuple[Any, ...]] = []
+
+    def photo(self, image: int, left: int, top: int, width: int, height: int) -> Frame:
+        if (key := (image, width, height)) not in self.thumbnails:
+            self.thumbnails[key] = thumbnail(self.dataset, *key)
+        picture = self.thumbnails[key]
+        self.canvas.paste(picture, (left, top))
+        return Frame(left, top, picture.width / self.dataset.images[image].width)
+
+    def rectangle(
+        self,
+        xywh: Any,
+        edge: Any = "none",
+        width: float = 0,
+        dashed: bool = False,
+        fill: Any = "none",
+    ) -> None:
+        x, y, w, h = xywh
+        corners = [(x, y), (x + w, y), (x + w, y + h), (x, y + h)]
+        self.shapes.append((corners, edge, width, (0, (2, 1)) if dashed else "solid", fill))
+
+    def target(self, xywh: ArrayLike) -> None:
+        """Yellow on black, which shows on any photograph. It lies just outside a chosen box."""
+        widened = np.asarray(xywh) + [-3, -3, 6, 6]
+        self.rectangle(widened, "black", 3.2)
+        self.rectangle(widened, TARGET, 1.8)
+
+    def text(self, x: float, y: float, text: str, **style: Any) -> None:
+        style = {"va": "top", "size": 9.5, **style}
+        self.axes.text(x, y, text, **style)
+
+    def tile(self, position: int, top: int, example_id: int, notes: list[str]) -> Frame:
+        """One of a gallery: an example's photograph and target, its expression, and notes."""
+        example = self.dataset.examples[example_id]
+        row, column = divmod(position, TILES_ACROSS)
+        left, top = 8 + 208 * column, top + row * tile_pitch(len(notes))
+        frame = self.photo(example.image, left, top, TILE_WIDTH, TILE_HEIGHT)
+        self.target(frame.place(self.dataset.objects.xywh[example.region]))
+        self.text(
+            left, top + TILE_HEIGHT + 5, "\n".join([*quoted(example.text, 26, 2), *notes]), size=9
+        )
+        return frame
+
+    def finish(self) -> Picture:
+        if self.shapes:
+            corners, edges, widths, styles, fills = map(list, zip(*self.shapes, strict=True))
+            shapes = PolyCollection(
+                corners, edgecolors=edges, linewidths=widths, linestyles=styles, facecolors=fills
+            )
+            self.axes.add_collection(shapes, autolim=False)
+        extent = (0, self.canvas.width, self.canvas.height, 0)
+        self.axes.imshow(
+            self.canvas.convert("RGBA"), extent=extent, interpolation="nearest", aspect="auto"
+        )
+        return self.figure
+
+
+def tile_pitch(notes: int) -> int:
+    return TILE_HEIGHT + 46 + 15 * notes
+
+
+def quoted(text: str, width: int, lines: int) -> list[str]:
+    return textwrap.wrap(f"“{text}”", width, max_lines=lines, placeholder=" …”")
+
+
+def thumbnail(dataset: Dataset, position: int, width: int, height: int) -> PIL.Image.Image:
+    """The photograph; without one, its labelled boxes on a blank canvas."""
+    image = dataset.images[position]
+    scale = min(width / image.width, height / image.height)
+    size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
+    try:
+        return open_photo(dataset, image).resize(size, PIL.Image.Resampling.BILINEAR)
+    except MissingPhotoError:
+        canvas = PIL.Image.new("RGB", size, "#F2F2F2")
+    pen, rows = ImageDraw.Draw(canvas), dataset.objects.of_image(position)
+    for (x, y, w, h), category in zip(
+        dataset.objects.xywh[rows] * scale, dataset.objects.category[rows], strict=True
+    ):
+        pen.rectangle((x, y, x + w, y + h), outline="#999999")
+        if w >= 24 and h >= 14:  # smaller boxes would bury each other in labels
+            pen.text((x + 4, y + 3), dataset.categories[category].name, "#333333", _label_font())
+    return canvas
+
+
+@cache
+def _label_font() -> ImageFont.FreeTypeFont:
+    return ImageFont.truetype(str(font_manager.findfont("DejaVu Sans")), 10)

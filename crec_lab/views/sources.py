@@ -1,0 +1,48 @@
+"""Finds the data behind saved runs."""
+
+import json
+from collections.abc import Iterable
+from functools import lru_cache
+
+from crec_lab.benchmark import Benchmark, load_benchmark
+from crec_lab.errors import InputError, require_choice
+from crec_lab.runs import Run
+from crec_lab.tables import comparable
+
+
+def benchmark_of(run: Run, given: Benchmark | None) -> Benchmark:
+    try:
+        benchmark = given or _load(json.dumps(run.data["source"]))
+    except InputError as error:
+        raise InputError(
+            f"{error} If the run's data has moved, pass benchmark=load_benchmark(...)."
+        ) from error
+    if benchmark.fingerprint != run.data["fingerprint"]:
+        raise InputError(
+            "This run was trained on other data, tasks or features. Pass the benchmark that it "
+            f"used: load_benchmark(**{run.data['source']})."
+        )
+    return benchmark
+
+
+def one_seed(runs: Run | Iterable[Run], seed: int | None) -> dict[str, Run]:
+    """The runs of that seed, by method. The default is the seed that most methods have."""
+    runs = comparable(runs)
+    seeds = sorted(run.seed for run in runs)
+    seed = max(seeds, key=seeds.count) if seed is None else seed
+    require_choice("seed", str(seed), [str(known) for known in dict.fromkeys(seeds)])
+    return {run.method: run for run in runs if run.seed == seed}
+
+
+def require_stage(run: Run, after_task: int) -> int:
+    """Counts negative numbers from the end."""
+    last = len(run.stages) - 1
+    stage = after_task + last + 1 if after_task < 0 else after_task
+    if not 1 <= stage <= last:
+        raise InputError(f"{run.method} has checkpoints after tasks 1 to {last}, not {after_task}.")
+    return stage
+
+
+@lru_cache(maxsize=2)
+def _load(source: str) -> Benchmark:
+    return load_benchmark(**json.loads(source))
