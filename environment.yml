@@ -25,6 +25,8 @@ dependencies:
   - safetensors
   - pytest
   - nbval
+  - psutil
+  - selenium
   - ruff
   - mypy
   - pip

@@ -6,10 +6,10 @@ import os
 import torch
 
 import crec_lab
-from benchmarks import model_speed, whole_commands
+from benchmarks import explorer_speed, model_speed, whole_commands
 from benchmarks.timing import report
 
-PARTS = ("small", "paper", "commands")
+PARTS = ("small", "paper", "explorers", "commands")
 
 
 def has_bfloat16(device: str) -> bool:
@@ -22,6 +22,9 @@ parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc_
 parser.add_argument("--data", type=os.path.abspath, help="RefCOCO (default: the built-in scenes)")
 parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
 parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
+parser.add_argument(
+    "--runs", help="a folder of runs for the explorers to reuse (default: the cache)"
+)
 options = parser.parse_args()
 
 benchmark = crec_lab.load_benchmark(options.data)
@@ -44,6 +47,8 @@ if "paper" in options.only:
     else:
         report("Training, paper sizes, bfloat16", "not measured", "≥ 8×", "this CPU lacks it")
     contest.evaluation(60, rounds=3)
+if "explorers" in options.only:
+    explorer_speed.explorers(benchmark, options.runs)
 if "commands" in options.only:
     whole_commands.scaling()
     whole_commands.command("`crec-lab --help`", "≤ 0.5 s", "--help")

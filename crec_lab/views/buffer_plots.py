@@ -166,6 +166,7 @@ def _shares(
         100 * np.bincount(v, minlength=len(names)) / max(1, len(v)) for v in (everywhere, kept)
     )
     shown = np.argsort(-np.maximum(overall, buffered), kind="stable")[:COMMONEST]
+    shown = shown[overall[shown] > 0]
     rows = np.arange(len(shown))
     axes.hlines(rows, 0, overall[shown], color="#CCCCCC", linewidth=13)
     axes.plot(buffered[shown], rows, "^", color=colour, clip_on=False)

@@ -38,7 +38,7 @@ def plot_curve(
     _draw_methods(axes, runs, quantity, within_tasks)
     names = [f"{n}\n{short_name(task)}" for n, task in enumerate(tasks, start=1)]
     axes.set_xticks(
-        range(len(tasks) + 1), ["0\nuntrained", *names], size=10 if len(tasks) < 7 else 7.5
+        range(len(tasks) + 1), ["0\nuntrained", *names], size=9 if len(tasks) < 7 else 7.5
     )
     axes.set_xlabel("After training task" + (" (points: on a sample of each task)" * within_tasks))
     axes.set_ylabel("Percentage points" if quantity in ("FWT", "BWT") else "Accuracy (%)")

@@ -81,9 +81,9 @@ def draw_grounding(
         sheet.target(frame.place(dataset.objects.xywh[item.region]))
         label, colour, dashed = verdict(answers.benchmark, example, choice, expression is None)
         if choice != NO_CANDIDATE:
-            box = frame.place(answers.benchmark.candidates.boxes.xywh[choice])
-            sheet.rectangle(box, "white", 2.4)
-            sheet.rectangle(box, colour, 2.4, dashed)
+            box = frame.place(answers.benchmark.candidates.boxes.xywh[choice]) + [-1, -1, 2, 2]
+            sheet.rectangle(box, "white", 1.8)
+            sheet.rectangle(box, colour, 1.8, dashed)
         sheet.text(x, y + height + 3, label, color=colour, size=9.5 if columns < 7 else 8)
     sheet.figure.credit(answers.first)
     return sheet.finish()

@@ -69,12 +69,15 @@ def _layers(found: Importances, method: str, stage: int) -> Picture:
     figure = Picture(1.4 + 0.2 * len(layers))
     figure.margins(2.2, 0.3, 0.4, 1.0)
     axes, rows = figure.subplots(), np.arange(len(layers))
-    logs = np.log10(np.maximum(list(layers.values()), 1e-12))
-    floor = np.floor(logs.min() - 0.1)
+    means = np.array(list(layers.values()))
+    floor = np.floor(np.log10(means[means > 0].min(initial=1)) - 0.1)
+    logs = np.log10(means.clip(min=10**floor))
     colours = [MODULE_COLOURS.get(module, NEUTRAL) for module, _ in layers]
     axes.hlines(rows, floor, logs, colors=colours, linewidth=10)
     for row, (module, layer) in enumerate(layers):  # quicker to draw than as many ticks
         axes.text(floor, row, f"{module}: {layer}  ", ha="right", va="center", size=9)
+        if means[row] == 0:
+            axes.text(floor, row, "  0", va="center", size=9)
     axes.set(
         yticks=[],
         ylim=(len(rows) - 0.4, -0.6),
@@ -122,6 +125,7 @@ def _movement(found: Importances, method: str, stage: int) -> Picture:
             colour, marker = look_of(mover)
             moved = found.movement(mover, method, stage)
             axes.plot(range(1, BINS + 1), moved, color=colour, marker=marker, label=mover)
+    axes.set_ymargin(0.15)
     axes.set_xticks([1, 4, 7, 10], ["1 (least)", "4", "7", "10 (most)"])
     axes.set(
         xlabel=f"Tenth of the parameters, by {method}'s importance after task {stage}",

@@ -89,6 +89,11 @@ def _word_attention(sheet: Sheet, output: Output, words: list[str]) -> None:
         for column, share in enumerate(output.word_attention[0, row].tolist()):
             cell = (left + column * pitch, y, pitch - 2, 26)
             sheet.rectangle(cell, "#CCCCCC", 0.5, fill=(MODULE_COLOURS[module], min(share, 1)))
+            if len(words) <= 10:
+                ink = "white" if share > 0.55 else "black"
+                sheet.text(
+                    cell[0] + pitch / 2, y + 7, f"{share:.2f}", ha="center", color=ink, size=8.5
+                )
 
 
 def _subject_attention(sheet: Sheet, frame: Frame, box: np.ndarray, attention: np.ndarray) -> None:
@@ -102,7 +107,7 @@ def _subject_attention(sheet: Sheet, frame: Frame, box: np.ndarray, attention: n
 def _scores(figure: Picture, output: Output, best: np.ndarray, names: list[str]) -> None:
     axes, rows = figure.add_axes((0.66, 0.17, 0.32, 0.43)), np.arange(len(best))
     for offset, module in enumerate(MODULES):
-        share = (output.module_weights[0, offset] * output.verdicts[offset].score)[best]
+        share = (output.module_weights[0, offset] * output.verdicts[offset].score).numpy()[best]
         axes.barh(
             rows + 0.26 * (offset - 1), share, 0.26, color=MODULE_COLOURS[module], label=module
         )

@@ -63,9 +63,9 @@ class Sheet:
 
     def target(self, xywh: ArrayLike) -> None:
         """Yellow on black, which shows on any photograph. It lies just outside a chosen box."""
-        widened = np.asarray(xywh) + [-3, -3, 6, 6]
-        self.rectangle(widened, "black", 3.2)
-        self.rectangle(widened, TARGET, 1.8)
+        widened = np.asarray(xywh) + [-4, -4, 8, 8]
+        self.rectangle(widened, "black", 2.6)
+        self.rectangle(widened, TARGET, 1.5)
 
     def text(self, x: float, y: float, text: str, **style: Any) -> None:
         style = {"va": "top", "size": 9.5, **style}

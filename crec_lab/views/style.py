@@ -115,6 +115,6 @@ class Picture(Figure):
 
 
 def short_name(task: str) -> str:
-    """ "indoor+appliance+furniture" becomes "indoor+2"."""
+    """ "indoor+appliance+furniture" becomes "indoor etc."; a short name stays."""
     first, *others = task.split("+")
-    return f"{first}+{len(others)}" if others else first
+    return f"{first} etc." if others and len(task) > 12 else task

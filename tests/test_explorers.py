@@ -1,0 +1,270 @@
+"""Moves every control, and compares what is drawn with the runs' own data."""
+
+import gc
+import html
+import re
+import shutil
+from collections import Counter
+
+import ipywidgets as widgets
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+import torch
+from matplotlib.text import Text
+
+import crec_lab
+from crec_lab import InputError
+from crec_lab.batching.loader import Loader
+from crec_lab.config import Settings
+from crec_lab.data.boxes import iou
+from crec_lab.evaluation import predict
+from crec_lab.regularizers import by_name, flat_parameters
+from crec_lab.views.memories import Memories
+from crec_lab.views.style import Picture, look_of
+from tests.support import QUICK
+
+AWKWARD = "<script>alert(1)</script> $x^2$ $\\frac$ 🦓 left"
+
+
+def move(explorer, **values):
+    for name, value in values.items():
+        explorer.controls[name].value = value
+    return explorer.figure
+
+
+def texts(figure):
+    return [text.get_text() for text in figure.findobj(Text) if text.get_text()]
+
+
+def lines(figure):
+    return {line.get_label(): line.get_ydata() for line in figure.axes[0].lines}
+
+
+def of(runs, method):
+    return [run for run in runs if run.method == method]
+
+
+def shown_example(explorer):
+    return int(re.search(r"id (\d+)", explorer.caption.value)[1])
+
+
+def test_regrouping_tasks_changes_the_counts(benchmark):
+    dataset, explorer = benchmark.dataset, crec_lab.explore_tasks(benchmark)
+    groups = {
+        name[8:]: c.value for name, c in explorer.controls.items() if name.startswith("task of")
+    }
+    groups |= {"person": 2, "animal": 1, "sports": 1, "food": 0}
+    figure = move(
+        explorer, **{f"task of {name}": task for name, task in groups.items()}, unit="refs"
+    )
+    refs = {e.ref_id: e for e in dataset.examples if e.split == "train"}.values()
+    counts = Counter(groups[dataset.categories[e.category].supercategory] for e in refs)
+    assert [bar.get_width() for bar in figure.axes[0].containers[0]] == [
+        counts[n] for n in (1, 2, 3)
+    ]
+    assert move(explorer, **{f"task of {name}": 0 for name in groups}) is None
+
+
+def test_browsing_shows_the_tasks_own_expressions(benchmark):
+    explorer = crec_lab.explore_tasks(benchmark)
+    pages = [
+        texts(move(explorer, view="Images", task=2, split="test", page=page)) for page in (1, 2)
+    ]
+    said = {benchmark.dataset.examples[id].text for id in benchmark.tasks[1].ids["test"]}
+    shown = [{" ".join(t.strip("“”").split()) for t in page if t.startswith("“")} for page in pages]
+    assert shown[0] != shown[1] and all(page and page <= said for page in shown)
+
+
+def test_curves_bands_and_the_ceiling_are_the_runs_accuracies(runs):
+    explorer = crec_lab.explore_forgetting(runs)
+    dmm, joint = (np.array([run.accuracy for run in of(runs, name)]) for name in ("dmm", "joint"))
+    drawn = lines(move(explorer, quantity=2, **{"show mas": False}))
+    assert drawn.keys() == {"joint (ceiling)", "finetune", "dmm"}
+    assert drawn["dmm"] == pytest.approx(dmm[:, :, 1].mean(0))
+    assert drawn["joint (ceiling)"] == pytest.approx([joint[:, -1, 1].mean()] * 4)
+    band = explorer.figure.axes[0].collections[-1].get_paths()[0].vertices[:, 1]
+    assert set(band) == set(dmm[:, :, 1].ravel())
+    for metric in ("AA", "FWT", "BWT"):
+        reported = np.mean([run.metrics()[metric] for run in of(runs, "dmm")])
+        assert np.nanmean(lines(move(explorer, quantity=metric))["dmm"]) == pytest.approx(reported)
+    figure = move(explorer, quantity="matrix", method="dmm")
+    assert [t.get_text().strip("[]") for t in figure.axes[0].texts] == [
+        f"{a:.0f}" for a in dmm.mean(0).flat
+    ]
+
+
+def test_points_within_tasks_come_from_the_history(runs):
+    explorer = crec_lab.explore_forgetting(runs[-1])
+    drawn = lines(move(explorer, within_tasks=True))["dmm"]
+    assert len(drawn) > 8 and drawn == pytest.approx([p["accuracy"][0] for p in runs[-1].history])
+    assert move(explorer, **{"show dmm": False}) is None and "Tick" in explorer.caption.value
+
+
+def test_a_method_has_its_colour_in_every_figure(runs):
+    colour = look_of("dmm")[0]
+    for figure in crec_lab.plot_forgetting(runs), crec_lab.plot_importance(runs, "mas"):
+        assert [line.get_color() for line in figure.axes[0].lines if line.get_label() == "dmm"] == [
+            colour
+        ]
+    dots = crec_lab.plot_spread(runs).axes[0].collections[-1].get_offsets()[:, 0]
+    assert dots.tolist() == pytest.approx([run.metrics()["LA"] for run in of(runs, "dmm")])
+
+
+def test_grounding_shows_each_checkpoints_box(benchmark, runs):
+    explorer, loader = crec_lab.explore_grounding(runs), Loader(benchmark, Settings())
+    figure = move(explorer, where="any example", task=2, page=3)
+    example = shown_example(explorer)
+    assert example == benchmark.tasks[1].ids["test"][2]
+    expected, boxes = [], benchmark.objects.boxes.xywh
+    for run in runs[::2]:
+        for stage in range(1, len(run.stages)):
+            [choice], [right], _ = predict(run.model(stage), loader, [example])
+            overlap = iou(boxes[choice], boxes[benchmark.targets[example]])
+            expected.append(f"{'✓' if right else '✗'} IoU {overlap:.2f}")
+    assert [text for text in texts(figure) if "IoU" in text] == expected
+    figure = move(explorer, view="One task at a time", play=2)
+    assert [text for text in texts(figure) if "IoU" in text] == [expected[0], *expected[2::3]]
+
+
+def test_the_filters_find_what_they_say(runs):
+    explorer = crec_lab.explore_grounding(runs)
+    finetune, dmm = (
+        [run.checkpoint(stage)["correct"][: run.sizes[0]] for stage in (1, 3)]
+        for run in (runs[2], runs[6])
+    )
+    count = (finetune[0] & ~finetune[1] & dmm[0] & dmm[1]).sum()
+    move(explorer, where="finetune forgot it, dmm kept it", task=1)
+    assert (f">{count} examples fit" if count else "No example fits") in explorer.caption.value
+    figure = move(explorer, where="everyone fails", task=0, view="One task at a time")
+    assert [text[0] for text in texts(figure) if "IoU" in text] == ["✗"] * 4
+
+
+def test_a_typed_expression_is_answered_live_with_reasons(benchmark, runs):
+    explorer = crec_lab.explore_grounding(runs)
+    figure = move(
+        explorer, where="any example", view="Why", method="mas", after_task=2, expression="Red DOG!"
+    )
+    tokens = benchmark.vocabulary.encode(["red dog"])
+    batch, _ = Loader(benchmark, Settings()).candidate_batch([shown_example(explorer)], tokens)
+    with torch.no_grad():
+        output = runs[4].model(2)(batch)
+    assert f"subject  w = {output.module_weights[0, 0]:.2f}" in texts(figure)
+    parts = np.array([[bar.get_width() for bar in bars] for bars in figure.axes[1].containers])
+    assert parts.sum(axis=0) == pytest.approx(output.score.sort(descending=True)[0][:5], abs=1e-5)
+    shades = figure.axes[0].collections[0].get_facecolor()[:6, 3]
+    assert shades == pytest.approx(output.word_attention.flatten(), abs=1e-5)
+
+
+@pytest.mark.parametrize("view", ["Every task", "Why"])
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_awkward_text_stays_text(runs, view):
+    explorer = crec_lab.explore_grounding(runs)
+    figure = move(explorer, where="any example", view=view, expression=AWKWARD)
+    assert (
+        html.escape(AWKWARD) in explorer.caption.value and "<script" not in explorer.caption.value
+    )
+    [title] = [text for text in figure.findobj(Text) if AWKWARD in text.get_text()]
+    assert not title.get_parse_math()
+    assert move(explorer, expression="dog " * 60) is not None
+    assert move(explorer, expression="?!") is None and "no words" in explorer.caption.value
+
+
+def test_the_gallery_and_quotas_are_the_saved_buffer(benchmark, runs):
+    explorer = crec_lab.explore_buffer(runs)
+    before, now = (set(runs[6].checkpoint(stage)["method"]["buffer"]) for stage in (1, 2))
+    for view, ids in {"stored": now, "entered": now - before, "evicted": before - now}.items():
+        move(explorer, after_task=2, view=view)
+        pages = range(1, explorer.controls["page"].max + 1)
+        tiles = [
+            text for page in pages for text in texts(move(explorer, page=page)) if "score" in text
+        ]
+        shown = [" ".join(re.match("“(.*)”", tile, re.DOTALL)[1].split()) for tile in tiles]
+        assert ids and Counter(shown) == Counter(benchmark.dataset.examples[id].text for id in ids)
+    quotas = [len(now.intersection(task.ids["train"])) for task in benchmark.tasks[:2]]
+    assert [t for t in texts(move(explorer, view="quotas")) if "kept" in t] == [
+        f"{n} kept" for n in quotas
+    ]
+    categories = {benchmark.dataset.examples[id].category for id in now}
+    assert move(explorer, view="coverage").axes[0].get_title().startswith(f"{len(categories)} of")
+
+
+def test_another_rule_or_capacity_needs_no_retraining(runs):
+    memories, explorer = Memories(runs[6], None), crec_lab.explore_buffer(runs)
+    assert memories.table(3, "m-em").equals(memories.table(3))
+    assessed = runs[6].checkpoint(1)["method"]["assessed"]
+    figure = move(explorer, view="scores", rule="high", capacity=5)
+    highest = (assessed["loss"] * assessed["subject_weight"]).topk(5).indices
+    assert sorted(figure.axes[1].lines[1].get_ydata()) == sorted(assessed["loss"][highest].tolist())
+    assert any(f" {(assessed['loss'] == 0).sum()} ties" in text for text in texts(figure))
+    assert move(explorer, method="finetune") is None and "keeps no buffer" in explorer.caption.value
+
+
+def test_importance_views_show_the_saved_importance(runs):
+    explorer, model = crec_lab.explore_importance(runs), runs[6].model()
+    importance = runs[6].checkpoint(2)["method"]["importance"]
+    moved = (flat_parameters(runs[2].model(3)) - flat_parameters(runs[2].model(2))).abs().detach()
+    top = moved[importance.argsort(stable=True)][-(len(moved) // 10) :].mean()
+    assert lines(move(explorer, method="dmm", after_task=2))["finetune"][-1] == pytest.approx(top)
+    pieces = by_name(model, importance)
+    first_bar = move(explorer, view="layers").axes[0].collections[0].get_segments()[0]
+    assert 10 ** first_bar[1, 0] == pytest.approx(
+        pieces["language.embedding.weight"].mean(), rel=1e-4
+    )
+    shares = [
+        bars[1].get_width() for bars in move(explorer, view="module weights").axes[0].containers
+    ]
+    means = [
+        torch.cat(
+            [value.flatten() for name, value in pieces.items() if name.startswith(module)]
+        ).mean()
+        for module in ("subject", "location", "relation")
+    ]
+    assert shares == pytest.approx(np.array(means) / sum(means).item(), rel=1e-4)
+    assert move(explorer, method="finetune") is None and "no importance" in explorer.caption.value
+
+
+def test_fifty_moves_leave_one_image_and_no_figure_behind(runs):
+    def pictures():
+        gc.collect()
+        return sum(type(thing) is Picture for thing in gc.get_objects())
+
+    explorer = crec_lab.explore_grounding(runs[6])
+    move(explorer, where="any example", view="One task at a time")
+    before = pictures()
+    for page in range(2, 52):
+        move(explorer, page=page)
+    assert pictures() == before and not plt.get_fignums()
+    assert sum(isinstance(child, widgets.Image) for child in explorer.children) == 1
+
+
+def test_a_students_method_on_annotations_without_images(scenes, tmp_path):
+    class FirstFew(crec_lab.Replay):
+        def end_task(self, task):
+            self.buffer = self.buffer + task.ids[:3]
+
+    folder = shutil.copytree(scenes, tmp_path / "bare", ignore=shutil.ignore_patterns("images"))
+    benchmark = crec_lab.load_benchmark(folder, tasks="person,animal")
+    crec_lab.run(FirstFew, benchmark, name="$mine_$", folder=tmp_path / "runs", **QUICK)
+    [run] = crec_lab.load_runs(tmp_path / "runs")
+    move(explorer := crec_lab.explore_buffer(run), after_task=2)
+    assert "6 stored, 3 entered" in explorer.caption.value
+    for figure in (
+        crec_lab.plot_grounding(run, 0),
+        crec_lab.plot_reasons(run, 0, "left person"),
+        crec_lab.plot_buffer(run, "scores", rule="n-em", capacity=4),
+        crec_lab.plot_forgetting([run]),
+    ):
+        assert figure.png().startswith(b"\x89PNG") and any("Oracle" in t for t in texts(figure))
+
+
+def test_runs_that_do_not_belong_together_are_refused(benchmark, runs):
+    labels = crec_lab.load_benchmark(**benchmark.source | {"features": "labels"})
+    with pytest.raises(InputError, match="other data"):
+        crec_lab.explore_grounding(runs, benchmark=labels)
+    with pytest.raises(InputError, match="different data"):
+        crec_lab.plot_curve([runs[2], crec_lab.run("finetune", labels, **QUICK)])
+    with pytest.raises(InputError, match="Different experiments are named 'finetune'"):
+        crec_lab.plot_curve(
+            [runs[2], crec_lab.run("finetune", benchmark, seed=5, width=8, epochs=1)]
+        )
