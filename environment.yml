@@ -19,6 +19,8 @@ dependencies:
   - ipywidgets>=8
   - tqdm
   - platformdirs
+  - charset-normalizer
+  - pooch
   - filelock
   - joblib
   - lazy-loader

@@ -56,3 +56,4 @@ if "commands" in options.only:
     if options.data:
         arguments = ["compare", "--data", options.data, "--methods", "dmm"]
         whole_commands.command("`crec-lab compare --methods dmm` on RefCOCO", "≤ 60 s", *arguments)
+        whole_commands.official_size(options.data)

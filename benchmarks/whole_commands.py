@@ -1,6 +1,10 @@
 """What a user waits for: whole commands, and epochs as the data grows."""
 
+import itertools
+import json
+import math
 import os
+import pickle
 import sys
 import tempfile
 import time
@@ -17,6 +21,7 @@ from benchmarks.timing import report, take_turns
 from crec_lab.batching.loader import Loader
 from crec_lab.config import Settings
 from crec_lab.data.scenes import generate_scenes
+from crec_lab.data.subset import write_subset
 from crec_lab.data.tasks import COCO_SUPERCATEGORIES
 from crec_lab.jobs import new_model
 
@@ -70,3 +75,32 @@ def scaling() -> None:
     report(
         "An epoch on ten times the scenes", f"{10 * one_large / ten_small:.1f}× the time", "≤ 11×"
     )
+
+
+def official_size(data: str) -> None:
+    """Pads a copy of RefCOCO to the official one's masks and 142,210 expressions, and loads it."""
+    dataset = crec_lab.load_dataset(data)
+    with tempfile.TemporaryDirectory() as folder:
+        write_subset(dataset, list(range(len(dataset.images))), home := Path(folder), "unc")
+        instances = json.loads((home / "instances.json").read_text())
+        for item in instances["annotations"]:
+            item["segmentation"] = [[round(100 + 1.37 * n, 2) for n in range(64)]]
+        (home / "instances.json").write_text(json.dumps(instances))
+        refs, ids = pickle.loads((home / "refs(unc).p").read_bytes()), itertools.count()
+        for ref in refs:
+            texts = [s["sent"] for s in ref["sentences"]] * math.ceil(
+                142_210 / len(dataset.examples)
+            )
+            ref["sentences"] = [
+                {"sent_id": next(ids), "sent": f"{t} ", "raw": t.title(), "tokens": t.split()}
+                for t in texts
+            ]
+        (home / "refs(unc).p").write_bytes(pickle.dumps(refs, protocol=0))
+        size = sum(file.stat().st_size for file in home.iterdir()) / 1e6
+        command(
+            f"`crec-lab splits` on {size:.0f} MB of annotations",
+            "≤ 15 s, 2 GB",
+            "splits",
+            "--data",
+            folder,
+        )

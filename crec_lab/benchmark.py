@@ -64,7 +64,8 @@ def load_benchmark(
     *,
     dataset: str | None = None,
     split_by: str | None = None,
-    tasks: Grouping = 5,
+    expressions: PathLike | None = None,
+    tasks: Grouping = None,
     min_word_count: int = 6,
     preset: str = "laptop",
     **feature_options: Any,
@@ -76,7 +77,7 @@ def load_benchmark(
     """
     require_integer("min_word_count", min_word_count, 1)
     options = choose_options(preset, data is not None, feature_options)
-    loaded = load_dataset(data, dataset=dataset, split_by=split_by)
+    loaded = load_dataset(data, dataset=dataset, split_by=split_by, expressions=expressions)
     splits = split_into_tasks(loaded, tasks)
     _require_examples(loaded, splits)
     regions = prepare_regions(loaded, options)
@@ -88,8 +89,9 @@ def load_benchmark(
         objects=regions.objects,
         candidates=regions.candidates,
         source={
-            "data": None if data is None else str(Path(data).expanduser().resolve()),
-            "dataset": None if data is None else loaded.name,
+            "data": _absolute(data),
+            "dataset": loaded.name if data and not expressions else None,
+            "expressions": _absolute(expressions),
             "split_by": split_by,
             "tasks": [list(task.supercategories) for task in splits],
             "min_word_count": min_word_count,
@@ -98,6 +100,10 @@ def load_benchmark(
         extractor=regions.extractor,
         caveats=(*regions.caveats, *size_caveats(loaded)),
     )
+
+
+def _absolute(path: PathLike | None) -> str | None:
+    return None if path is None else str(Path(path).expanduser().resolve())
 
 
 def _require_examples(dataset: Dataset, tasks: list[TaskSplit]) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 from crec_lab.errors import InputError, require_choice, require_integer, require_number
 
 BACKBONE_NAMES = ("mattnet", "cm-att-erase")
+CACHE_KINDS = ("runs", "features", "detections", "scenes")
 DEVICES = ("cpu", "cuda", "mps")
 DEFAULT_METHODS = ("joint", "finetune", "mas", "ewc", "gdumb", "dmm")
 

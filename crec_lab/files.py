@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +23,16 @@ def lock(folder: Path) -> FileLock:
     """Creates the folder, and keeps other processes out of it while the lock is held."""
     folder.mkdir(parents=True, exist_ok=True)
     return FileLock(folder / ".lock")
+
+
+def make_once(folder: Path, is_done: Callable[[], bool], make: Callable[[], None]) -> None:
+    """Finished work needs no lock, so it can be used from a read-only folder too."""
+    if not is_done():
+        with lock(folder):
+            for leftover in folder.rglob(".*.partial"):  # of a process that was killed
+                leftover.unlink()
+            if not is_done():  # another process may have held the lock to do just this
+                make()
 
 
 def file_hash(path: Path) -> str:

@@ -12,7 +12,7 @@ from torch import nn
 from crec_lab.batching.loader import Loader
 from crec_lab.benchmark import Benchmark
 from crec_lab.config import Settings
-from crec_lab.files import file_hash, lock
+from crec_lab.files import file_hash, make_once
 from crec_lab.fingerprints import fingerprint, library_fingerprint
 from crec_lab.journal import PROGRESS_FILE, RESUME_FILE, Journal
 from crec_lab.methods import option_names
@@ -50,13 +50,14 @@ class Job:
 
     def result(self) -> Run:
         """Reuses a finished run, and carries on with an interrupted one."""
-        if not self.is_done:
-            with lock(self.folder), isolated(self.settings.threads):
-                if not self.is_done:  # another process may have held the lock to do just this
-                    save_run(self._train())
-                    for file in (RESUME_FILE, PROGRESS_FILE):
-                        (self.folder / file).unlink(missing_ok=True)
+        make_once(self.folder, lambda: self.is_done, self._finish)
         return read_run(self.folder)
+
+    def _finish(self) -> None:
+        with isolated(self.settings.threads):
+            save_run(self._train())
+        for file in (RESUME_FILE, PROGRESS_FILE):
+            (self.folder / file).unlink(missing_ok=True)
 
     def _train(self) -> Run:
         benchmark, settings, method = self.benchmark, self.settings, deepcopy(self.method)

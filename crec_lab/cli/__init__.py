@@ -1,5 +1,6 @@
 """The `crec-lab` command."""
 
+import io
 import logging
 import sys
 from collections.abc import Sequence
@@ -9,6 +10,8 @@ from crec_lab.errors import InputError
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # not every console has "±"
+        sys.stdout.reconfigure(errors="replace")
     options = vars(make_parser().parse_args(arguments))
     log, handler = logging.getLogger("crec_lab"), logging.StreamHandler()
     log.setLevel(logging.INFO)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from crec_lab.cli import commands
-from crec_lab.config import BACKBONE_NAMES, DEFAULT_METHODS, DEVICES, PRESETS
+from crec_lab.config import BACKBONE_NAMES, CACHE_KINDS, DEFAULT_METHODS, DEVICES, PRESETS
 from crec_lab.version import __version__
 
 
@@ -48,6 +48,11 @@ def make_parser() -> Parser:
     _dataset_options(compare)
     _feature_options(compare)
     _training_options(compare)
+
+    _fetch_options(add(commands.fetch))
+    add(commands.cache).add_argument(
+        "--clear", choices=["all", *CACHE_KINDS], help="what to delete"
+    )
     return parser
 
 
@@ -56,6 +61,7 @@ def _dataset_options(parser: Parser, with_tasks: bool = True) -> None:
     add("--data", metavar="PATH", help="a RefCOCO zip or folder (default: the built-in scenes)")
     add("--dataset", metavar="NAME", help="refcoco, refcoco+ or refcocog, if PATH holds several")
     add("--split-by", metavar="NAME", help="default: unc, and umd for refcocog")
+    add("--expressions", metavar="CSV", help="your own expressions; PATH is then a COCO JSON file")
     if with_tasks:
         add("--tasks", help="5 (default), 10, or supercategories in order: person,animal+food")
 
@@ -86,6 +92,22 @@ def _training_options(parser: Parser) -> None:
         help="any setting or method option, such as strength=10; may be repeated")  # fmt: skip
     add("--workers", type=int, metavar="N", help="runs at once (default: one a core, at most 4)")
     add("--out", metavar="DIR", help="for the table, the figure and the runs (default: results)")
+
+
+def _fetch_options(parser: Parser) -> None:
+    add = parser.add_argument
+    add("dataset", choices=["refcoco", "refcoco+", "refcocog"])
+    add("--to", metavar="DIR", help="default: data")
+    add("--images", type=_count_or_all, metavar="N", help="photographs to get: a number, or all")
+    add("--seed", type=int, help="chooses the N photographs (default: 0)")
+    add("--mirror", metavar="SOURCE", help="a URL or folder that an earlier fetch filled")
+    add("--sha256", metavar="HASH", help="accept this edition of the annotations")
+
+
+def _count_or_all(text: str) -> int | str:
+    if text != "all" and not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a number or all, not {text!r}")
+    return text if text == "all" else int(text)
 
 
 def _names(text: str) -> list[str]:

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 import crec_lab
-from crec_lab.config import DEFAULT_METHODS, SETTING_NAMES
+from crec_lab.config import CACHE_KINDS, DEFAULT_METHODS, SETTING_NAMES
 from crec_lab.errors import InputError
 
 
-def splits(tasks: str = "5", csv: bool = False, **dataset: Any) -> None:
+def splits(tasks: str | None = None, csv: bool = False, **dataset: Any) -> None:
     """Count each task's expressions, refs and images."""
     from crec_lab.spreadsheets import to_csv
 
@@ -21,6 +21,7 @@ def extract(
     data: str | None = None,
     dataset: str | None = None,
     split_by: str | None = None,
+    expressions: str | None = None,
     preset: str = "laptop",
     **feature_options: Any,
 ) -> None:
@@ -33,7 +34,8 @@ def extract(
     if options.features == "labels":
         raise InputError("Labels need no extraction. Try --features timm:resnet18.a1_in1k.")
     regions = prepare_regions(
-        crec_lab.load_dataset(data, dataset=dataset, split_by=split_by), options
+        crec_lab.load_dataset(data, dataset=dataset, split_by=split_by, expressions=expressions),
+        options,
     )
     print(f"The features are ready in {cache_folder() / 'features'}.", *regions.caveats, sep="\n")
 
@@ -65,3 +67,45 @@ def compare(
     write_csv(crec_lab.results_table(runs), folder / "results.csv")
     write_whole(folder / "forgetting.png", crec_lab.plot_forgetting(runs).png())
     print(f"Wrote {folder / 'results.csv'} and {folder / 'forgetting.png'}.")
+
+
+def fetch(
+    dataset: str,
+    to: str = "data",
+    images: int | str | None = None,
+    seed: int = 0,
+    mirror: str | None = None,
+    sha256: str | None = None,
+) -> None:
+    """Download a dataset's annotations, and some or all of its photographs."""
+    from crec_lab.data.downloads import fetch_annotations, fetch_photos
+    from crec_lab.data.refer import OFFICIAL_SPLIT_BY
+    from crec_lab.data.subset import balanced_images, write_subset
+
+    folder = Path(to).expanduser()
+    data = fetch_annotations(dataset, folder, mirror, sha256)
+    if images == "all":
+        fetch_photos(crec_lab.load_dataset(data).images, folder, mirror)
+    elif images is not None:
+        whole = crec_lab.load_dataset(data)
+        chosen = balanced_images(whole, int(images), seed)
+        fetch_photos([whole.images[image] for image in chosen], folder, mirror)
+        data = folder / f"{dataset}-{images}-seed{seed}"
+        write_subset(whole, chosen, data / dataset, OFFICIAL_SPLIT_BY[dataset])
+    features = "" if images is None else " --features timm:resnet18.a1_in1k"
+    print(f'Ready. Try: crec-lab compare --data "{data}"{features}')
+
+
+def cache(clear: str | None = None) -> None:
+    """List what the cache holds, or clear it."""
+    from crec_lab.cache import entries, remove, size_of
+    from crec_lab.files import cache_folder
+
+    total = 0
+    for entry in entries([clear] if clear and clear != "all" else CACHE_KINDS):
+        size, fate = size_of(entry), ""
+        if clear:
+            fate = "  removed" if remove(entry) else "  in use, so kept"
+        total += size * entry.exists()
+        print(f"{size / 1e6:10,.1f} MB  {entry.parent.name}/{entry.name}{fate}")
+    print(f"{total / 1e6:10,.1f} MB  {'of those left ' * bool(clear)}in {cache_folder()}")

@@ -13,6 +13,7 @@ from pycocotools.coco import COCO
 from crec_lab.data.boxes import Boxes
 from crec_lab.data.dataset import Category, Dataset, Example, Image
 from crec_lab.errors import InputError
+from crec_lab.limits import CANDIDATES_PER_IMAGE, EXPRESSION_CHARACTERS
 
 Record = dict[str, Any]
 POOLED_SPLITS = {"train": "train", "val": "val", "test": "test", "testA": "test", "testB": "test"}
@@ -30,7 +31,7 @@ def build_dataset(name: str, instances: Record, refs: list[Record], folder: Path
             f"The annotations of {name} lack the field {error}. They must be a COCO "
             "instances.json and its refs."
         ) from error
-    except (TypeError, AttributeError, ValueError) as error:
+    except (TypeError, AttributeError, ValueError, OverflowError) as error:
         raise InputError(
             f"The annotations of {name} are not a COCO instances.json and its refs ({error})."
         ) from error
@@ -55,7 +56,9 @@ def _require_agreement(name: str, coco: Any, refs: list[Record]) -> None:
         "repeated ref ids": _repeated(ref["ref_id"] for ref in refs),
         "repeated sentence ids": _repeated(s["sent_id"] for r in refs for s in r["sentences"]),
         "images with no size": [
-            id for id, image in coco.imgs.items() if not min(image["width"], image["height"]) > 0
+            id
+            for id, image in coco.imgs.items()
+            if not all(float(image[side] or 0) > 0 for side in ("width", "height"))
         ],
         "objects whose image is missing": [
             item["id"] for item in objects if item["image_id"] not in coco.imgs
@@ -65,6 +68,14 @@ def _require_agreement(name: str, coco: Any, refs: list[Record]) -> None:
         ],
         "objects whose box is not [x, y, width, height]": [
             item["id"] for item in objects if not is_box(item["bbox"])
+        ],
+        f"images with over {CANDIDATES_PER_IMAGE} objects, the limit": [
+            id for id, items in coco.imgToAnns.items() if len(items) > CANDIDATES_PER_IMAGE
+        ],
+        f"refs with an expression over {EXPRESSION_CHARACTERS} characters, the limit": [
+            ref["ref_id"]
+            for ref in refs
+            if any(len(s["sent"]) > EXPRESSION_CHARACTERS for s in ref["sentences"])
         ],
         "refs whose object is missing": [
             ref["ref_id"] for ref in refs if ref["ann_id"] not in coco.anns
@@ -81,12 +92,13 @@ def _require_agreement(name: str, coco: Any, refs: list[Record]) -> None:
     found = [f"{fault}: {len(ids)} (first: {ids[0]})" for fault, ids in faults.items() if ids]
     if found:
         raise InputError(
-            f"The annotations of {name} contradict each other: {'; '.join(found)}. "
+            f"The annotations of {name} have faults: {'; '.join(found)}. "
             "Mend them, or take both files from the same download."
         )
 
 
 def is_box(box: Any) -> bool:
+    box = [float(side) for side in box]  # some labelling tools write numbers as text
     return len(box) == 4 and math.isfinite(sum(box)) and min(box[2:]) >= 0
 
 
@@ -100,7 +112,9 @@ def _assemble(name: str, coco: Any, refs: list[Record], folder: Path) -> Dataset
         for image in coco.loadImgs(sorted({ref["image_id"] for ref in refs}))
     ]
     categories = [
-        Category(category["id"], category["name"], category.get("supercategory") or "")
+        Category(
+            category["id"], category["name"].strip(), (category.get("supercategory") or "").strip()
+        )
         for category in coco.loadCats(sorted(coco.getCatIds()))
     ]
     category_at = {category.id: position for position, category in enumerate(categories)}

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from crec_lab.data.boxes import Boxes
 
 SPLITS = ("train", "val", "test")
+OWN_DATA = "custom"  # the name of a dataset whose expressions come from a CSV file
 
 
 class Image(NamedTuple):

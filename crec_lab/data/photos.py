@@ -1,6 +1,6 @@
 """Finds and opens a dataset's images."""
 
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 import PIL.Image
@@ -15,6 +15,7 @@ _SUBFOLDERS = (
     "images/mscoco/images/train2014",
     "train2017",
     "images/train2017",
+    "images/default",
     ".",
 )
 
@@ -24,7 +25,13 @@ class MissingPhotoError(InputError):
 
 
 def find_photo(dataset: Dataset, image: Image) -> Path:
-    names = (image.file_name, f"COCO_train2014_{image.id:0>12}.jpg", f"{image.id:0>12}.jpg")
+    # Labelling tools often record the path that the image had on their own machine.
+    names = (
+        image.file_name,
+        PureWindowsPath(image.file_name).name,
+        f"COCO_train2014_{image.id:0>12}.jpg",
+        f"{image.id:0>12}.jpg",
+    )
     roots = (dataset.folder, dataset.folder / dataset.name, dataset.folder.parent)
     for root in roots:
         for subfolder in _SUBFOLDERS:

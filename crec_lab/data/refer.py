@@ -12,6 +12,7 @@ from crec_lab.data.annotations import build_dataset
 from crec_lab.data.dataset import Dataset
 from crec_lab.errors import InputError, require_choice
 from crec_lab.files import PathLike
+from crec_lab.limits import require_small_file
 
 OFFICIAL_SPLIT_BY = {"refcoco": "unc", "refcoco+": "unc", "refcocog": "umd"}
 
@@ -105,6 +106,11 @@ def _read_refs(file: Entry) -> Any:
 
 
 def _open_zip(path: Path) -> zipfile.Path:
+    if path.suffix.lower() == ".json":
+        raise InputError(
+            f"{path} has no expressions. Add --expressions FILE.csv, or give a dataset's folder."
+        )
+    require_small_file(path, path.stat().st_size)
     try:
         return zipfile.Path(path)
     except zipfile.BadZipFile as error:
@@ -114,6 +120,10 @@ def _open_zip(path: Path) -> zipfile.Path:
 
 
 def _read_bytes(file: Entry) -> bytes:
+    is_packed = isinstance(file, zipfile.Path)
+    require_small_file(
+        file, file.root.getinfo(file.at).file_size if is_packed else file.stat().st_size
+    )  # type: ignore[union-attr]
     try:
         return file.read_bytes()
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:

@@ -3,9 +3,10 @@
 import logging
 
 from crec_lab.data.dataset import Dataset
+from crec_lab.data.own_data import load_own
 from crec_lab.data.refer import OFFICIAL_SPLIT_BY, load_refer
 from crec_lab.data.scenes import built_in_scenes
-from crec_lab.errors import require_choice
+from crec_lab.errors import InputError, require_choice
 from crec_lab.files import PathLike
 
 OFFICIAL_TRAINING_EXPRESSIONS = {"refcoco": 120_624, "refcoco+": 120_191, "refcocog": 80_512}
@@ -14,9 +15,22 @@ log = logging.getLogger(__name__)
 
 
 def load_dataset(
-    data: PathLike | None = None, *, dataset: str | None = None, split_by: str | None = None
+    data: PathLike | None = None,
+    *,
+    dataset: str | None = None,
+    split_by: str | None = None,
+    expressions: PathLike | None = None,
 ) -> Dataset:
-    """Reads the `refer` layout from a zip or folder; without `data`, the built-in scenes."""
+    """Reads the `refer` layout from a zip or folder; without `data`, the built-in scenes.
+
+    With `expressions`, a CSV file, `data` is a COCO instances file.
+    """
+    if expressions is not None:
+        if data is None or dataset or split_by:
+            raise InputError(
+                "--expressions needs --data FILE.json, and takes no --dataset or --split-by."
+            )
+        return load_own(data, expressions)
     if data is not None:
         return load_refer(data, dataset, split_by)
     if dataset not in (None, "scenes"):

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
-from crec_lab.data.dataset import SPLITS, Dataset
+from crec_lab.data.dataset import OWN_DATA, SPLITS, Dataset
 from crec_lab.errors import InputError, require_choice
 
-Grouping = int | str | Sequence[str | Sequence[str]]
+Grouping = int | str | Sequence[str | Sequence[str]] | None
 
 PAPER_TASKS = {
     5: "person, kitchen+food, animal, indoor+appliance+furniture+electronic, "
@@ -21,7 +21,7 @@ COCO_SUPERCATEGORIES = frozenset(PAPER_TASKS[5].replace("+", ", ").split(", "))
 
 @dataclass(frozen=True)
 class TaskSplit:
-    supercategories: tuple[str, ...]
+    supercategories: tuple[str, ...]  # or categories
     ids: dict[str, list[int]] = field(repr=False)  # the examples of "train", "val" and "test"
 
     @property
@@ -29,21 +29,23 @@ class TaskSplit:
         return "+".join(self.supercategories)
 
 
-def split_into_tasks(dataset: Dataset, tasks: Grouping = 5) -> list[TaskSplit]:
+def split_into_tasks(dataset: Dataset, tasks: Grouping = None) -> list[TaskSplit]:
     """`tasks` is 5, 10, or groups in order: "person, animal+food" or a list of lists.
 
-    A supercategory in no group is never a target, but its objects remain as distractors.
+    A group may name categories too. What is in no group is never a target, but remains as a
+    distractor. The default is 5, and for a user's own data one task for each supercategory.
     """
     groups = _groups(dataset, tasks)
     splits = [TaskSplit(group, {split: [] for split in SPLITS}) for group in groups]
     task_of = {name: task for task in splits for name in task.supercategories}
     for id, example in enumerate(dataset.examples):
-        if task := task_of.get(dataset.categories[example.category].supercategory):
+        category = dataset.categories[example.category]
+        if task := task_of.get(category.name) or task_of.get(category.supercategory):
             task.ids[example.split].append(id)
     return splits
 
 
-def count_tasks(dataset: Dataset, tasks: Grouping = 5) -> pd.DataFrame:
+def count_tasks(dataset: Dataset, tasks: Grouping = None) -> pd.DataFrame:
     """The paper's Table I, with refs and images beside the expressions."""
     rows = []
     splits = split_into_tasks(dataset, tasks)
@@ -57,7 +59,9 @@ def count_tasks(dataset: Dataset, tasks: Grouping = 5) -> pd.DataFrame:
 
 
 def _groups(dataset: Dataset, tasks: Grouping) -> list[tuple[str, ...]]:
-    known = {category.supercategory for category in dataset.categories}
+    known = {name for c in dataset.categories for name in (c.supercategory, c.name) if name}
+    if tasks is None:
+        tasks = _own_tasks(dataset) if dataset.name == OWN_DATA else 5
     if isinstance(tasks, int) or (isinstance(tasks, str) and tasks.strip().isdecimal()):
         tasks = _paper_tasks(dataset, int(tasks))
         known |= COCO_SUPERCATEGORIES
@@ -70,10 +74,19 @@ def _groups(dataset: Dataset, tasks: Grouping) -> list[tuple[str, ...]]:
     if not groups or not all(groups):
         raise InputError("Give at least one task, and at least one supercategory for each.")
     for name, count in Counter(name for group in groups for name in group).items():
-        require_choice("supercategory", name, sorted(known))
+        require_choice("supercategory or category", name, sorted(known))
         if count > 1:
             raise InputError(f"The supercategory {name!r} is listed {count} times. Keep one.")
     return groups
+
+
+def _own_tasks(dataset: Dataset) -> list[list[str]]:
+    """A category without a supercategory is a task of its own."""
+    targets = [dataset.categories[at] for at in sorted({e.category for e in dataset.examples})]
+    names = [
+        c.name if c.supercategory.lower() in ("", "none") else c.supercategory for c in targets
+    ]
+    return [[name] for name in dict.fromkeys(names)]
 
 
 def _paper_tasks(dataset: Dataset, count: int) -> str:

@@ -15,6 +15,7 @@ from crec_lab.data.photos import open_photo
 from crec_lab.data.refer import read_json
 from crec_lab.errors import InputError
 from crec_lab.files import cache_folder, lock, write_whole
+from crec_lab.limits import CANDIDATES_PER_IMAGE
 
 DETECTOR_CAVEAT = "A detector trained on COCO has seen RefCOCO's test images."
 CONFIDENCES = (0.65, 0.55, 0.45, 0.35, 0.25, 0.15, 0.05, 0.0)  # lowered until a box survives
@@ -34,6 +35,10 @@ def detected_boxes(dataset: Dataset, detections: str, weights: str | None, devic
     for detection in found:
         by_image[detection["image_id"]].append(detection)
     category_at = {category.id: position for position, category in enumerate(dataset.categories)}
+    if max(map(len, by_image.values()), default=0) > CANDIDATES_PER_IMAGE:
+        raise InputError(
+            f"{detections} has over {CANDIDATES_PER_IMAGE} boxes in one image. Keep the best."
+        )
     rows = sorted(
         (image, category_at[detection["category_id"]], detection["bbox"])
         for image in images
@@ -69,7 +74,7 @@ def _read(dataset: Dataset, path: Path) -> list[Detection]:
             for d in found
         )
         unknown = {d["category_id"] for d in found} - {c.id for c in dataset.categories}
-    except (KeyError, TypeError):
+    except (KeyError, TypeError, ValueError):
         well_formed = False
     if not well_formed:
         raise InputError(

@@ -21,7 +21,7 @@ from crec_lab.data.dataset import Dataset
 from crec_lab.data.photos import find_photo, open_photo
 from crec_lab.errors import InputError
 from crec_lab.features.maps import Extractor, Features
-from crec_lab.files import cache_folder, damaged, lock, read_record, write_record
+from crec_lab.files import cache_folder, damaged, make_once, read_record, write_record
 
 FORMAT_VERSION = 1
 SECONDS_BETWEEN_SAVES = 5.0
@@ -39,14 +39,21 @@ def stored_features(dataset: Dataset, boxes: Boxes, source: str, extractor: Extr
     key = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
     folder = cache_folder() / "features" / key
     images = np.unique(boxes.image).tolist()
-    with lock(folder):
-        if not (folder / "manifest.json").exists():
+    manifest = folder / "manifest.json"
+
+    def is_done() -> bool:
+        return manifest.exists() and read_record(manifest, FORMAT_VERSION)["images_done"] == len(
+            images
+        )
+
+    def extract() -> None:
+        if not manifest.exists():
             for image in images:  # a missing image is named now, not hours from now
                 find_photo(dataset, dataset.images[image])
             _create(folder, identity, _shapes(dataset, boxes, extractor), len(images))
-        manifest = read_record(folder / "manifest.json", FORMAT_VERSION)
-        if manifest["images_done"] < len(images):
-            _extract(folder, manifest, dataset, boxes, images, extractor)
+        _extract(folder, read_record(manifest, FORMAT_VERSION), dataset, boxes, images, extractor)
+
+    make_once(folder, is_done, extract)
     return open_store(folder)
 
 

@@ -16,7 +16,9 @@ _SHADES = {"train": "#332288", "val": "#88CCEE", "test": "#DDCC77"}
 
 
 @styled
-def plot_task_counts(dataset: Dataset, tasks: Grouping = 5, unit: str = "expressions") -> Picture:
+def plot_task_counts(
+    dataset: Dataset, tasks: Grouping = None, unit: str = "expressions"
+) -> Picture:
     """The size of each task in each split, counted in expressions, refs or images."""
     require_choice("unit", unit, UNITS)
     table = count_tasks(dataset, tasks)

@@ -9,13 +9,14 @@ from crec_lab.views.tasks import UNITS, plot_examples, plot_task_counts
 PAGE = 8
 
 
-def explore_tasks(source: Benchmark | Dataset, tasks: Grouping | None = None) -> Explorer:
+def explore_tasks(source: Benchmark | Dataset, tasks: Grouping = None) -> Explorer:
     """Give each supercategory a task, and see the counts or browse a task's images."""
     if isinstance(source, Benchmark):
         tasks, source = tasks or source.source["tasks"], source.dataset
-    dataset, start = source, split_into_tasks(source, tasks or 5)
+    dataset, start = source, split_into_tasks(source, tasks)
     number_of = {name: n for n, task in enumerate(start, start=1) for name in task.supercategories}
-    names = list(dict.fromkeys([*number_of, *(c.supercategory for c in dataset.categories)]))
+    unused = [c.supercategory or c.name for c in dataset.categories if c.name not in number_of]
+    names = list(dict.fromkeys([*number_of, *unused]))
     numbers = [("none", 0), *((f"task {n}", n) for n in range(1, len(names) + 1))]
     assignments = {
         f"task of {name}": dropdown(name, numbers, value=number_of.get(name, 0)) for name in names

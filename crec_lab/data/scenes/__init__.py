@@ -12,7 +12,7 @@ from tqdm.auto import tqdm
 from crec_lab.data.scenes.expressions import describe
 from crec_lab.data.scenes.icons import CATEGORIES
 from crec_lab.data.scenes.layout import HEIGHT, WIDTH, draw, lay_out
-from crec_lab.files import cache_folder, lock, write_whole
+from crec_lab.files import cache_folder, make_once, write_whole
 
 SCENES_PER_SPLIT = {"train": 1500, "val": 250, "test": 350}
 
@@ -21,9 +21,8 @@ def built_in_scenes() -> Path:
     """The folder of the default scenes, which are generated on first use."""
     recipe = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
     folder = cache_folder() / "scenes" / hashlib.sha256(recipe).hexdigest()[:12]
-    with lock(folder):
-        if not (folder / "scenes" / "instances.json").exists():
-            generate_scenes(folder / "scenes", 0, SCENES_PER_SPLIT)
+    is_done = (folder / "scenes" / "instances.json").exists
+    make_once(folder, is_done, lambda: generate_scenes(folder / "scenes", 0, SCENES_PER_SPLIT))
     return folder / "scenes"
 
 
