@@ -4,18 +4,15 @@ from collections.abc import Iterable
 from contextlib import nullcontext
 from typing import Any
 
-from joblib import Parallel, cpu_count, delayed
+from joblib import Parallel, delayed
 
 from crec_lab.benchmark import Benchmark, load_benchmark
 from crec_lab.config import DEFAULT_METHODS
-from crec_lab.errors import require_integer
 from crec_lab.files import PathLike
 from crec_lab.jobs import Job
 from crec_lab.request import MethodLike, Methods, Request
 from crec_lab.runs import Run
 from crec_lab.views.progress import show_progress
-
-MOST_WORKERS = 4  # by default; each takes about half a gigabyte
 
 
 def run(
@@ -55,23 +52,13 @@ def compare(
     An override reaches each method that has such an option.
     """
     request = Request(methods, seeds, preset, overrides)
+    workers = request.workers(workers)
     return finish(request.jobs(benchmark or load_benchmark(), folder), workers, progress)
 
 
-def finish(jobs: list[Job], workers: int | None, progress: bool) -> list[Run]:
-    workers = _default_workers(jobs) if workers is None else workers
-    require_integer("workers", workers, 1)
-    pending = [job for job in jobs if not job.is_done]
-    workers = min(workers, len(pending))
-    if pending:
+def finish(jobs: list[Job], workers: int, progress: bool) -> list[Run]:
+    if pending := [job for job in jobs if not job.is_done]:
         with show_progress(pending) if progress else nullcontext():
-            Parallel(workers, batch_size=1)(delayed(job.result)() for job in pending)
+            parallel = Parallel(min(workers, len(pending)), batch_size=1)
+            parallel(delayed(job.result)() for job in pending)
     return [job.result() for job in jobs]
-
-
-def _default_workers(jobs: list[Job]) -> int:
-    """Small models gain more from one run a core than from many cores a run."""
-    settings = jobs[0].settings
-    if settings.device != "cpu" or settings.threads == 0:
-        return 1
-    return max(1, min(cpu_count() // settings.threads, MOST_WORKERS))

@@ -5,6 +5,8 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
+from joblib import cpu_count
+
 from crec_lab.benchmark import Benchmark
 from crec_lab.config import SETTING_NAMES, choose_recipe, make_settings
 from crec_lab.devices import require_device
@@ -13,6 +15,8 @@ from crec_lab.files import PathLike, cache_folder
 from crec_lab.jobs import Job
 from crec_lab.methods import METHODS, named_method, option_names
 from crec_lab.methods.method import Method
+
+MOST_WORKERS = 4  # by default; each takes about half a gigabyte
 
 MethodLike = str | Method | type[Method]
 Methods = Iterable[MethodLike] | Mapping[str, MethodLike]
@@ -38,7 +42,16 @@ class Request:
         options = {name for method in built for name in option_names(type(method))}
         for name in overrides:
             require_choice("setting", name, [*SETTING_NAMES, *sorted(options)])
-        require_device(make_settings(recipe, 1, **self.settings).device)
+        settings = make_settings(recipe, 1, **self.settings)
+        require_device(settings.device)
+        self.threads = settings.threads if settings.device == "cpu" else 0
+
+    def workers(self, asked: int | None) -> int:
+        """By default one run a core: small models gain more from that than from many threads."""
+        if asked is None:
+            asked = max(1, min(cpu_count() // self.threads, MOST_WORKERS)) if self.threads else 1
+        require_integer("workers", asked, 1)
+        return min(asked, len(self.requested) * len(self.seeds))
 
     def methods(self, recipe: str) -> dict[str, Method]:
         return {name: _build(m, recipe, self.overrides) for name, m in self.requested.items()}

@@ -72,7 +72,8 @@ def test_compare_writes_the_table_and_the_curves_and_owns_up_to_the_oracle(
         ("splits --data DATA --tasks 7", "5 or 10"),
     ],
 )
-def test_a_mistake_gets_one_line(scenes, arguments, message, capsys):
+def test_a_mistake_gets_one_line(scenes, arguments, message, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     with pytest.raises(SystemExit) as exit:
         main([argument.replace("DATA", str(scenes)) for argument in arguments.split()])
     text = exit.value.code if isinstance(exit.value.code, str) else capsys.readouterr().err

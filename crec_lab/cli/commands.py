@@ -60,6 +60,7 @@ def compare(
     overrides |= dict(settings)
     request = Request(methods, seeds, preset, overrides)  # checked before minutes go into features
     (folder := Path(out).expanduser()).mkdir(parents=True, exist_ok=True)
+    workers = request.workers(workers)
     benchmark = crec_lab.load_benchmark(preset=preset, device=overrides.get("device"), **options)
     runs = finish(request.jobs(benchmark, folder / "runs"), workers, progress=True)
     print(crec_lab.summary_table(runs).rename_axis(columns=None).to_string())

@@ -24,7 +24,7 @@ class Explorer(widgets.VBox):
         self.controls = {name: control for row in rows for name, control in row.items()}
         self.figure: Picture | None = None
         self.image = widgets.Image(
-            format="png", layout={"max_width": "100%", "align_self": "flex-start"}
+            format="png", layout={"max_width": "100%", "margin": "0", "align_self": "flex-start"}
         )
         self.caption = widgets.HTML()
         self._draw, self._drawing = draw, False

@@ -17,7 +17,7 @@ History = list[dict[str, Any]]
 class LiveCurve:
     def __init__(self, jobs: list[Job]) -> None:
         self.jobs, self.drawn_at = jobs, 0.0
-        self.image = widgets.Image(format="png", layout={"max_width": "100%"})
+        self.image = widgets.Image(format="png", layout={"max_width": "100%", "margin": "0"})
         self.show([[] for _ in jobs])
         display(self.image)
 

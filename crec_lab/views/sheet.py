@@ -10,10 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import PIL.Image
 from matplotlib import font_manager
+from matplotlib.artist import Artist
 from matplotlib.collections import PolyCollection
 from numpy.typing import ArrayLike
 from PIL import ImageDraw, ImageFont
 
+from crec_lab.data.boxes import iou
 from crec_lab.data.dataset import Dataset
 from crec_lab.data.photos import MissingPhotoError, open_photo
 from crec_lab.views.style import DPI, TARGET, WIDTH, Picture
@@ -31,6 +33,22 @@ class Frame(NamedTuple):
 
     def place(self, xywh: ArrayLike) -> np.ndarray:
         return np.asarray(xywh) * self.scale + [self.left, self.top, 0, 0]
+
+
+class Backdrop(Artist):
+    """Fills its Axes with an image. imshow would resample it, even where the sizes agree."""
+
+    def __init__(self, image: PIL.Image.Image) -> None:
+        super().__init__()
+        self.image = image.convert("RGBA")
+
+    def draw(self, renderer: Any) -> None:
+        assert self.axes is not None
+        area, zoom = self.axes.get_window_extent(), renderer.get_image_magnification()
+        image = self.image.resize((round(area.width * zoom), round(area.height * zoom)))
+        context = renderer.new_gc()
+        renderer.draw_image(context, area.x0, area.y0, np.array(image)[::-1])
+        context.restore()
 
 
 class Sheet:
@@ -90,10 +108,8 @@ class Sheet:
                 corners, edgecolors=edges, linewidths=widths, linestyles=styles, facecolors=fills
             )
             self.axes.add_collection(shapes, autolim=False)
-        extent = (0, self.canvas.width, self.canvas.height, 0)
-        self.axes.imshow(
-            self.canvas.convert("RGBA"), extent=extent, interpolation="nearest", aspect="auto"
-        )
+        self.axes.add_artist(Backdrop(self.canvas))
+        self.axes.set(xlim=(0, self.canvas.width), ylim=(self.canvas.height, 0))
         return self.figure
 
 
@@ -113,14 +129,26 @@ def thumbnail(dataset: Dataset, position: int, width: int, height: int) -> PIL.I
     try:
         return open_photo(dataset, image).resize(size, PIL.Image.Resampling.BILINEAR)
     except MissingPhotoError:
-        canvas = PIL.Image.new("RGB", size, "#F2F2F2")
+        return _labelled_boxes(dataset, position, size, scale)
+
+
+def _labelled_boxes(
+    dataset: Dataset, position: int, size: tuple[int, int], scale: float
+) -> PIL.Image.Image:
+    canvas = PIL.Image.new("RGB", size, "#F2F2F2")
     pen, rows = ImageDraw.Draw(canvas), dataset.objects.of_image(position)
-    for (x, y, w, h), category in zip(
-        dataset.objects.xywh[rows] * scale, dataset.objects.category[rows], strict=True
-    ):
+    boxes, categories = dataset.objects.xywh[rows] * scale, dataset.objects.category[rows]
+    for x, y, w, h in boxes:
         pen.rectangle((x, y, x + w, y + h), outline="#999999")
-        if w >= 24 and h >= 14:  # smaller boxes would bury each other in labels
-            pen.text((x + 4, y + 3), dataset.categories[category].name, "#333333", _label_font())
+    labels = [(0.0, 0.0, 0.0, 0.0)]
+    for row in np.argsort(-boxes[:, 2] * boxes[:, 3]):  # where labels collide, the larger box wins
+        (x, y, w, _), name = boxes[row], dataset.categories[categories[row]].name
+        label = x + 3, y + 2, 6.0 * len(name), 12.0
+        if w >= 20 and not iou(labels, label).any():
+            pen.text(
+                label[:2], name, "#333333", _label_font(), stroke_width=1, stroke_fill="#F2F2F2"
+            )
+            labels.append(label)
     return canvas
 
 
