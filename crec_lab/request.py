@@ -26,11 +26,7 @@ class Request:
     def __init__(
         self, methods: Methods, seeds: Iterable[int], preset: str, overrides: Mapping[str, Any]
     ) -> None:
-        if not isinstance(methods, Mapping):
-            listed = [methods] if isinstance(methods, str) else list(methods)
-            _require_distinct("method", [_name_of(method) for method in listed])
-            methods = {_name_of(method): method for method in listed}
-        self.requested: Mapping[str, MethodLike] = methods
+        self.requested = _by_name(methods)
         self.seeds, self.preset, self.overrides = list(seeds), preset, overrides
         self.settings = {name: value for name, value in overrides.items() if name in SETTING_NAMES}
         _require_distinct("seed", self.seeds)
@@ -65,6 +61,15 @@ class Request:
             for name, method in self.methods(recipe).items()
             for seed in self.seeds
         ]
+
+
+def _by_name(methods: Any) -> dict[str, MethodLike]:
+    if isinstance(methods, Mapping):
+        named = list(methods.items())
+    else:
+        named = [(_name_of(m), m) for m in ([methods] if isinstance(methods, str) else methods)]
+    _require_distinct("method", [name for name, _ in named])
+    return dict(named)
 
 
 def _build(method: MethodLike, recipe: str, overrides: Mapping[str, Any]) -> Method:

@@ -268,3 +268,11 @@ def test_runs_that_do_not_belong_together_are_refused(benchmark, runs):
         crec_lab.plot_curve(
             [runs[2], crec_lab.run("finetune", benchmark, seed=5, width=8, epochs=1)]
         )
+
+
+def test_the_users_matplotlib_settings_are_neither_used_nor_changed(runs):
+    plt.switch_backend("svg")
+    with plt.style.context("dark_background"):
+        before = dict(plt.rcParams)
+        assert crec_lab.plot_curve(runs).axes[0].title.get_color() == "black"
+        assert dict(plt.rcParams) == before

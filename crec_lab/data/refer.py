@@ -112,18 +112,19 @@ def _open_zip(path: Path) -> zipfile.Path:
         )
     require_small_file(path, path.stat().st_size)
     try:
-        return zipfile.Path(path)
+        archive = zipfile.ZipFile(path)
     except zipfile.BadZipFile as error:
         raise InputError(
             f"{path} is not a whole zip archive. Download it again, or give the dataset's folder."
         ) from error
+    for member in archive.infolist():
+        require_small_file(f"{path}/{member.filename}", member.file_size)
+    return zipfile.Path(archive)
 
 
 def _read_bytes(file: Entry) -> bytes:
-    is_packed = isinstance(file, zipfile.Path)
-    require_small_file(
-        file, file.root.getinfo(file.at).file_size if is_packed else file.stat().st_size
-    )  # type: ignore[union-attr]
+    if isinstance(file, Path):
+        require_small_file(file, file.stat().st_size)
     try:
         return file.read_bytes()
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:

@@ -1,13 +1,14 @@
 """One look for every figure."""
 
 import io
+import textwrap
 import warnings
 import zlib
 from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
-import matplotlib as mpl
+import matplotlib.style
 import PIL.Image
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -64,10 +65,7 @@ def look_of(method: str) -> tuple[str, str]:
 def styled(plot: Callable[P, T]) -> Callable[P, T]:
     @wraps(plot)
     def in_style(*args: P.args, **kwargs: P.kwargs) -> T:
-        with (
-            mpl.rc_context(mpl.rcParamsDefault | _RC | {"backend": "agg"}),
-            warnings.catch_warnings(),
-        ):  # type: ignore[operator]
+        with matplotlib.style.context(["default", _RC]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from")  # an emoji shows as a box
             return plot(*args, **kwargs)
 
@@ -111,7 +109,7 @@ class Picture(Figure):
 
     def credit(self, run: Run) -> None:
         measured_on, *caveats = provenance(run)
-        self.footnote([measured_on, " ".join(caveats)] if caveats else [measured_on])
+        self.footnote([*textwrap.wrap(measured_on, 135), *textwrap.wrap(" ".join(caveats), 135)])
 
 
 def short_name(task: str) -> str:
