@@ -6,7 +6,7 @@ export PATH := $(VENV)/bin:$(PATH)
 .PHONY: lab env test lint bench
 
 lab: env
-	"$(VENV)/bin/jupyter" lab notebooks/01_tour.ipynb
+	"$(VENV)/bin/jupyter" lab --allow-root notebooks/01_tour.ipynb
 
 test: env
 	"$(VENV)/bin/pytest" --nbval-lax --nbval-current-env

@@ -1,6 +1,7 @@
 """Saves nested containers of tensors as safetensors with a JSON outline: nothing is pickled."""
 
 import json
+from collections import OrderedDict
 from pathlib import Path
 from typing import Any
 
@@ -48,7 +49,7 @@ def _outline(value: Any, where: str, tensors: dict[str, torch.Tensor]) -> Any:
     if isinstance(value, torch.Tensor):
         tensors[key := str(len(tensors))] = value.detach().cpu().contiguous().clone()
         return {"tensor" if value.is_cpu else "device_tensor": key}
-    if isinstance(value, dict) and not hasattr(value, "default_factory"):
+    if type(value) in (dict, OrderedDict):
         items = [(key, item, f"{where}.{key}") for key, item in value.items()]
         return {
             "dict": [[_outline(k, at, tensors), _outline(v, at, tensors)] for k, v, at in items]

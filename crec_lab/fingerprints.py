@@ -4,6 +4,7 @@ A class written in a notebook has no source file, so this reads its byte code, a
 into the user's functions, classes and global values that it uses.
 """
 
+import dis
 import functools
 import hashlib
 import inspect
@@ -30,10 +31,18 @@ _INSTALLED = [
 ]
 
 
-@functools.cache
-def library_fingerprint() -> str:
+def _hash_training_code() -> str:
     files = sorted(file for pattern in _TRAINING_CODE.split() for file in PACKAGE.glob(pattern))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+_AT_IMPORT = _hash_training_code()
+
+
+def library_fingerprint() -> str:
+    """After an edit, a kernel runs the old code or the new, so its runs match neither's."""
+    now = _hash_training_code()
+    return now if now == _AT_IMPORT else fingerprint((_AT_IMPORT, now))
 
 
 def fingerprint(value: Any) -> str:
@@ -69,7 +78,9 @@ def _parts(value: Any) -> list[Any]:
     if isinstance(value, CodeType):
         return [value.co_code, value.co_consts, value.co_names]
     if isinstance(value, FunctionType):
-        used = {n: value.__globals__[n] for n in _names(value.__code__) if n in value.__globals__}
+        used = {
+            n: value.__globals__[n] for n in _global_names(value.__code__) if n in value.__globals__
+        }
         closure = [cell.cell_contents for cell in value.__closure__ or ()]
         return [value.__code__, value.__defaults__, value.__kwdefaults__, closure, used]
     if isinstance(value, type | ModuleType):
@@ -91,9 +102,9 @@ def _matters(name: str, value: Any) -> bool:
     return inspect.isfunction(value) and inspect.unwrap(value).__code__.co_filename != "<string>"
 
 
-def _names(code: CodeType) -> list[str]:
-    nested = [name for c in code.co_consts if isinstance(c, CodeType) for name in _names(c)]
-    return [*code.co_names, *nested]
+def _global_names(code: CodeType) -> list[str]:
+    nested = [name for c in code.co_consts if isinstance(c, CodeType) for name in _global_names(c)]
+    return [op.argval for op in dis.get_instructions(code) if op.opname == "LOAD_GLOBAL"] + nested
 
 
 def _is_installed(value: Any) -> bool:

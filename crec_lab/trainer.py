@@ -41,6 +41,8 @@ class Trainer:
         method.load, method.batches = self.load, self.batches
 
     def load(self, *groups: Sequence[int]) -> Batch:
+        if not any(map(len, groups)):
+            raise InputError("load() got no ids. During the first task a buffer is still empty.")
         batch = self.loader.training_batch(*groups)
         self.journal.note_reading(batch.ids.tolist())
         return batch
@@ -88,10 +90,8 @@ class Trainer:
             if settings.checkpoint == "best":
                 accuracy = float(predict(self.model, self.loader, validation).correct.mean())
                 if accuracy > now.best_accuracy:
-                    now.best_accuracy, now.best_weights = (
-                        accuracy,
-                        deepcopy(self.model.state_dict()),
-                    )
+                    now.best_accuracy = accuracy
+                    now.best_weights = deepcopy(self.model.state_dict())
             self.journal.end_epoch(optimizer)
         if now.best_weights:
             self.model.load_state_dict(now.best_weights)

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import crec_lab
-from crec_lab import InputError, journal, trainer
+from crec_lab import InputError, fingerprints, journal, trainer
 from crec_lab.batching.loader import Loader
 from crec_lab.config import Settings, make_settings
 from crec_lab.evaluation import predict
@@ -92,7 +92,19 @@ def test_editing_a_notebook_cell_never_returns_the_old_run(benchmark, old, new):
         exec(compile(source, f"<cell {len(source)}>", "exec"), cell := {"__name__": "__main__"})
         return Request([cell["Mine"]], [0], "laptop", {}).jobs(benchmark, None)[0].folder
 
-    assert folder(CELL) == folder("# moved down\n" + CELL) != folder(CELL.replace(old, new))
+    assert (
+        folder(CELL)
+        == folder("abs = None  # only an attribute has this name\n" + CELL)
+        != folder(CELL.replace(old, new))
+    )
+
+
+def test_editing_the_library_in_a_running_kernel_changes_the_key(tmp_path, monkeypatch):
+    before = fingerprints.library_fingerprint()
+    (tmp_path / "trainer.py").write_text("edited")
+    monkeypatch.setattr(fingerprints, "PACKAGE", tmp_path)
+    after_restart = fingerprints._hash_training_code()
+    assert len({before, fingerprints.library_fingerprint(), after_restart}) == 3
 
 
 def test_editing_an_imported_helper_changes_the_key(benchmark, tmp_path, monkeypatch):
@@ -194,3 +206,12 @@ def test_an_attribute_that_cannot_be_saved_is_named(benchmark):
 
     with pytest.raises(InputError, match="Cannot save method.thing"):
         crec_lab.run(KeepsAnObject, benchmark, **QUICK)
+
+
+def test_loading_an_empty_buffer_is_explained(benchmark):
+    class TooEager(crec_lab.Method):
+        def loss(self, batch):
+            return super().loss(self.load([]))
+
+    with pytest.raises(InputError, match="still empty"):
+        crec_lab.run(TooEager, benchmark, **QUICK)

@@ -130,10 +130,10 @@ def test_grounding_shows_each_checkpoints_box(benchmark, runs):
 def test_the_filters_find_what_they_say(runs):
     explorer = crec_lab.explore_grounding(runs)
     finetune, dmm = (
-        [run.checkpoint(stage)["correct"][: run.sizes[0]] for stage in (1, 3)]
+        [run.checkpoint(stage)["correct"][: run.sizes[0]] for stage in (1, 2, 3)]
         for run in (runs[2], runs[6])
     )
-    count = (finetune[0] & ~finetune[1] & dmm[0] & dmm[1]).sum()
+    count = (finetune[0] & ~finetune[2] & dmm[0] & dmm[1] & dmm[2]).sum()
     move(explorer, where="finetune forgot it, dmm kept it", task=1)
     assert (f">{count} examples fit" if count else "No example fits") in explorer.caption.value
     figure = move(explorer, where="everyone fails", task=0, view="One task at a time")

@@ -80,13 +80,13 @@ class Answers:
             if not self.runs[method].joint
         }
         forgot = {method: learned[method] & ~at_end[method] for method in learned}
+        not_yet = np.array(self.stages)[:, None] < self.task
+        kept = {method: (self.correct[method] | not_yet).all(axis=0) for method in learned}
         floor = "finetune" if "finetune" in forgot else next(iter(forgot), "")
         return {
             "any example": np.ones(len(self.ids), dtype=bool),
             **{
-                f"{floor} forgot it, {method} kept it": forgot[floor]
-                & learned[method]
-                & at_end[method]
+                f"{floor} forgot it, {method} kept it": forgot[floor] & kept[method]
                 for method in forgot
                 if method != floor
             },
