@@ -52,7 +52,7 @@ def _parts(loader: Loader, ids: np.ndarray) -> Iterator[np.ndarray]:
     """Positions in `ids`, cut between images so that each candidate is encoded once."""
     boxes, _, features = loader.benchmark.candidates
     image = loader.image_of_example[ids]
-    candidates = boxes.image.searchsorted(image, side="right") - boxes.image.searchsorted(image)
+    candidates = boxes.count_in(image)
     order = np.argsort(image, kind="stable")
     order = order[candidates[order] > 0]
     pairs_at_once = min(PAIRS_AT_ONCE, FEATURE_VALUES_AT_ONCE // features.high[0].size)

@@ -47,7 +47,7 @@ class Request:
         if asked is None:
             asked = max(1, min(cpu_count() // self.threads, MOST_WORKERS)) if self.threads else 1
         require_integer("workers", asked, 1)
-        return min(asked, len(self.requested) * len(self.seeds))
+        return asked
 
     def methods(self, recipe: str) -> dict[str, Method]:
         return {name: _build(m, recipe, self.overrides) for name, m in self.requested.items()}

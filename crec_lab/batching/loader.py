@@ -123,8 +123,7 @@ class Loader:
 
 def regions_of(boxes: Boxes, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """All regions of the images, and for each the position of its image in `images`."""
-    starts = boxes.image.searchsorted(images)
-    counts = boxes.image.searchsorted(images, side="right") - starts
+    starts, counts = boxes.image.searchsorted(images), boxes.count_in(images)
     owner = np.repeat(np.arange(len(images)), counts)
     return np.arange(len(owner)) + (starts - counts.cumsum() + counts)[owner], owner
 

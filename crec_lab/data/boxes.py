@@ -35,6 +35,9 @@ class Boxes:
         start, stop = self.image.searchsorted([image, image + 1])
         return slice(int(start), int(stop))
 
+    def count_in(self, images: np.ndarray) -> np.ndarray:
+        return self.image.searchsorted(images, side="right") - self.image.searchsorted(images)
+
     @cached_property
     def fingerprint(self) -> str:
         content = self.image.tobytes() + self.category.tobytes() + self.xywh.tobytes()

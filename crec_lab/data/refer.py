@@ -1,4 +1,4 @@
-"""Finds and reads the `refer` layout: NAME/instances.json beside NAME/refs(SPLIT_BY).p."""
+"""Reads and writes the `refer` layout: NAME/instances.json beside NAME/refs(SPLIT_BY).p."""
 
 import io
 import json
@@ -8,10 +8,10 @@ import zlib
 from pathlib import Path
 from typing import Any, NoReturn
 
-from crec_lab.data.annotations import build_dataset
+from crec_lab.data.annotations import Record, build_dataset
 from crec_lab.data.dataset import Dataset
 from crec_lab.errors import InputError, require_choice
-from crec_lab.files import PathLike
+from crec_lab.files import PathLike, write_whole
 from crec_lab.limits import require_small_file
 
 OFFICIAL_SPLIT_BY = {"refcoco": "unc", "refcoco+": "unc", "refcocog": "umd"}
@@ -28,6 +28,13 @@ def load_refer(path: PathLike, name: str | None = None, split_by: str | None = N
     refs = _read_refs(_refs_file(home, name, split_by))
     instances = read_json(home / "instances.json")
     return build_dataset(name, instances, refs, path if path.is_dir() else path.parent)
+
+
+def save_refer(folder: Path, instances: Record, refs: list[Record], split_by: str) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    write_whole(folder / f"refs({split_by}).p", pickle.dumps(refs, protocol=2))
+    # Written last: its presence says that the folder is complete.
+    write_whole(folder / "instances.json", json.dumps(instances).encode())
 
 
 def read_json(file: Entry) -> Any:

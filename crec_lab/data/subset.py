@@ -1,16 +1,14 @@
 """A few of a dataset's images, as a dataset of their own."""
 
-import json
-import pickle
 import random
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 from crec_lab.data.dataset import Dataset
+from crec_lab.data.refer import save_refer
 from crec_lab.data.tasks import split_into_tasks
 from crec_lab.errors import InputError
-from crec_lab.files import write_whole
 
 
 def balanced_images(dataset: Dataset, count: int, seed: int) -> list[int]:
@@ -49,6 +47,4 @@ def write_subset(dataset: Dataset, images: list[int], folder: Path, split_by: st
         "annotations": objects,
         "categories": [category._asdict() for category in dataset.categories],
     }
-    folder.mkdir(parents=True, exist_ok=True)
-    write_whole(folder / f"refs({split_by}).p", pickle.dumps(list(refs.values()), protocol=2))
-    write_whole(folder / "instances.json", json.dumps(instances).encode())
+    save_refer(folder, instances, list(refs.values()), split_by)

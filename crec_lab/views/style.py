@@ -4,7 +4,7 @@ import io
 import textwrap
 import warnings
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -75,8 +75,8 @@ def styled(plot: Callable[P, T]) -> Callable[P, T]:
 class Picture(Figure):
     """A figure that shows itself in a notebook. pyplot never sees it, so none stays open."""
 
-    def __init__(self, height: float, width: float = WIDTH) -> None:
-        super().__init__(figsize=(width, height), dpi=DPI, facecolor="white")
+    def __init__(self, height: float) -> None:
+        super().__init__(figsize=(WIDTH, height), dpi=DPI, facecolor="white")
 
     @styled
     def png(self) -> bytes:
@@ -97,19 +97,11 @@ class Picture(Figure):
             left / width, bottom / height, 1 - right / width, 1 - top / height, **gaps
         )
 
-    def footnote(self, lines: Iterable[str]) -> None:
-        self.text(
-            0.01,
-            0.06 / self.get_figheight(),
-            "\n".join(lines),
-            size=8.5,
-            color="#444444",
-            va="bottom",
-        )
-
     def credit(self, run: Run) -> None:
         measured_on, *caveats = provenance(run)
-        self.footnote([*textwrap.wrap(measured_on, 135), *textwrap.wrap(" ".join(caveats), 135)])
+        lines = [*textwrap.wrap(measured_on, 135), *textwrap.wrap(" ".join(caveats), 135)]
+        bottom = 0.06 / self.get_figheight()
+        self.text(0.01, bottom, "\n".join(lines), size=8.5, color="#444444", va="bottom")
 
 
 def short_name(task: str) -> str:

@@ -1,18 +1,17 @@
 """The built-in dataset: icons on a canvas, written in the same layout as RefCOCO."""
 
 import hashlib
-import json
-import pickle
 import random
 from pathlib import Path
 from typing import Any
 
 from tqdm.auto import tqdm
 
+from crec_lab.data.refer import save_refer
 from crec_lab.data.scenes.expressions import describe
 from crec_lab.data.scenes.icons import CATEGORIES
 from crec_lab.data.scenes.layout import HEIGHT, WIDTH, draw, lay_out
-from crec_lab.files import cache_folder, make_once, write_whole
+from crec_lab.files import cache_folder, make_once
 
 SCENES_PER_SPLIT = {"train": 1500, "val": 250, "test": 350}
 
@@ -61,9 +60,7 @@ def generate_scenes(folder: Path, seed: int, scenes_per_split: dict[str, int]) -
     ]
     info = {"description": "crec_lab scenes. Icons: Font Awesome Free 6, SIL OFL 1.1", "seed": seed}
     instances = {"info": info, "images": images, "annotations": objects, "categories": categories}
-    write_whole(folder / "refs(unc).p", pickle.dumps(refs, protocol=2))
-    # Written last: its presence says that the folder is complete.
-    write_whole(folder / "instances.json", json.dumps(instances).encode())
+    save_refer(folder, instances, refs, "unc")
 
 
 def _sentence(id: int, text: str) -> dict[str, Any]:
