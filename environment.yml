@@ -22,9 +22,13 @@ dependencies:
   - charset-normalizer
   - pooch
   - filelock
+  - jinja2
   - joblib
   - lazy-loader
   - safetensors
+  - submitit
+  - nbclient
+  - nbformat
   - pytest
   - nbval
   - psutil

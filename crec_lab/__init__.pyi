@@ -7,6 +7,7 @@ from .errors import InputError as InputError
 from .experiment import compare as compare
 from .experiment import run as run
 from .methods.dmm import DMM as DMM
+from .methods.dmm_plus import DMMPlusPlus as DMMPlusPlus
 from .methods.explicit import ER as ER
 from .methods.explicit import MEM as MEM
 from .methods.explicit import NEM as NEM

@@ -1,5 +1,6 @@
 """Explicit memory: how many examples each task may keep, and which (Algorithm 1)."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
@@ -60,6 +61,18 @@ def rank(score: Tensor, tie_break: Tensor, selection: str = "low") -> Tensor:
     """
     order = tie_break.argsort(stable=True)
     return order[score[order].argsort(stable=True, descending=selection == "high")]
+
+
+def cover(
+    items: Sequence[T], groups: Sequence[int], sizes: Sequence[float], capacity: int
+) -> list[T]:
+    """The first item of every group, and then more of each by the square root of its size."""
+    seen: Counter[int] = Counter()
+    turn = []
+    for group in groups:
+        turn.append(seen[group] / sizes[group] ** 0.5)
+        seen[group] += 1
+    return [items[at] for at in sorted(range(len(items)), key=turn.__getitem__)[:capacity]]
 
 
 def sample(items: Sequence[T], count: int) -> list[T]:

@@ -13,6 +13,11 @@ def require_choice(what: str, value: object, choices: Collection[str]) -> None:
         raise InputError(f"Unknown {what} {value!r}. Choose from: {', '.join(choices)}.")
 
 
+def require_flag(what: str, value: object) -> None:
+    if not isinstance(value, bool):
+        raise InputError(f"{what} must be True or False; got {value!r}.")
+
+
 def require_integer(what: str, value: object, minimum: int) -> None:
     if isinstance(value, bool) or not isinstance(value, int) or value < minimum:
         raise InputError(f"{what} must be a whole number, {minimum} or more; got {value!r}.")

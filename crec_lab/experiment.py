@@ -33,7 +33,8 @@ def run(
     in the cache.
     """
     request = Request({name: method} if name else [method], [seed], preset, overrides)
-    return finish(request.jobs(benchmark or load_benchmark(), folder), 1, progress)[0]
+    workers = request.workers(1)
+    return finish(request.jobs(benchmark or load_benchmark(), folder), workers, progress)[0]
 
 
 def compare(

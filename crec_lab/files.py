@@ -7,16 +7,34 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from charset_normalizer import from_bytes
 from filelock import FileLock
 from platformdirs import user_cache_path
 
 from crec_lab.errors import InputError
+from crec_lab.limits import require_small_file
 
 PathLike = str | os.PathLike[str]
 
 
 def cache_folder() -> Path:
     return Path(os.environ.get("CREC_LAB_CACHE") or user_cache_path("crec-lab")).expanduser()
+
+
+def bundled(name: str) -> Path:
+    """A folder that lies beside the package in a checkout, and inside it in a wheel."""
+    package = Path(__file__).parent
+    return (package / "bundled" if (package / "bundled").is_dir() else package.parent) / name
+
+
+def read_text(path: Path) -> str:
+    """A file that a person saved, in any of the encodings that editors and spreadsheets use."""
+    require_small_file(path, path.stat().st_size)
+    encodings = ["utf_8", "utf_16", "cp1252"]
+    text = from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=1).best()
+    if text is None:
+        raise InputError(f"{path} is not text. Save it as UTF-8.")
+    return str(text)
 
 
 def lock(folder: Path) -> FileLock:

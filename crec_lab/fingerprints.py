@@ -23,7 +23,7 @@ PACKAGE = Path(__file__).parent
 _TRAINING_CODE = (
     "batching/*.py methods/*.py models/*.py data/attributes.py data/geometry.py data/vocabulary.py "
     "features/labels.py buffer.py config.py evaluation.py journal.py randomness.py regularizers.py "
-    "trainer.py"
+    "babble.py trainer.py"
 )
 _INSTALLED = [
     PACKAGE,

@@ -39,15 +39,12 @@ class Request:
         for name in overrides:
             require_choice("setting", name, [*SETTING_NAMES, *sorted(options)])
         settings = make_settings(recipe, 1, **self.settings)
-        require_device(settings.device)
-        self.threads = settings.threads if settings.device == "cpu" else 0
+        self.device, self.threads = settings.device, settings.threads
 
     def workers(self, asked: int | None) -> int:
-        """By default one run a core: small models gain more from that than from many threads."""
-        if asked is None:
-            asked = max(1, min(cpu_count() // self.threads, MOST_WORKERS)) if self.threads else 1
-        require_integer("workers", asked, 1)
-        return asked
+        """How many of the runs to train at once, on this machine."""
+        require_device(self.device)
+        return count_workers(asked, self.threads if self.device == "cpu" else 0)
 
     def methods(self, recipe: str) -> dict[str, Method]:
         return {name: _build(m, recipe, self.overrides) for name, m in self.requested.items()}
@@ -61,6 +58,14 @@ class Request:
             for name, method in self.methods(recipe).items()
             for seed in self.seeds
         ]
+
+
+def count_workers(asked: int | None, threads: int) -> int:
+    """By default one run a core: small models gain more from that than from many threads."""
+    if asked is None:
+        asked = max(1, min(cpu_count() // threads, MOST_WORKERS)) if threads else 1
+    require_integer("workers", asked, 1)
+    return asked
 
 
 def _by_name(methods: Any) -> dict[str, MethodLike]:

@@ -14,12 +14,14 @@ LAYERS = [
     "benchmark",
     "batching",
     "models",
-    "regularizers buffer metrics evaluation checkpoints",
+    "regularizers buffer babble metrics evaluation checkpoints",
     "methods runs",
     "journal trainer fingerprints",
     "jobs request tables cache",
     "views",
-    "experiment cli __main__ __init__",
+    "sweeps reports experiment",
+    "course",
+    "cli __main__ __init__",
 ]
 LAYER_OF = {name: depth for depth, layer in enumerate(LAYERS) for name in layer.split()}
 

@@ -49,6 +49,10 @@ def make_parser() -> Parser:
     _feature_options(compare)
     _training_options(compare)
 
+    _sweep_options(add(commands.sweep))
+    report = add(commands.report)
+    report.add_argument("runs", metavar="DIR", help="the folder that sweep or compare wrote")
+    report.add_argument("--out", metavar="DIR", help="default: DIR/report")
     _fetch_options(add(commands.fetch))
     add(commands.cache).add_argument(
         "--clear", choices=["all", *CACHE_KINDS], help="what to delete"
@@ -92,6 +96,16 @@ def _training_options(parser: Parser) -> None:
         help="any setting or method option, such as strength=10; may be repeated")  # fmt: skip
     add("--workers", type=int, metavar="N", help="runs at once (default: one a core, at most 4)")
     add("--out", metavar="DIR", help="for the table, the figure and the runs (default: results)")
+
+
+def _sweep_options(parser: Parser) -> None:
+    add = parser.add_argument
+    add("grid", help="a TOML file, or one of the lab's own grids, such as laptop/table2")
+    add("--data", metavar="PATH", help="the folder that holds the datasets (default: data)")
+    add("--out", metavar="DIR", help="for the runs (default: results)")
+    add("--workers", type=int, metavar="N", help="runs at once (default: one a core, at most 4)")
+    add("--slurm", action="store_true", help="submit the runs as a job array")
+    add("--dry-run", action="store_true", help="list what is left to train")
 
 
 def _fetch_options(parser: Parser) -> None:

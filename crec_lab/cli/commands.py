@@ -70,6 +70,35 @@ def compare(
     print(f"Wrote {folder / 'results.csv'} and {folder / 'forgetting.png'}.")
 
 
+def sweep(
+    grid: str,
+    data: str = "data",
+    out: str = "results",
+    workers: int | None = None,
+    slurm: bool = False,
+    dry_run: bool = False,
+) -> None:
+    """Train a grid of runs, here or on Slurm. Finished runs are skipped."""
+    from crec_lab.sweeps.grid import read_grid
+    from crec_lab.sweeps.sweep import run_sweep
+
+    failures = run_sweep(read_grid(grid, data), Path(out), workers, slurm, dry_run)
+    for reason in dict.fromkeys(reason for _, reason in failures):
+        print(reason, *(f"  {cell}" for cell, why in failures if why == reason), sep="\n")
+    if failures:
+        raise InputError(f"{len(failures)} of the runs failed. The same command tries them again.")
+    if not dry_run:
+        print(f'For tables and curves: crec-lab report "{out}"')
+
+
+def report(runs: str, out: str | None = None) -> None:
+    """Turn a folder of runs into the paper's tables and curves."""
+    from crec_lab.reports.report import write_report
+
+    folder = Path(out).expanduser() if out else Path(runs).expanduser() / "report"
+    print(f"Wrote {write_report(crec_lab.load_runs(runs), folder)}, with CSV, LaTeX and PNG files.")
+
+
 def fetch(
     dataset: str,
     to: str = "data",

@@ -6,11 +6,9 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from charset_normalizer import from_bytes
-
 from crec_lab.data.vocabulary import tokenize
 from crec_lab.errors import InputError
-from crec_lab.limits import require_small_file
+from crec_lab.files import read_text
 
 COLUMNS = ("annotationid", "expression", "split")  # in the header, without case or punctuation
 SPLIT_NAMES = {
@@ -30,13 +28,7 @@ class Row(NamedTuple):
 
 
 def read_expressions(path: Path) -> list[Row]:
-    require_small_file(path, path.stat().st_size)
-    text = from_bytes(
-        path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
-    ).best()
-    if text is None:
-        raise InputError(f"{path} is not text. Save it as CSV UTF-8.")
-    header, lines = _header_and_lines(str(text), path)
+    header, lines = _header_and_lines(read_text(path), path)
     rows = []
     for line, cells in lines:
         if any(cells) and list(map(_plain, cells)) != header:

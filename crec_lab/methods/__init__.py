@@ -5,6 +5,7 @@ from typing import Any
 
 from crec_lab.errors import require_choice
 from crec_lab.methods.dmm import DMM, NaiveDual
+from crec_lab.methods.dmm_plus import DMMPlusPlus
 from crec_lab.methods.explicit import ER, MEM, NEM, Replay
 from crec_lab.methods.gdumb import GDumb
 from crec_lab.methods.implicit import EWC, MAS, WIM
@@ -18,6 +19,7 @@ METHODS: dict[str, tuple[type[Method], dict[str, Any]]] = {
     "ewc": (EWC, {}),
     "gdumb": (GDumb, {}),
     "dmm": (DMM, {}),
+    "dmm++": (DMMPlusPlus, {}),
     "er": (ER, {}),
     "n-im": (MAS, {}),
     "w-im": (WIM, {}),
@@ -29,12 +31,18 @@ METHODS: dict[str, tuple[type[Method], dict[str, Any]]] = {
     "m-em-random": (MEM, {"selection": "random"}),
     "m-em-high": (MEM, {"selection": "high"}),
 }
+SYNONYMS = {"n-im": "mas", "w-im+m-em": "dmm", "m-em-low": "m-em"}
 
-# The classes' own defaults suit the scenes. A class gets the options of each of its bases, and
-# the later entry wins.
+# What a recipe changes in the classes' own defaults. A class gets the options of each of its
+# bases, and the later entry wins.
 RECIPE_OPTIONS: dict[str, dict[type[Method], dict[str, Any]]] = {
-    "scenes": {},
-    "real": {MAS: {"strength": 3.0}, WIM: {"strength": 10.0}, EWC: {"strength": 100.0}},
+    "scenes": {ER: {"replay_size": 120}},
+    "real": {
+        MAS: {"strength": 3.0},
+        WIM: {"strength": 10.0},
+        EWC: {"strength": 100.0},
+        ER: {"replay_size": 120},
+    },
     "paper": {
         MAS: {"strength": 1.0, "importance_samples": None},
         EWC: {"strength": 5.0},

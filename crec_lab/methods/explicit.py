@@ -50,7 +50,8 @@ class NEM(Replay):
 
     def end_task(self, task: Task) -> None:
         super().end_task(task)
-        self.assessed = assess(self.model, self.batches(task.ids))  # kept for the buffer explorer
+        assessed = assess(self.model, self.batches(task.ids))
+        self.assessed = assessed | {"score": self.score(assessed)}  # kept for the buffer explorer
         self.task_sizes.append(len(task.ids))
         rankings = [*self.rankings, self.ranking(self.assessed)]
         self.rankings = trim(rankings, self.task_sizes, self.capacity)
@@ -59,7 +60,7 @@ class NEM(Replay):
     def ranking(self, assessed: dict[str, Tensor]) -> list[int]:
         if self.selection == "random":
             return assessed["id"][assessed["lot"].argsort()].tolist()
-        order = rank(self.score(assessed), self.tie_break(assessed), self.selection)
+        order = rank(assessed["score"], self.tie_break(assessed), self.selection)
         return assessed["id"][order].tolist()
 
     def score(self, assessed: dict[str, Tensor]) -> Tensor:

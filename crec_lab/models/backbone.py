@@ -42,7 +42,7 @@ class Backbone(nn.Module):
 
     def __init__(self, shapes: Shapes, settings: Settings) -> None:
         super().__init__()
-        self.margin = settings.margin
+        self.words, self.margin = shapes.words, settings.margin
         self.task_progress = 0.0  # the share of the task's epochs that is done; set by the trainer
         self.register_buffer("attribute_weights", torch.tensor(shapes.attribute_weights))
 

@@ -55,13 +55,19 @@ class Memories:
         before, now = [[], *self._buffers(stage, rule, capacity)][-2:]
         table = self._examples[self._examples.task <= stage]
         stored, was_stored = table.index.isin(now), table.index.isin(before)
-        by_loss_alone = rule == "n-em" or (rule == AS_TRAINED and "n-em" in self.run.method)
         return table.assign(
-            score=table.loss * (1 if by_loss_alone else table.subject_weight),
+            score=self._scores(table, rule),
             stored=stored,
             entered=stored & ~was_stored,
             evicted=was_stored & ~stored,
         )
+
+    def _scores(self, table: pd.DataFrame, rule: str) -> pd.Series:
+        if rule == AS_TRAINED and "score" in table:
+            return table.score
+        # Without a saved score, the run's name is the only hint.
+        by_loss_alone = rule == "n-em" or (rule == AS_TRAINED and "n-em" in self.run.method)
+        return table.loss * (1 if by_loss_alone else table.subject_weight)
 
     def _buffers(self, stage: int, rule: str, capacity: int) -> list[list[int]]:
         if rule == AS_TRAINED:
@@ -70,7 +76,8 @@ class Memories:
         sizes, buffers = [], []
         for assessed in self.assessed[:stage]:
             sizes.append(len(assessed["id"]))
-            rankings = trim([*rankings, RULES[rule].ranking(assessed)], sizes, capacity)
+            ranking = RULES[rule].ranking(assessed | {"score": RULES[rule].score(assessed)})
+            rankings = trim([*rankings, ranking], sizes, capacity)
             buffers.append([id for ranking in rankings for id in ranking])
         return buffers
 
@@ -78,7 +85,7 @@ class Memories:
     def _examples(self) -> pd.DataFrame:
         tasks = [
             pd.DataFrame(
-                {name: assessed[name].numpy() for name in ("id", "loss", "subject_weight")}
+                {name: values.numpy() for name, values in assessed.items() if name != "lot"}
             ).assign(task=task)
             for task, assessed in enumerate(self.assessed, start=1)
         ]

@@ -13,6 +13,7 @@ import PIL.Image
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
+from crec_lab.methods import SYNONYMS
 from crec_lab.runs import Run
 from crec_lab.tables import provenance
 
@@ -29,12 +30,12 @@ _LOOKS = {
     "gdumb": ("#CC79A7", "v"),
     "dmm": ("#0072B2", "D"),
     "er": ("#56B4E9", "P"),
+    "dmm++": ("#7B3FBF", "d"),
     "w-im": ("#999933", "<"),
     "n-em": ("#882255", ">"),
     "m-em": ("#332288", "X"),
     "n-im+n-em": ("#44AA99", "h"),
 }
-_SYNONYMS = {"n-im": "mas", "w-im+m-em": "dmm", "m-em-low": "m-em"}
 _OTHER_COLOURS = ("#AA4499", "#117733", "#CC6677", "#777777", "#663333", "#225555", "#666633")
 _OTHER_MARKERS = "pHd8P<>X^vs"
 
@@ -59,7 +60,7 @@ def look_of(method: str) -> tuple[str, str]:
     """The colour and marker, which depend on nothing but the name."""
     number = zlib.crc32(method.encode())
     other = _OTHER_COLOURS[number % 7], _OTHER_MARKERS[number % 11]
-    return _LOOKS.get(_SYNONYMS.get(method, method), other)
+    return _LOOKS.get(SYNONYMS.get(method, method), other)
 
 
 def styled(plot: Callable[P, T]) -> Callable[P, T]:
