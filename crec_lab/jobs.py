@@ -7,8 +7,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from torch import nn
-
 from crec_lab.batching.loader import Loader
 from crec_lab.benchmark import Benchmark
 from crec_lab.config import Settings
@@ -101,8 +99,7 @@ def new_model(benchmark: Benchmark, settings: Settings, seed: int) -> Backbone:
     reseed(seed, "initialise")
     model = BACKBONES[settings.backbone](shapes_of(benchmark), settings)
     if settings.word_vectors:
-        [embedding] = (layer for layer in model.modules() if isinstance(layer, nn.Embedding))
-        load_word_vectors(embedding, benchmark.vocabulary.index, settings.word_vectors)
+        load_word_vectors(model.word_embedding(), benchmark.vocabulary.index, settings.word_vectors)
     return model.to(settings.device)
 
 

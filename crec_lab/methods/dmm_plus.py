@@ -1,5 +1,6 @@
 """This lab's own method, chosen on CRefCOCO's val split. docs/dmm-plus.md has its ablation."""
 
+from collections.abc import Callable
 from copy import deepcopy
 from dataclasses import dataclass
 
@@ -16,25 +17,27 @@ from crec_lab.methods.method import Task
 
 @dataclass(eq=False, kw_only=True)
 class DMMPlusPlus(ER):
-    """A buffer that covers the categories, babble about them, and a step back after each task."""
+    """Replay and babble about every category, quick words, and a step back after each task."""
 
     replay_size: int = 120
     coverage: bool = True  # False: a reservoir sample, as in ER
     replay_weight: float = 0.1  # small, or the buffer is learned by heart
     babble_weight: float = 1.0
+    word_speed: float = 8.0  # what one word's vector learns cannot disturb another word
     step_back: float = 0.3  # the share of each task's change in the weights that is undone
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_flag("coverage", self.coverage)
-        require_number("replay_weight", self.replay_weight)
-        require_number("babble_weight", self.babble_weight)
+        for name in ("replay_weight", "babble_weight", "word_speed"):
+            require_number(name, getattr(self, name))
         require_number("step_back", self.step_back, high=1)
         self.word_counts = torch.tensor(0.0)
         self.old_weights: dict[str, Tensor] = {}
 
     def begin_task(self, task: Task) -> Task:
-        counts = count_words(self.batches(task.ids), self.examples, self.model.words)
+        words = self.model.word_embedding().num_embeddings
+        counts = count_words(self.batches(task.ids), self.examples, words)
         self.word_counts = self.word_counts + counts
         return task
 
@@ -42,9 +45,16 @@ class DMMPlusPlus(ER):
         losses, replayed = self.model.loss(batch), min(self.replay_size, len(self.buffer))
         if not replayed:
             return losses.mean()
-        babbled = babble_loss(self.model, batch, self.examples, self.word_counts)
         new, old = losses[:-replayed].mean(), losses[-replayed:].mean()
+        babbled = babble_loss(self.model, batch, self.examples, self.word_counts)
         return new + self.replay_weight * old + self.babble_weight * babbled
+
+    def step(self, batch: Batch, update: Callable[[], None]) -> Tensor:
+        vectors = self.model.word_embedding().weight.detach()
+        before, loss = vectors.clone(), super().step(batch, update)
+        if self.buffer:  # from the second task on
+            vectors += (self.word_speed - 1) * (vectors - before)
+        return loss
 
     def end_task(self, task: Task) -> None:
         if self.coverage:

@@ -42,7 +42,7 @@ class Backbone(nn.Module):
 
     def __init__(self, shapes: Shapes, settings: Settings) -> None:
         super().__init__()
-        self.words, self.margin = shapes.words, settings.margin
+        self.margin = settings.margin
         self.task_progress = 0.0  # the share of the task's epochs that is done; set by the trainer
         self.register_buffer("attribute_weights", torch.tensor(shapes.attribute_weights))
 
@@ -71,6 +71,9 @@ class Backbone(nn.Module):
         labelled = batch.attributes.amax(dim=1)
         scale = len(labelled) / labelled.sum().clamp(min=1)
         return (errors * self.attribute_weights).mean(dim=1) * labelled * scale
+
+    def word_embedding(self) -> nn.Embedding:
+        return next(layer for layer in self.modules() if isinstance(layer, nn.Embedding))
 
     def parameter_groups(self) -> dict[str, list[str]]:
         """The parameters' names, under "subject", "location", "relation" and "shared"."""
