@@ -6,7 +6,8 @@ export PATH := $(VENV)/bin:$(PATH)
 .PHONY: lab env test lint bench
 
 lab: env
-	"$(VENV)/bin/jupyter" lab --allow-root notebooks/01_tour.ipynb
+	"$(VENV)/bin/crec-lab" handout work
+	"$(VENV)/bin/jupyter" lab --allow-root --ServerApp.root_dir=. work/01_tour.ipynb
 
 test: env
 	"$(VENV)/bin/pytest" --nbval-lax --nbval-current-env

@@ -29,6 +29,7 @@ dependencies:
   - submitit
   - nbclient
   - nbformat
+  - hatchling
   - pytest
   - nbval
   - psutil

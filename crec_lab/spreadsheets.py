@@ -17,5 +17,5 @@ def to_csv(table: pd.DataFrame) -> str:
     return table.map(as_text).to_csv(index=False, float_format="%.3f", lineterminator="\n")
 
 
-def write_csv(table: pd.DataFrame, path: Path) -> None:
-    write_whole(path, to_csv(table).encode())
+def write_csv(table: pd.DataFrame, path: Path, encoding: str = "utf-8") -> None:
+    write_whole(path, to_csv(table).encode(encoding))

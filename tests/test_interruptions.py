@@ -21,7 +21,8 @@ OPTIONS = (
     "--features pixels --tasks person,animal+food,kitchen --workers 1 --epochs 2 --set width=8"
 )
 METHODS = (
-    "--methods joint,finetune,mas,ewc,gdumb,dmm,er,w-im,n-em,m-em,n-im+n-em --set batch_size=40 "
+    "--methods joint,finetune,mas,ewc,gdumb,dmm,dmm++,er,w-im,n-em,m-em,n-im+n-em "
+    "--set batch_size=40 "
     "--set importance_samples=4 --set capacity=12 --set memory_epochs=3"
 )
 
@@ -68,7 +69,7 @@ def test_twenty_kills_change_no_bit(scenes, tmp_path):
             exit_code = process.exitcode
             assert exit_code in (0, -9)
             kills += exit_code == -9
-        assert len(crec_lab.load_runs(home)) == 11
+        assert len(crec_lab.load_runs(home)) == 12
         assert_same_results(home, tmp_path / "unbroken")
 
 

@@ -53,6 +53,9 @@ def make_parser() -> Parser:
     report = add(commands.report)
     report.add_argument("runs", metavar="DIR", help="the folder that sweep or compare wrote")
     report.add_argument("--out", metavar="DIR", help="default: DIR/report")
+    add(commands.handout).add_argument("folder", metavar="DIR", help="where the copies go")
+    _grade_options(add(commands.grade))
+    add(commands.doctor)
     _fetch_options(add(commands.fetch))
     add(commands.cache).add_argument(
         "--clear", choices=["all", *CACHE_KINDS], help="what to delete"
@@ -106,6 +109,14 @@ def _sweep_options(parser: Parser) -> None:
     add("--workers", type=int, metavar="N", help="runs at once (default: one a core, at most 4)")
     add("--slurm", action="store_true", help="submit the runs as a job array")
     add("--dry-run", action="store_true", help="list what is left to train")
+
+
+def _grade_options(parser: Parser) -> None:
+    add = parser.add_argument
+    add("folder", metavar="FOLDER", help="holds the notebooks, or a folder for each student")
+    add("--out", metavar="CSV", help="default: grades.csv")
+    add("--timeout", type=int, metavar="SECONDS", help="for each cell and answer (default: 30)")
+    add("--workers", type=int, metavar="N", help="notebooks at once (default: at most 4)")
 
 
 def _fetch_options(parser: Parser) -> None:

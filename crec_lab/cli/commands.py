@@ -99,6 +99,31 @@ def report(runs: str, out: str | None = None) -> None:
     print(f"Wrote {write_report(crec_lab.load_runs(runs), folder)}, with CSV, LaTeX and PNG files.")
 
 
+def handout(folder: str) -> None:
+    """Write the students' copies of the notebooks. Existing files are left alone."""
+    from crec_lab.course.handout import write_handouts
+
+    written, kept = write_handouts(Path(folder).expanduser())
+    print(f"Wrote {len(written)} notebooks to {folder}, and kept {len(kept)} that were there.")
+
+
+def grade(
+    folder: str, out: str = "grades.csv", timeout: int = 30, workers: int | None = None
+) -> None:
+    """Mark submitted notebooks into one CSV. This runs the students' code, with your rights."""
+    from crec_lab.course.grading import grade_folder
+
+    table = grade_folder(Path(folder).expanduser(), Path(out).expanduser(), timeout, workers)
+    print(f"Wrote {out}, with a row for each of {len(table)} notebooks.")
+
+
+def doctor() -> None:
+    """Check that this computer is ready for the notebooks."""
+    from crec_lab.course.doctor import examine
+
+    examine()
+
+
 def fetch(
     dataset: str,
     to: str = "data",

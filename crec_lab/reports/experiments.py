@@ -53,7 +53,7 @@ def _details(run: Run) -> dict[str, Any]:
 
 def _distinct(runs: list[Run]) -> list[Run]:
     """Runs of one name but other options get names of their own. Of repeats, the newest stays."""
-    newest = {}
+    newest: dict[tuple[str, int], Run] = {}
     for namesakes in _group(runs, lambda run: SYNONYMS.get(run.method, run.method)).values():
         variants = list(_group(namesakes, lambda run: run.options).values())
         name = SYNONYMS.get(namesakes[0].method, namesakes[0].method)

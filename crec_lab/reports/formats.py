@@ -52,7 +52,7 @@ def to_latex(table: Table, notes: Iterable[str]) -> str:
     """A table* environment, which needs booktabs and graphicx."""
 
     def escape(text: str) -> str:
-        return text.translate(str.maketrans(_LATEX))
+        return "".join(_LATEX.get(symbol, symbol) for symbol in text)
 
     body = as_text(table).map(escape).rename(columns=escape).style.hide().to_latex(hrules=True)
     caption = escape(" ".join([f"{table.title}.", LEGEND, *notes]))

@@ -59,7 +59,7 @@ def _find(name: str) -> Path:
 def _spelled(block: Any) -> dict[str, Any]:
     if not isinstance(block, dict):
         raise InputError("Start each block with a line [[block]].")
-    return {SPELLINGS.get(key, key).replace("-", "_"): value for key, value in block.items()}
+    return {SPELLINGS.get(key, str(key)).replace("-", "_"): value for key, value in block.items()}
 
 
 def _cells(block: dict[str, Any], data: str, home: Path) -> Iterator[Cell]:
@@ -68,8 +68,8 @@ def _cells(block: dict[str, Any], data: str, home: Path) -> Iterator[Cell]:
         if not values or not all(isinstance(value, int | float | str) for value in values):
             raise InputError(f"{key} must be a number or text, or a list of at least one of them.")
     methods, seeds = axes.pop("methods"), axes.pop("seeds")
-    for values in product(*axes.values()):
-        point = {key: _value(key, value, home) for key, value in zip(axes, values, strict=True)}
+    for chosen in product(*axes.values()):
+        point = {key: _value(key, value, home) for key, value in zip(axes, chosen, strict=True)}
         require_choice("preset", preset := point.pop("preset"), PRESETS)
         source = _source({key: point.pop(key) for key in SOURCE_KEYS if key in point}, data)
         Request(methods, seeds, preset, point)  # a misspelt name stops the sweep before it starts

@@ -36,6 +36,8 @@ _LOOKS = {
     "m-em": ("#332288", "X"),
     "n-im+n-em": ("#44AA99", "h"),
 }
+# What students write in the notebooks looks like the method that it rebuilds.
+_ALIASES = SYNONYMS | {"MyEWC": "ewc", "MyWIM": "w-im", "MyMEM": "m-em", "MyDMM": "dmm"}
 _OTHER_COLOURS = ("#AA4499", "#117733", "#CC6677", "#777777", "#663333", "#225555", "#666633")
 _OTHER_MARKERS = "pHd8P<>X^vs"
 
@@ -60,7 +62,7 @@ def look_of(method: str) -> tuple[str, str]:
     """The colour and marker, which depend on nothing but the name."""
     number = zlib.crc32(method.encode())
     other = _OTHER_COLOURS[number % 7], _OTHER_MARKERS[number % 11]
-    return _LOOKS.get(SYNONYMS.get(method, method), other)
+    return _LOOKS.get(_ALIASES.get(method, method), other)
 
 
 def styled(plot: Callable[P, T]) -> Callable[P, T]:

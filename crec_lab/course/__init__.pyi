@@ -1,0 +1,12 @@
+from .checking import check as check
+from .checking import passes as passes
+from .checking import use as use
+from .figures import measured as measured
+from .figures import plot_measured as plot_measured
+from .figures import real_data as real_data
+from .figures import table_one as table_one
+from .inside import answers as answers
+from .inside import assessment as assessment
+from .inside import by_module as by_module
+from .inside import gradients as gradients
+from .inside import source as source

@@ -1,0 +1,105 @@
+"""The exercises on the buffer, and on DMM's loss."""
+
+from random import Random
+
+from torch import Tensor, tensor
+
+from crec_lab import buffer, regularizers
+from crec_lab.course.exercise import Arguments, FunctionExercise
+from crec_lab.course.exercises.draws import tenths
+
+
+def _draw_quotas(rng: Random) -> Arguments:
+    """Remainders never tie here, so rounding errors in an answer decide nothing."""
+    while True:
+        sizes, capacity = rng.sample(range(30, 900), 4), rng.randint(7, 120)
+        if len({capacity * size % sum(sizes) for size in sizes} - {0}) == len(sizes):
+            return sizes, capacity
+
+
+def _rest_to(task: int, sizes: list[int], capacity: int) -> list[int]:
+    given = [capacity * size // sum(sizes) for size in sizes]
+    given[task] += capacity - sum(given)
+    return given
+
+
+def select(loss: Tensor, subject_weight: Tensor, count: int) -> list[int]:
+    return buffer.rank(subject_weight * loss, -subject_weight)[:count].tolist()
+
+
+def _draw_selection(rng: Random) -> Arguments:
+    weights = tensor(rng.sample([0.11, 0.23, 0.37, 0.47, 0.59, 0.71, 0.83], 7))
+    return tenths(rng, 7, low=-0.6).relu(), weights, rng.randint(4, 6)
+
+
+def dmm_loss(
+    losses: Tensor, replayed: int, theta: Tensor, anchor: Tensor, stiffness: Tensor, strength: float
+) -> Tensor:
+    if not replayed:
+        return losses.mean()
+    held = strength * regularizers.penalty(theta, anchor, stiffness)
+    return losses[:-replayed].mean() + losses[-replayed:].mean() + held
+
+
+def _draw_dmm(rng: Random) -> Arguments:
+    replayed, theta, stiffness = rng.choice([0, 1, 2, 4]), tenths(rng, 3), tenths(rng, 3, low=0)
+    anchor = tenths(rng, 3) if replayed else None
+    return tenths(rng, 6, low=0), replayed, theta, anchor, stiffness, rng.choice([0.5, 3.0])
+
+
+EXERCISES = {
+    "quotas": FunctionExercise(
+        buffer.quotas,
+        [([600, 200], 8), ([34, 45, 21], 10), ([26, 37, 37], 10)],
+        _draw_quotas,
+        {
+            "Rounding down leaves slots unused. Give them to the largest remainders.": (
+                lambda sizes, capacity: [capacity * size // sum(sizes) for size in sizes]
+            ),
+            "Rounding each share alone does not always sum to the capacity.": (
+                lambda sizes, capacity: [round(capacity * size / sum(sizes)) for size in sizes]
+            ),
+            "The spare slots all go to the last task. Give one to each largest remainder.": (
+                lambda sizes, capacity: _rest_to(-1, sizes, capacity)
+            ),
+        },
+    ),
+    "select": FunctionExercise(
+        select,
+        [(tensor([0.2, 0, 0.3, 0, 0.9]), tensor([0.9, 0.3, 0.2, 0.8, 0.5]), 3)],
+        _draw_selection,
+        {
+            "That ranks by the loss alone. M-EM's score is subject_weight * loss.": (
+                lambda loss, weight, count: buffer.rank(loss, -weight)[:count]
+            ),
+            "Equal scores stay in their given order. Put the larger subject weight first.": (
+                lambda loss, weight, count: (weight * loss).argsort(stable=True)[:count]
+            ),
+            "Among equal scores the smaller subject weight leads. It should be the larger.": (
+                lambda loss, weight, count: buffer.rank(weight * loss, weight)[:count]
+            ),
+            "That keeps the highest scores. Keep the lowest.": (
+                lambda loss, weight, count: buffer.rank(weight * loss, -weight, "high")[:count]
+            ),
+        },
+    ),
+    "dmm_loss": FunctionExercise(
+        dmm_loss,
+        [
+            (tensor([1.0, 2, 3, 6]), 1, tensor([2.0, 1]), tensor([0.0, 1]), tensor([3.0, 5]), 10),
+            (tensor([1.0, 3]), 0, tensor([2.0, 1]), None, tensor(0.0), 10),
+        ],
+        _draw_dmm,
+        {
+            "One mean over all rows lets the new examples outvote the replayed. Take two.": (
+                lambda losses, k, *rest: losses.mean() + dmm_loss(0 * losses, k, *rest)
+            ),
+            "The replayed examples are the last rows, not the first.": (
+                lambda losses, k, *rest: dmm_loss(losses.roll(-k), k, *rest)
+            ),
+            "The penalty is not multiplied by its strength.": lambda *a: dmm_loss(*a[:-1], 1),
+            "The penalty's factor ½ is missing.": lambda *a: dmm_loss(*a[:-1], 2 * a[-1]),
+        },
+        needs_gradient=True,
+    ),
+}

@@ -1,0 +1,127 @@
+"""The exercises on boxes, tasks and the model."""
+
+from random import Random
+
+import torch
+from torch import Tensor, tensor
+
+from crec_lab.course.exercise import Arguments, FunctionExercise
+from crec_lab.course.exercises.draws import box, tenths
+from crec_lab.data import boxes, geometry
+
+Box = list[int]
+
+
+def _overlap(a: Box, b: Box) -> int:
+    width, height = _sides(a, b)
+    return max(0, width) * max(0, height)
+
+
+def _sides(a: Box, b: Box) -> list[int]:
+    return [min(a[i] + a[i + 2], b[i] + b[i + 2]) - max(a[i], b[i]) for i in (0, 1)]
+
+
+def _areas(a: Box, b: Box) -> int:
+    return a[2] * a[3] + b[2] * b[3]
+
+
+def _unclipped_iou(a: Box, b: Box) -> float:
+    width, height = _sides(a, b)
+    return width * height / (_areas(a, b) - width * height)
+
+
+def split_by_task(supercategories: list[str], groups: list[list[str]]) -> list[list[int]]:
+    return [[id for id, name in enumerate(supercategories) if name in group] for group in groups]
+
+
+def _draw_split(rng: Random) -> Arguments:
+    names = rng.sample(["person", "animal", "food", "kitchen", "vehicle", "sports"], 6)
+    return rng.choices(names, k=8), [names[:2], names[2:3], names[3:5]]
+
+
+def location_features(xywh: Tensor, width: int, height: int) -> Tensor:
+    sizes = tensor([[width, height]]).numpy()
+    return torch.from_numpy(geometry.location(xywh.numpy(), sizes)).float()
+
+
+def ranking_loss(right: Tensor, region: Tensor, expression: Tensor, margin: float) -> Tensor:
+    return (margin + region - right).relu() + (margin + expression - right).relu()
+
+
+EXERCISES = {
+    "iou": FunctionExercise(
+        boxes.iou,
+        [([0, 0, 4, 2], [2, 1, 4, 2]), ([0, 0, 2, 2], [3, 3, 2, 2]), ([1, 1, 4, 4], [2, 2, 1, 2])],
+        lambda rng: (box(rng), box(rng)),
+        {
+            "The sum of the two areas counts the intersection twice. Subtract it once.": (
+                lambda a, b: _overlap(a, b) / _areas(a, b)
+            ),
+            "Boxes that lie apart give a negative side. Clip each side at 0.": _unclipped_iou,
+            "Two negative sides make a positive area. Clip each side at 0, not their product.": (
+                lambda a, b: _unclipped_iou(a, b) * (_sides(a, b)[0] * _sides(a, b)[1] > 0)
+            ),
+            "That divides by the first box's area. Divide by the union.": (
+                lambda a, b: _overlap(a, b) / (a[2] * a[3])
+            ),
+        },
+    ),
+    "split_by_task": FunctionExercise(
+        split_by_task,
+        [
+            (["food", "person", "kitchen", "food"], [["person"], ["kitchen", "food"]]),
+            (["animal", "person"], [["food"], ["person"]]),
+        ],
+        _draw_split,
+        {
+            "Only each group's first supercategory is matched. A group may have several.": (
+                lambda names, groups: split_by_task(names, [group[:1] for group in groups])
+            ),
+            "All tasks share one list: [[]] * n repeats the same list n times.": (
+                lambda names, groups: split_by_task(names, [sum(groups, [])] * len(groups))
+            ),
+            "The ids are right, but not in ascending order within a task.": (
+                lambda names, groups: [
+                    sum(split_by_task(names, [[name] for name in group]), []) for group in groups
+                ]
+            ),
+            "Ids count from 0.": lambda names, groups: split_by_task(["", *names], groups),
+        },
+    ),
+    "location_features": FunctionExercise(
+        location_features,
+        [(tensor([[2.0, 1, 5, 3], [0, 0, 10, 5]]), 10, 5)],
+        lambda rng: (tensor([box(rng), box(rng), box(rng)]).float(), rng.randint(60, 99), 50),
+        {
+            "The last pixel of a box is x + w - 1, not x + w.": (
+                lambda b, w, h: location_features(b, w, h) + tensor([0, 0, 1 / w, 1 / h, 0])
+            ),
+            "Width and height are swapped: x goes with the width.": (
+                lambda b, w, h: location_features(b, h, w)
+            ),
+            "Each box should be a row. Stack along dim=1.": (
+                lambda b, w, h: location_features(b, w, h).T
+            ),
+        },
+    ),
+    "ranking_loss": FunctionExercise(
+        ranking_loss,
+        [(tensor([0.9, 0.5, 0.2]), tensor([0.1, 0.45, 0.4]), tensor([0.2, 0.0, 0.3]), 0.1)],
+        lambda rng: (tenths(rng, 4), tenths(rng, 4), tenths(rng, 4), rng.choice([0.2, 0.5])),
+        {
+            "The sign is reversed: the loss should fall as the right score rises.": (
+                lambda s, r, e, m: ranking_loss(-s, -r, -e, m)
+            ),
+            "One max around the sum lets an easy pair cancel a hard one. Give each its own.": (
+                lambda s, r, e, m: (2 * m + r + e - 2 * s).relu()
+            ),
+            "The max(0, ·) is missing, so the loss goes negative.": (
+                lambda s, r, e, m: 2 * m + r + e - 2 * s
+            ),
+            "Return one loss for each example, not their mean.": (
+                lambda *given: ranking_loss(*given).mean()
+            ),
+        },
+        needs_gradient=True,
+    ),
+}

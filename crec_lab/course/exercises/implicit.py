@@ -1,0 +1,127 @@
+"""The exercises on penalties."""
+
+from collections.abc import Iterable
+from random import Random
+
+import torch
+from torch import Tensor, tensor
+
+from crec_lab import regularizers
+from crec_lab.course.exercise import Arguments, FunctionExercise
+from crec_lab.course.exercises.draws import tenths
+from crec_lab.models.backbone import MODULES
+
+Parts = dict[str, Tensor]
+GROUPS = (*MODULES, "shared")
+GRADIENTS = [tensor([[1.0, 2], [-1, 2]]), tensor([[3.0, -4]])]
+UNEVEN = "Batches differ in size, so a mean of their means is off. Count the examples."
+UNDIVIDED = "That is the sum. Divide by the number of examples."
+
+
+def fisher(batches: Iterable[Tensor]) -> Tensor:
+    return torch.cat(list(batches)).square().mean(dim=0)
+
+
+def mas_importance(batches: Iterable[Tensor]) -> Tensor:
+    return torch.cat(list(batches)).abs().mean(dim=0)
+
+
+def _draw_gradients(rng: Random) -> Arguments:
+    return ([tenths(rng, rows, 3) for rows in rng.sample(range(1, 5), 3)],)
+
+
+def module_weights(importance: Parts) -> Parts:
+    return _shares({module: importance[module].mean() for module in MODULES})
+
+
+def _shares(values: Parts) -> Parts:
+    return {module: values[module] / sum(values.values()) for module in MODULES}
+
+
+def penalty(theta: Parts, anchor: Parts, importance: Parts, weights: Parts) -> Tensor:
+    each = [
+        weights.get(group, 1) * regularizers.penalty(theta[group], anchor[group], importance[group])
+        for group in theta
+    ]
+    return torch.stack(each).sum()
+
+
+def _parts(*rows: list[float]) -> Parts:
+    return {group: tensor(row, dtype=torch.float) for group, row in zip(GROUPS, rows, strict=True)}
+
+
+def _draw_parts(rng: Random, low: float = -1) -> Parts:
+    return {group: tenths(rng, size, low=low) for size, group in enumerate(GROUPS, start=1)}
+
+
+def _draw_penalty(rng: Random) -> Arguments:
+    importance = _draw_parts(rng, low=0.1)
+    return _draw_parts(rng), _draw_parts(rng), importance, module_weights(importance)
+
+
+EXERCISES = {
+    "fisher": FunctionExercise(
+        fisher,
+        [(GRADIENTS,)],
+        _draw_gradients,
+        {
+            "That is the square of the mean gradient. Square first, or +1 and -1 cancel.": (
+                lambda batches: torch.cat(batches).mean(dim=0).square()
+            ),
+            UNEVEN: lambda batches: sum(fisher([batch]) for batch in batches) / len(batches),
+            UNDIVIDED: lambda batches: torch.cat(batches).square().sum(dim=0),
+        },
+    ),
+    "mas_importance": FunctionExercise(
+        mas_importance,
+        [(GRADIENTS,)],
+        _draw_gradients,
+        {
+            "That is the size of the mean gradient. Take abs first, or +1 and -1 cancel.": (
+                lambda batches: torch.cat(batches).mean(dim=0).abs()
+            ),
+            "That squares the gradients, as EWC does. MAS takes their absolute value.": fisher,
+            UNEVEN: lambda batches: sum(mas_importance([b]) for b in batches) / len(batches),
+            UNDIVIDED: lambda batches: torch.cat(batches).abs().sum(dim=0),
+        },
+    ),
+    "module_weights": FunctionExercise(
+        module_weights,
+        [(_parts([4, 6], [3], [1, 2, 3], [10]),)],
+        lambda rng: (_draw_parts(rng, low=0.1),),
+        {
+            "A sum favours the module with the most parameters. Eq. 4 takes the mean.": (
+                lambda omega: _shares({module: omega[module].sum() for module in MODULES})
+            ),
+            "The shared parameters are no module. Leave them out of the total.": (
+                lambda omega: _shares({group: omega[group].mean() for group in omega})
+            ),
+            "Those are the means of Eq. 4. Divide by their total.": (
+                lambda omega: {module: omega[module].mean() for module in MODULES}
+            ),
+        },
+    ),
+    "penalty": FunctionExercise(
+        penalty,
+        [
+            (
+                _parts([3, 0], [1], [2], [1]),
+                _parts([1, 0], [1], [0], [2]),
+                _parts([2, 9], [5], [1], [6]),
+                {"subject": 0.5, "location": 0.25, "relation": 0.25},
+            )
+        ],
+        _draw_penalty,
+        {
+            "The factor ½ is missing.": lambda *given: 2 * penalty(*given),
+            "The shared parameters are left out. They are held too, with weight 1.": (
+                lambda t, a, i, w: penalty(t, a, i, w | {"shared": 0})
+            ),
+            "The module weights are not applied.": lambda t, a, i, _: penalty(t, a, i, {}),
+            "Eq. 6 sums over a module's parameters; that takes their mean.": (
+                lambda t, a, i, w: penalty(t, a, i, {g: w.get(g, 1) / len(t[g]) for g in t})
+            ),
+        },
+        needs_gradient=True,
+    ),
+}

@@ -1,0 +1,55 @@
+"""Real data where there is some, and the figures that the lab and the paper measured on it."""
+
+import os
+from pathlib import Path
+
+import pandas as pd
+
+from crec_lab.data.dataset import Dataset
+from crec_lab.data.tasks import count_tasks
+from crec_lab.errors import require_choice
+from crec_lab.files import bundled
+from crec_lab.reports.contents import MAIN, summarize_seeds
+from crec_lab.reports.published import published_counts
+from crec_lab.views.beside_paper import plot_beside_paper
+from crec_lab.views.style import Picture
+
+MEASURED = ("scenes", "labels", "photographs")
+
+
+def real_data() -> Path | None:
+    """The path in CREC_LAB_DATA, or else a folder `data` here or one level up with RefCOCO."""
+    if named := os.environ.get("CREC_LAB_DATA"):
+        return Path(named)
+    for folder in (Path("data"), Path("../data")):
+        if (folder / "refcoco.zip").is_file() or (folder / "refcoco/instances.json").is_file():
+            return folder
+    print(
+        "RefCOCO is not here, so this notebook goes on with the built-in scenes.\n"
+        "To get it (54 MB), run `crec-lab fetch refcoco` in this notebook's folder."
+    )
+    return None
+
+
+def table_one(dataset: Dataset) -> pd.DataFrame:
+    """The expressions in each task and split, beside the paper's counts for RefCOCO."""
+    printed = published_counts(dataset.name if dataset.name.startswith("refcoco") else "refcoco")
+    both = count_tasks(dataset).merge(printed, on=["split", "task"])
+    both = both.rename(columns={"expressions": dataset.name, "n_expressions": "Table I"})
+    return both.pivot(index=["task", "name"], columns="split", values=[dataset.name, "Table I"])
+
+
+def measured(name: str) -> pd.DataFrame:
+    """The lab's own runs, one row each: "scenes", "labels" or "photographs"."""
+    require_choice("measurement", name, MEASURED)
+    return pd.read_csv(bundled("data") / "measured" / f"{name}.csv")
+
+
+def plot_measured(experiment: str = "CRefCOCO, 5 tasks, MAttNet") -> Picture:
+    """The lab's LA with label features beside the paper's."""
+    runs = measured("labels")
+    require_choice("experiment", experiment, runs.experiment.unique().tolist())
+    runs = runs[runs.experiment == experiment]
+    rows = summarize_seeds(pd.concat(runs[runs.method == method] for method in MAIN))
+    notes = [runs.caveats.iloc[0]]
+    return plot_beside_paper(rows.assign(experiment=experiment), "LA with label features", notes)

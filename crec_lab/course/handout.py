@@ -1,0 +1,37 @@
+"""The students' copies of the notebooks, cut from the solutions at nbgrader's markers."""
+
+import re
+from pathlib import Path
+
+import nbformat
+from nbformat import NotebookNode
+
+from crec_lab.files import bundled, write_whole
+
+SOLUTION = re.compile(r"^( *)### BEGIN SOLUTION$.*?### END SOLUTION$", re.MULTILINE | re.DOTALL)
+HIDDEN_TESTS = re.compile(r"\n? *### BEGIN HIDDEN TESTS$.*?### END HIDDEN TESTS$", SOLUTION.flags)
+STUBS = {"code": r"\1# YOUR CODE HERE\n\1raise NotImplementedError", "markdown": "YOUR ANSWER HERE"}
+
+
+def solutions() -> list[Path]:
+    return sorted(bundled("notebooks").glob("[0-9][0-9]_*.ipynb"))
+
+
+def handout_of(solution: Path) -> NotebookNode:
+    notebook = nbformat.read(solution, as_version=4)
+    for cell in notebook.cells:
+        cell.source = SOLUTION.sub(STUBS[cell.cell_type], HIDDEN_TESTS.sub("", cell.source))
+        if cell.cell_type == "code":
+            cell.update(outputs=[], execution_count=None)
+    return notebook
+
+
+def write_handouts(folder: Path) -> tuple[list[Path], list[Path]]:
+    """The files that were written, and those that were there and are kept."""
+    folder.mkdir(parents=True, exist_ok=True)
+    copies = {folder / solution.name: solution for solution in solutions()}
+    kept = [copy for copy in copies if copy.exists()]
+    written = [copy for copy in copies if copy not in kept]
+    for copy in written:
+        write_whole(copy, nbformat.writes(handout_of(copies[copy])).encode())
+    return written, kept

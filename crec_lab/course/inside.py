@@ -1,0 +1,82 @@
+"""The pieces of a model or a method that the notebooks work with."""
+
+import inspect
+import pkgutil
+import textwrap
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from IPython.display import Markdown
+from torch import Tensor
+
+from crec_lab import buffer, regularizers
+from crec_lab.batching.batch import Batch
+from crec_lab.batching.loader import Loader
+from crec_lab.benchmark import Benchmark
+from crec_lab.config import Settings
+from crec_lab.data.dataset import SPLITS
+from crec_lab.errors import require_choice
+from crec_lab.evaluation import predict
+from crec_lab.methods.method import Method, Task
+from crec_lab.models.backbone import MODULES, Backbone
+from crec_lab.models.modes import evaluating
+
+
+def source(code: Any) -> Markdown:
+    """Displays a class or function, given as itself or by its dotted name below crec_lab."""
+    found = pkgutil.resolve_name(f"crec_lab.{code}") if isinstance(code, str) else code
+    text = textwrap.dedent(inspect.getsource(found))
+    return Markdown(f"`{found.__module__.replace('.', '/')}.py`\n\n```python\n{text}```")
+
+
+def answers(model: Backbone, benchmark: Benchmark, split: str = "test") -> pd.DataFrame:
+    """A row for each example, by id: what the model picked, and how it weighed its modules."""
+    require_choice("split", split, SPLITS)
+    tasks = [task.ids[split] for task in benchmark.tasks]
+    ids, dataset = np.concatenate(tasks), benchmark.dataset
+    loader = Loader(benchmark, Settings(), model.reads_whole_images)
+    choice, correct, weights = predict(model, loader, ids)
+    names = np.array([category.name for category in dataset.categories])
+    columns = {
+        "text": [dataset.examples[id].text for id in ids],
+        "task": np.repeat(range(1, len(tasks) + 1), [len(task) for task in tasks]),
+        "target": names[[dataset.examples[id].category for id in ids]],
+        "picked": np.where(choice >= 0, names[benchmark.candidates.boxes.category[choice]], ""),
+        "correct": correct,
+        **{f"w_{module}": weights[:, column] for column, module in enumerate(MODULES)},
+    }
+    return pd.DataFrame(columns, index=pd.Index(ids, name="id"))
+
+
+def gradients(model: Backbone, batches: Iterable[Batch], of: str) -> list[Tensor]:
+    """Matrices (examples, parameters): each example's gradient of its "score" or its "loss"."""
+    require_choice("gradient", of, ("score", "loss"))
+
+    def each_batch() -> Iterator[dict[str, Tensor]]:
+        for batch in batches:
+            if of == "loss":
+                yield from regularizers._gradients_per_example(model, batch, model.loss_of)
+            else:
+                positives = batch.positives()
+                yield from regularizers._gradients_per_example(
+                    model, positives, lambda o, _: o.score
+                )
+
+    with evaluating(model):
+        return [torch.cat([g.flatten(1) for g in part.values()], dim=1) for part in each_batch()]
+
+
+def by_module(model: Backbone, vector: Tensor) -> dict[str, Tensor]:
+    """Cuts one value a parameter into subject, location, relation and shared."""
+    pieces = regularizers.by_name(model, vector)
+    groups = model.parameter_groups().items()
+    return {group: torch.cat([pieces[name].flatten() for name in names]) for group, names in groups}
+
+
+def assessment(method: Method, task: Task) -> tuple[Tensor, Tensor, Tensor]:
+    """The ids of the task's examples, their ranking losses and their subject weights."""
+    assessed = buffer.assess(method.model, method.batches(task.ids))
+    return assessed["id"], assessed["loss"], assessed["subject_weight"]

@@ -1,0 +1,85 @@
+"""Runs a student's cells and judges the answers, in a process that can be killed.
+
+This guards against accidents, such as a loop or a crash. It is no sandbox.
+"""
+
+import os
+from multiprocessing import get_context
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+from IPython.core.interactiveshell import InteractiveShell
+from traitlets.config import Config
+
+from crec_lab.course.checking import HIDDEN_SEED
+from crec_lab.course.exercise import Verdict
+from crec_lab.course.exercises import EXERCISES
+from crec_lab.errors import InputError
+
+SECONDS_TO_START = 300
+MOST_STUCK_STEPS = 6
+
+
+class Step(NamedTuple):
+    name: str  # "cell 3", or an exercise
+    code: str | None = None  # None: judge the exercise
+
+
+def take_steps(steps: list[Step], seconds: int) -> dict[str, Verdict]:
+    """A step that hangs or kills the process is wrong, and the rest start over without it."""
+    stuck: dict[str, Verdict] = {}
+    while True:
+        left = [step for step in steps if step.name not in stuck]
+        done, trouble = _attempt(left, seconds)
+        if trouble:
+            stuck[left[len(done)].name] = Verdict("wrong", trouble)
+        if not trouble or len(stuck) == MOST_STUCK_STEPS:
+            unreached = Verdict("wrong", "It was not reached: too much hangs before it.")
+            return {step.name: (done | stuck).get(step.name, unreached) for step in steps}
+
+
+def _attempt(steps: list[Step], seconds: int) -> tuple[dict[str, Verdict], str | None]:
+    context, done = get_context("spawn"), {}
+    reader, writer = context.Pipe(duplex=False)
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch, reader:
+        process = context.Process(target=_work, args=(steps, writer, scratch), daemon=True)
+        process.start()
+        writer.close()
+        try:
+            if not (reader.poll(SECONDS_TO_START) and reader.recv()):
+                raise InputError("Python takes minutes to start here. Try fewer --workers.")
+            for step in steps:
+                if not reader.poll(seconds):
+                    return done, f"It ran for more than {seconds} s."
+                done[step.name] = reader.recv()
+        except EOFError:
+            return done, "It ended the Python process."
+        finally:
+            process.kill()
+            process.join()
+    return done, None
+
+
+def _work(steps: list[Step], writer: Any, scratch: str) -> None:
+    os.chdir(scratch)
+    os.environ |= {"MPLBACKEND": "agg", "IPYTHONDIR": scratch}
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for stream in (0, 1, 2):  # a prompt fails at once, and a flood of output costs nothing
+        os.dup2(nowhere, stream)
+    shell = InteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
+    writer.send("started")
+    for name, code in steps:
+        if code is None:
+            writer.send(_judge(name, shell.user_ns.get(name)))
+        else:
+            result = shell.run_cell(code, silent=True)
+            error = result.error_before_exec or result.error_in_exec
+            writer.send(Verdict("wrong", f"It raised {error!r}") if error else Verdict("right"))
+
+
+def _judge(name: str, answer: Any) -> Verdict:
+    if answer is None:
+        return Verdict("not attempted", "It is not defined.")
+    if str(getattr(answer, "__module__", "")).startswith("crec_lab"):
+        return Verdict("wrong", "It is the lab's own code.")
+    return EXERCISES[name].judge(answer, HIDDEN_SEED)

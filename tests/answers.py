@@ -1,0 +1,177 @@
+"""For each exercise, a right answer that is unlike the notebook's, and plausible slips."""
+
+import numpy as np
+import torch
+from pycocotools import mask
+
+import crec_lab
+
+MODULES = ("subject", "location", "relation")
+
+
+def split_by_task(supercategories, groups):
+    return tuple(np.flatnonzero(np.isin(supercategories, group)) for group in groups)
+
+
+def location_features(boxes, width, height):
+    scale = torch.tensor([width, height])
+    first, last = boxes[:, :2] / scale, (boxes[:, :2] + boxes[:, 2:] - 1) / scale
+    return torch.cat([first, last, (boxes[:, 2:] / scale).prod(1, keepdim=True)], 1)
+
+
+def ranking_loss(right, *wrong_and_margin):
+    *wrong, margin = wrong_and_margin
+    loss = torch.nn.MarginRankingLoss(margin, reduction="none")
+    return sum(loss(right, scores, torch.ones_like(right)) for scores in wrong)
+
+
+def paired_interval(first, second, t):
+    d, n = [x - y for x, y in zip(first, second, strict=True)], len(first)
+    s = (sum((x - sum(d) / n) ** 2 for x in d) / (n - 1)) ** 0.5
+    return [sum(d) / n + sign * t * s / n**0.5 for sign in (-1, 1)]
+
+
+def module_weights(importance):
+    means = np.array([importance[module].numpy().mean() for module in MODULES])
+    return dict(zip(MODULES, means / means.sum(), strict=True))
+
+
+def penalty(theta, anchor, importance, weights):
+    weights["shared"] = 1.0  # a check must survive an answer that changes its arguments
+    return sum(w / 2 * importance[m] @ (anchor[m] - theta[m]) ** 2 for m, w in weights.items())
+
+
+def quotas(sizes, capacity):
+    slots, rest = np.divmod(np.array(sizes) * capacity, sum(sizes))
+    slots[np.argsort(-rest)[: capacity - slots.sum()]] += 1
+    return slots
+
+
+def dmm_loss(losses, replayed, theta, anchor, stiffness, strength):
+    total = sum(part.mean() for part in losses.tensor_split([len(losses) - replayed]) if len(part))
+    return total if anchor is None else total + strength / 2 * stiffness @ (theta - anchor) ** 2
+
+
+class FirstFew(crec_lab.Method):
+    buffer = ()
+
+    def make_batch(self, ids):
+        return self.load(ids, self.buffer)
+
+    def end_task(self, task):
+        self.buffer = [*self.buffer, *task.ids[:24]]
+
+
+def steps(a, value, chosen):
+    rows = [[value(i, j) for j in range(len(a)) if chosen(i, j)] for i in range(len(a))]
+    return sum(sum(row) / len(row) for row in rows if row) / sum(map(bool, rows))
+
+
+ALSO_RIGHT = {
+    "iou": lambda a, b: mask.iou([a], [b], [False])[0, 0],
+    "split_by_task": split_by_task,
+    "location_features": location_features,
+    "ranking_loss": ranking_loss,
+    "last_accuracy": lambda a, sizes: float(np.repeat(a[-1], sizes).mean()),
+    "average_accuracy": lambda a: (np.tril(a).sum(1) / np.arange(1, len(a) + 1)).mean(),
+    "forward_transfer": lambda a, b: steps(a, lambda i, j: a[i][j] - b[j], lambda i, j: j > i),
+    "backward_transfer": lambda a: steps(a, lambda i, j: a[i][j] - a[j][j], lambda i, j: j < i),
+    "paired_interval": paired_interval,
+    "forgotten": lambda right, task: [k for k, t in enumerate(task) if right[t, k] > right[-1, k]],
+    "gap_closed": lambda la: {
+        m: 100 - 100 * (la["joint"] - la[m]) / (la["joint"] - la["finetune"]) for m in sorted(la)
+    },
+    "fisher": lambda batches: (rows := torch.vstack(batches)).T.matmul(rows).diag() / len(rows),
+    "mas_importance": lambda batches: torch.stack([abs(r) for b in batches for r in b]).mean(0),
+    "module_weights": module_weights,
+    "penalty": penalty,
+    "quotas": quotas,
+    "select": lambda loss, weight, count: np.lexsort((-weight, weight * loss))[:count],
+    "dmm_loss": dmm_loss,
+    "MyMethod": FirstFew,
+}
+
+# Text of the notebook's solution, what a student might write instead, and a part of the advice.
+SLIPS = {
+    "iou": [
+        (" - both)", ")", "twice"),
+        ("max(0, ", "(", "Clip each side"),
+        ("return both", "both", "return"),
+        ("a[3] + b[2]", "a[4] + b[2]", "IndexError"),
+    ],
+    "split_by_task": [
+        ("in group]", "== group[0]]", "first supercategory"),
+        ("enumerate(supercategories)", "enumerate(supercategories, 1)", "from 0"),
+    ],
+    "location_features": [
+        (" - 1)", ")", "last pixel"),
+        ("dim=1", "dim=0", "dim=1"),
+        ("boxes, width, height", "boxes, height, width", "swapped"),
+    ],
+    "ranking_loss": [
+        (".clamp(min=0)", "", "max(0"),
+        ("on_regions + on_expressions", "(on_regions + on_expressions).mean()", "each example"),
+        ("- right)", "- right.detach())", "No gradient"),
+    ],
+    "last_accuracy": [
+        ("right / sizes.sum()", "final.mean()", "plain mean"),
+        ("a[-1]", "a[:, -1]", "last column"),
+    ],
+    "average_accuracy": [
+        ("a[i, : i + 1]", "a[i]", "not learned yet"),
+        ("np.mean(steps)", "steps[-1]", "GEM"),
+    ],
+    "forward_transfer": [("a - untrained", "a", "not subtracted"), ("i + 1 :", "i + 1", "GEM")],
+    "backward_transfer": [
+        ("a - np.diagonal(a)", "np.diagonal(a) - a", "sign"),
+        ("np.diagonal(a)", "np.diagonal(a)[:, None]", "a[j, j]"),
+    ],
+    "paired_interval": [("ddof=1", "", "ddof"), (" / np.sqrt(len(differences))", "", "√n")],
+    "forgotten": [
+        ("learned & ", "", "never learned"),
+        ("correct[task, np.arange(len(task))]", "correct.max(axis=0)", "lucky"),
+        ("np.flatnonzero", "", "not a mask"),
+    ],
+    "gap_closed": [
+        ("100 * ", "", "percent"),
+        ("(value - floor) / gap", "value / ceiling", "from 0"),
+    ],
+    "fisher": [
+        (" / count", "", "the sum"),
+        ("total / count", "torch.cat(batches).mean(0) ** 2", "square of the mean"),
+    ],
+    "mas_importance": [
+        ("abs()", "square()", "EWC"),
+        (
+            "sum(gradients.abs().sum(dim=0) for gradients in batches)",
+            "torch.cat(batches).sum(0).abs()",
+            "cancel",
+        ),
+    ],
+    "module_weights": [(".mean()", ".sum()", "most parameters"), (" / total", "", "total")],
+    "penalty": [
+        (" / 2", "", "½"),
+        ("group, 1)", "group, 0)", "shared"),
+        ("springs.sum", "springs.mean", "mean"),
+    ],
+    "quotas": [("+= 1", "+= 0", "unused"), ("slots[task] +=", "slots[-1] +=", "last task")],
+    "select": [
+        (", -weight[k]", ",", "given order"),
+        ("(subject_weight * loss)", "loss", "loss alone"),
+        ("(score[k]", "(-score[k]", "highest"),
+    ],
+    "dmm_loss": [
+        ("new.mean() + old.mean()", "losses.mean()", "outvote"),
+        ("0.5 * ", "", "½"),
+        ("replayed == 0", "False", "TypeError"),
+    ],
+    "MyMethod": [
+        ("< self.capacity", "< 200", "limit is 120"),
+        ("self.buffer + random", "random", "last task alone"),
+        (
+            "crec_lab.Replay):",
+            "crec_lab.Method):\n    buffer = []\n    capacity = 120",
+            "never replayed",
+        ),
+    ],
+}
