@@ -6,10 +6,10 @@ import os
 import torch
 
 import crec_lab
-from benchmarks import explorer_speed, model_speed, whole_commands
+from benchmarks import course_speed, explorer_speed, method_costs, model_speed, whole_commands
 from benchmarks.timing import report
 
-PARTS = ("small", "paper", "explorers", "commands")
+PARTS = ("small", "paper", "explorers", "methods", "course", "commands")
 
 
 def has_bfloat16(device: str) -> bool:
@@ -25,6 +25,7 @@ parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
 parser.add_argument(
     "--runs", help="a folder of runs for the explorers to reuse (default: the cache)"
 )
+parser.add_argument("--notebooks", type=int, nargs="+", default=range(1, 11), metavar="N")
 options = parser.parse_args()
 
 benchmark = crec_lab.load_benchmark(options.data)
@@ -49,6 +50,10 @@ if "paper" in options.only:
     contest.evaluation(60, rounds=3)
 if "explorers" in options.only:
     explorer_speed.explorers(benchmark, options.runs)
+if "methods" in options.only:
+    method_costs.method_costs(benchmark)
+if "course" in options.only:
+    course_speed.notebooks(options.notebooks, options.data)
 if "commands" in options.only:
     whole_commands.scaling()
     whole_commands.command("`crec-lab --help`", "≤ 0.5 s", "--help")

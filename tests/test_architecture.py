@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import crec_lab
+from crec_lab import course
 
 PACKAGE = Path(crec_lab.__file__).parent
 # A module may import from its own layer and from those above it in this list.
@@ -56,3 +57,9 @@ def test_every_public_name_loads_and_is_in_the_manual():
     for name in crec_lab.__all__:
         assert getattr(crec_lab, name).__name__ == name
         assert f"`{name}" in manual
+
+
+def test_every_helper_of_the_course_loads_and_is_in_the_manual():
+    manual = (Path(__file__).parent.parent / "docs/course.md").read_text(encoding="utf-8")
+    for name in course.__all__:
+        assert getattr(course, name).__name__ == name and f"`{name}(" in manual

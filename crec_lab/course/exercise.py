@@ -89,7 +89,7 @@ def _plain(value: Any) -> Any:
 
 def _behave_alike(answer: Any, mistake: Any, case: Arguments) -> bool:
     try:
-        return agrees(answer(*deepcopy(case)), mistake(*deepcopy(case)))
+        return agrees(answer(*deepcopy(case)), _plain(mistake(*deepcopy(case))))
     except Exception:
         return False
 

@@ -50,6 +50,8 @@ def plot_measured(experiment: str = "CRefCOCO, 5 tasks, MAttNet") -> Picture:
     runs = measured("labels")
     require_choice("experiment", experiment, runs.experiment.unique().tolist())
     runs = runs[runs.experiment == experiment]
-    rows = summarize_seeds(pd.concat(runs[runs.method == method] for method in MAIN))
+    rows = summarize_seeds(
+        pd.concat(runs[runs.method == method] for method in MAIN if method in set(runs.method))
+    )
     notes = [runs.caveats.iloc[0]]
     return plot_beside_paper(rows.assign(experiment=experiment), "LA with label features", notes)

@@ -62,7 +62,7 @@ def mark(file: Path, folder: Path, seconds: int) -> dict[str, Any]:
     if not (notebook := _recognise(cells, file.name)):
         return row | {"notes": problem or "It is none of the lab's notebooks."}
     names = _exercises_in(_handouts()[notebook])
-    row |= {"notebook": notebook, "out_of": len(names)}
+    row |= {"notebook": notebook, "out_of": str(len(names))}  # or blanks would make it a float
     if problem or not names:
         return row | {"notes": problem or "This notebook has no exercises."}
 
