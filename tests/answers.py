@@ -112,6 +112,7 @@ SLIPS = {
         (".clamp(min=0)", "", "max(0"),
         ("on_regions + on_expressions", "(on_regions + on_expressions).mean()", "each example"),
         ("- right)", "- right.detach())", "No gradient"),
+        ("(margin + wrong_region - right).clamp(min=0)", "max(0, wrong_region - right)", ".clamp"),
     ],
     "last_accuracy": [
         ("right / sizes.sum()", "final.mean()", "plain mean"),
@@ -131,6 +132,7 @@ SLIPS = {
         ("learned & ", "", "never learned"),
         ("correct[task, np.arange(len(task))]", "correct.max(axis=0)", "lucky"),
         ("np.flatnonzero", "", "not a mask"),
+        ("np.flatnonzero", "np.where", "tuple"),
     ],
     "gap_closed": [
         ("100 * ", "", "percent"),
@@ -152,6 +154,7 @@ SLIPS = {
     "penalty": [
         (" / 2", "", "½"),
         ("group, 1)", "group, 0)", "shared"),
+        ("weights.get(group, 1)", "weights[group]", "weight 1"),
         ("springs.sum", "springs.mean", "mean"),
     ],
     "quotas": [("+= 1", "+= 0", "unused"), ("slots[task] +=", "slots[-1] +=", "last task")],
@@ -164,6 +167,7 @@ SLIPS = {
         ("new.mean() + old.mean()", "losses.mean()", "outvote"),
         ("0.5 * ", "", "½"),
         ("replayed == 0", "False", "TypeError"),
+        ("return losses.mean()", "return losses[:-replayed].mean()", "empty slice"),
     ],
     "MyMethod": [
         ("< self.capacity", "< 200", "limit is 120"),

@@ -1,9 +1,10 @@
 """An exercise, and how an answer to it is judged."""
 
+import inspect
 import random
 from collections.abc import Callable, Mapping
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
@@ -33,6 +34,7 @@ class FunctionExercise:
     examples: list[Arguments]  # small enough to work by hand
     draw: Callable[[random.Random], Arguments]
     mistakes: dict[str, Callable[..., Any]]  # advice, and a function that makes that mistake
+    errors: dict[str, str] = field(default_factory=dict)  # a part of a message, and advice
     needs_gradient: bool = False  # with respect to the first argument
 
     def judge(self, answer: Callable[..., Any], seed: int | None = None) -> Verdict:
@@ -45,9 +47,11 @@ class FunctionExercise:
             except NotImplementedError:
                 return Verdict("not attempted")
             except Exception as error:
-                return Verdict("wrong", f"It raised {error!r}\n  on {_show(case)}")
+                hints = [hint for part, hint in self.errors.items() if part in repr(error)]
+                raised = " ".join([*hints, f"It raised {error!r}"])
+                return Verdict("wrong", f"{raised}\n  on {_show_call(answer, case)}")
             if not agrees(got, expected := self.reference(*deepcopy(case))):
-                seen = f"  on       {_show(case)}\n  it gave  {_show(got)}"
+                seen = f"  on       {_show_call(answer, case)}\n  it gave  {_show(got)}"
                 advice = self._advice(answer, got, expected, cases)
                 return Verdict("wrong", f"{advice}\n{seen}\n  expected {_show(expected)}")
         if self.needs_gradient and not _keeps_gradient(answer, cases[0]):
@@ -62,6 +66,10 @@ class FunctionExercise:
         for advice, mistake in self.mistakes.items():
             if all(_behave_alike(answer, mistake, case) for case in cases):
                 return advice
+        if isinstance(got, tuple) and len(got) == 1:
+            return "That is a tuple around the answer, as np.where gives. Take its [0]."
+        if _show(got) == "nan":
+            return "nan is usually the mean of an empty slice, such as [:0] or [:-0]."
         if torch.is_tensor(expected) and not torch.is_tensor(got):
             return "It should return a tensor."
         return "That is not the expected result. Work this case by hand:"
@@ -102,6 +110,11 @@ def _keeps_gradient(answer: Callable[..., Any], case: Arguments) -> bool:
         return bool(answer(first, *others).requires_grad)
     except (AttributeError, RuntimeError):
         return False
+
+
+def _show_call(answer: Callable[..., Any], case: Arguments) -> str:
+    names = [f"{name}=" for name in inspect.signature(answer).parameters] + [""] * len(case)
+    return ", ".join(name + _show(value) for name, value in zip(names, case, strict=False))
 
 
 def _show(value: Any) -> str:

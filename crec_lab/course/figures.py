@@ -5,16 +5,17 @@ from pathlib import Path
 
 import pandas as pd
 
-from crec_lab.data.dataset import Dataset
+from crec_lab.data.dataset import SPLITS, Dataset
 from crec_lab.data.tasks import count_tasks
 from crec_lab.errors import require_choice
 from crec_lab.files import bundled
-from crec_lab.reports.contents import MAIN, summarize_seeds
+from crec_lab.reports.contents import summarize_seeds
 from crec_lab.reports.published import published_counts
 from crec_lab.views.beside_paper import plot_beside_paper
 from crec_lab.views.style import Picture
 
 MEASURED = ("scenes", "labels", "photographs")
+SHOWN = ("joint", "finetune", "gdumb", "ewc", "mas", "n-em", "m-em", "dmm", "er", "dmm++")
 
 
 def real_data() -> Path | None:
@@ -36,7 +37,8 @@ def table_one(dataset: Dataset) -> pd.DataFrame:
     printed = published_counts(dataset.name if dataset.name.startswith("refcoco") else "refcoco")
     both = count_tasks(dataset).merge(printed, on=["split", "task"])
     both = both.rename(columns={"expressions": dataset.name, "n_expressions": "Table I"})
-    return both.pivot(index=["task", "name"], columns="split", values=[dataset.name, "Table I"])
+    table = both.pivot(index=["task", "name"], columns="split", values=[dataset.name, "Table I"])
+    return table.reindex(columns=SPLITS, level="split")
 
 
 def measured(name: str) -> pd.DataFrame:
@@ -51,7 +53,7 @@ def plot_measured(experiment: str = "CRefCOCO, 5 tasks, MAttNet") -> Picture:
     require_choice("experiment", experiment, runs.experiment.unique().tolist())
     runs = runs[runs.experiment == experiment]
     rows = summarize_seeds(
-        pd.concat(runs[runs.method == method] for method in MAIN if method in set(runs.method))
+        pd.concat(runs[runs.method == method] for method in SHOWN if method in set(runs.method))
     )
     notes = [runs.caveats.iloc[0]]
     return plot_beside_paper(rows.assign(experiment=experiment), "LA with label features", notes)

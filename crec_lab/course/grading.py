@@ -19,7 +19,7 @@ from crec_lab.files import read_text
 from crec_lab.request import count_workers
 from crec_lab.spreadsheets import write_csv
 
-WRITTEN = "reading"  # the id of the cell that takes a written answer
+WRITTEN = "written"  # the id of the cell that takes a written answer
 LONGEST_TEXT = 4000
 
 

@@ -39,7 +39,8 @@ def take_steps(steps: list[Step], seconds: int) -> dict[str, Verdict]:
 
 
 def _attempt(steps: list[Step], seconds: int) -> tuple[dict[str, Verdict], str | None]:
-    context, done = get_context("spawn"), {}
+    done: dict[str, Verdict] = {}
+    context = get_context("spawn")
     reader, writer = context.Pipe(duplex=False)
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch, reader:
         process = context.Process(target=_work, args=(steps, writer, scratch), daemon=True)

@@ -149,7 +149,10 @@ def draw_coverage(memories: Memories, table: pd.DataFrame) -> Picture:
     tokens = benchmark.tokens[table.index]
     everywhere, kept = (part[part > UNKNOWN] for part in (tokens, tokens[stored]))
     _shares(right, "words", benchmark.vocabulary.words, everywhere, kept, colour)
-    figure.suptitle("Grey bars: all tasks so far.   ▲: the buffer.", size=10)
+    figure.suptitle(
+        f"The {COMMONEST} commonest of each.   Grey bars: all tasks so far.   ▲: the buffer.",
+        size=10,
+    )
     figure.credit(memories.run)
     return figure
 

@@ -18,7 +18,7 @@ def plot_spread(runs: Iterable[Run], metric: str = "LA") -> Picture:
     table = results_table(runs).dropna(subset=metric)
     colours = {method: look_of(method)[0] for method in table.method}
     figure = Picture(1.3 + 0.36 * len(colours))
-    figure.margins(1.5, 0.3, 0.2, 1.0)
+    figure.margins(1.5, 0.7, 0.2, 1.0)
     axes = figure.subplots()
     shared = {
         "data": table,
@@ -30,6 +30,11 @@ def plot_spread(runs: Iterable[Run], metric: str = "LA") -> Picture:
     }
     sns.barplot(**shared, errorbar=None, alpha=0.35, saturation=1)
     sns.stripplot(**shared, jitter=False, size=7)
-    axes.set(xlabel=f"{metric} (%): the bar is the mean, each dot a seed", ylabel="Method")
+    for row, mean in enumerate(table.groupby("method", sort=False)[metric].mean()):
+        axes.text(1.01, row, f"{mean:.1f}", va="center", transform=axes.get_yaxis_transform())
+    axes.set(
+        xlabel=f"{metric} (%): the bar and the number are the mean, each dot a seed",
+        ylabel="Method",
+    )
     figure.credit(runs[0])
     return figure

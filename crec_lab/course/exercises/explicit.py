@@ -1,5 +1,6 @@
 """The exercises on the buffer, and on DMM's loss."""
 
+from collections.abc import Callable
 from random import Random
 
 from torch import Tensor, tensor
@@ -39,6 +40,10 @@ def dmm_loss(
         return losses.mean()
     held = strength * regularizers.penalty(theta, anchor, stiffness)
     return losses[:-replayed].mean() + losses[-replayed:].mean() + held
+
+
+def _with_strength(change: Callable[[float], float]) -> Callable[..., Tensor]:
+    return lambda *given: dmm_loss(*[*given[:-1], change(given[-1])])
 
 
 def _draw_dmm(rng: Random) -> Arguments:
@@ -97,8 +102,8 @@ EXERCISES = {
             "The replayed examples are the last rows, not the first.": (
                 lambda losses, k, *rest: dmm_loss(losses.roll(-k), k, *rest)
             ),
-            "The penalty is not multiplied by its strength.": lambda *a: dmm_loss(*a[:-1], 1),
-            "The penalty's factor ½ is missing.": lambda *a: dmm_loss(*a[:-1], 2 * a[-1]),
+            "The penalty is not multiplied by its strength.": _with_strength(lambda _: 1),
+            "The penalty's factor ½ is missing.": _with_strength(lambda strength: 2 * strength),
         },
         needs_gradient=True,
     ),

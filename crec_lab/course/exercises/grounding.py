@@ -122,6 +122,7 @@ EXERCISES = {
                 lambda *given: ranking_loss(*given).mean()
             ),
         },
+        errors={"is ambiguous": "Python's max cannot compare tensors. Use .clamp(min=0)."},
         needs_gradient=True,
     ),
 }

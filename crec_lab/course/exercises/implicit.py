@@ -122,6 +122,7 @@ EXERCISES = {
                 lambda t, a, i, w: penalty(t, a, i, {g: w.get(g, 1) / len(t[g]) for g in t})
             ),
         },
+        errors={"KeyError('shared')": "weights has no 'shared'. Give that group the weight 1."},
         needs_gradient=True,
     ),
 }
