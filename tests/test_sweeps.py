@@ -102,6 +102,7 @@ def test_lists_multiply_and_options_reach_only_their_methods(tmp_path, encoding)
     ("text", "message"),
     [
         ("methods = [dmm]", "line 1"),
+        ("# to do", "empty"),
         ("epoch = 2", "Unknown setting 'epoch'"),
         ('methods = "dnm"', "Unknown method 'dnm'"),
         ("seeds = []", "at least one"),

@@ -46,7 +46,10 @@ def grade_folder(folder: Path, out: Path, seconds: int, workers: int | None) -> 
         rows = pool.map(lambda file: mark(file, folder, seconds), files)
         table = pd.DataFrame(tqdm(rows, "Marking", len(files), disable=None), dtype=object)
     first, last = ["student", "file", "notebook", "points", "out_of"], ["notes", "written_answer"]
-    table = table.reindex(columns=[*first, *(name for name in EXERCISES if name in table), *last])
+    marked = [
+        name for cells in _handouts().values() for name in _exercises_in(cells) if name in table
+    ]
+    table = table.reindex(columns=[*first, *marked, *last])
     write_csv(table, out, "utf-8-sig")  # or Excel garbles the names
     return table
 

@@ -1,6 +1,7 @@
 """Writes a report: one Markdown page, and each of its tables and figures as a file."""
 
 import re
+from itertools import chain
 from pathlib import Path
 
 import pandas as pd
@@ -41,7 +42,8 @@ def write_report(runs: list[Run], folder: Path) -> Path:
 
 def _write_table(table: Table, experiments: list[Experiment], folder: Path) -> list[str]:
     notes = {e.title: notes_on(e) for e in experiments if e.title in set(table.rows.experiment)}
-    all_notes = list(dict.fromkeys(note for own in notes.values() for note in own))
+    firsts, others = [own[0] for own in notes.values()], [own[1:] for own in notes.values()]
+    all_notes = list(dict.fromkeys(chain(firsts, *others)))
     in_rows = table.rows.experiment.map(lambda title: " ".join(notes[title]))
     write_csv(table.rows.assign(notes=in_rows), folder / f"{table.name}.csv")
     write_whole(folder / f"{table.name}.tex", to_latex(table, all_notes).encode())

@@ -32,7 +32,8 @@ def read_grid(name: str, data: str = "data") -> Grid:
     """`name` is a file, or one of the lab's own grids. `data` holds the datasets."""
     path = _find(name)
     try:
-        shared = tomllib.loads(read_text(path))
+        if not (shared := tomllib.loads(read_text(path))):
+            raise InputError('It is empty. Start with a line such as: methods = ["dmm"]')
         slurm, blocks = shared.pop("slurm", {}), shared.pop("block", [{}])
         if not isinstance(slurm, dict) or not isinstance(blocks, list):
             raise InputError("Write the headers as [slurm] and [[block]].")
