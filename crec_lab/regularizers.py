@@ -78,13 +78,13 @@ def mean_over_examples(
     with evaluating(model):
         for batch in batches:
             count += len(batch.ids)
-            for gradients in _gradients_per_example(model, batch, signal):
+            for gradients in gradients_per_example(model, batch, signal):
                 for name, gradient in gradients.items():
                     totals[name] += size(gradient).sum(dim=0)
     return total / count
 
 
-def _gradients_per_example(
+def gradients_per_example(
     model: nn.Module, batch: Batch, signal: Signal
 ) -> Iterator[dict[str, Tensor]]:
     parameters = {name: parameter.detach() for name, parameter in model.named_parameters()}

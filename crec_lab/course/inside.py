@@ -58,10 +58,10 @@ def gradients(model: Backbone, batches: Iterable[Batch], of: str) -> list[Tensor
     def each_batch() -> Iterator[dict[str, Tensor]]:
         for batch in batches:
             if of == "loss":
-                yield from regularizers._gradients_per_example(model, batch, model.loss_of)
+                yield from regularizers.gradients_per_example(model, batch, model.loss_of)
             else:
                 positives = batch.positives()
-                yield from regularizers._gradients_per_example(
+                yield from regularizers.gradients_per_example(
                     model, positives, lambda o, _: o.score
                 )
 
