@@ -10,7 +10,7 @@ lab: env
 	"$(VENV)/bin/jupyter" lab --allow-root --ServerApp.root_dir=. work/01_tour.ipynb
 
 test: env
-	"$(VENV)/bin/pytest" --nbval-lax --nbval-current-env
+	"$(VENV)/bin/pytest" --nbval-lax --nbval-current-env -n 2 --dist loadgroup
 
 lint: env
 	"$(VENV)/bin/ruff" check .

@@ -31,6 +31,7 @@ dependencies:
   - nbformat
   - hatchling
   - pytest
+  - pytest-xdist
   - nbval
   - psutil
   - selenium

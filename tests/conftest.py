@@ -14,6 +14,14 @@ from tests.support import QUICK
 torch.set_num_threads(1)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Handouts and solutions stay in one process, where they share a cache and so their runs."""
+    for item in items:
+        if item.path.suffix == ".ipynb" or item.originalname.startswith("test_an_unsolved_handout"):
+            item.add_marker(pytest.mark.xdist_group("course"))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def cache(tmp_path_factory):
     """Tests leave the user's cache alone."""

@@ -1,10 +1,12 @@
 """Trains cells in parallel on this machine."""
 
+import os
 from collections.abc import Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
-from multiprocessing import get_context
+from multiprocessing import get_context, parent_process
 from pathlib import Path
+from threading import Thread
 
 from crec_lab.sweeps.cell import Cell, describe
 
@@ -34,4 +36,15 @@ def train_locally(cells: list[Cell], root: Path, workers: int) -> Iterator[tuple
 
 
 def _worker() -> ProcessPoolExecutor:
-    return ProcessPoolExecutor(1, get_context("spawn"))
+    return ProcessPoolExecutor(1, get_context("spawn"), _end_with_parent)
+
+
+def _end_with_parent() -> None:
+    """Or the worker of a killed sweep would wait for ever. Its run resumes from its last save."""
+
+    def watch() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    Thread(target=watch, daemon=True).start()
