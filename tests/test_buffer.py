@@ -49,4 +49,4 @@ def test_the_buffer_stays_full_and_old_tasks_only_lose_their_tail(seed):
     ],
 )
 def test_rankings_by_hand(method, expected):
-    assert method.ranking(ASSESSED) == expected
+    assert method.ranking(ASSESSED | {"score": method.score(ASSESSED)}) == expected

@@ -276,3 +276,9 @@ def test_the_users_matplotlib_settings_are_neither_used_nor_changed(runs):
         before = dict(plt.rcParams)
         assert crec_lab.plot_curve(runs).axes[0].title.get_color() == "black"
         assert dict(plt.rcParams) == before
+
+
+def test_the_buffer_shows_a_methods_own_score_whatever_its_name(benchmark):
+    run = crec_lab.run("n-em", benchmark, name="mine", capacity=9, **QUICK)
+    table = Memories(run, benchmark).table(1)
+    assert table.loss.any() and table.score.equals(table.loss)

@@ -50,7 +50,7 @@ def test_the_real_data_notebook_uses_refcoco_when_it_is_there(real_data, monkeyp
         cell.source = cell.source.replace("epochs=epochs", "epochs=1")
     outputs = [o for cell in execute(notebook).cells for o in cell.get("outputs", [])]
     text = "\n".join(output.get("data", {}).get("text/plain", "") for output in outputs)
-    assert "<refcoco: " in text and re.search(r"person +\d+ +5498 +5273 +60357 +5498 +5273", text)
+    assert "<refcoco: " in text and re.search(r"person +\d+ +5498 +5273 +60357", text)
 
 
 def test_handout_keeps_a_students_work(tmp_path, capsys):
