@@ -1,0 +1,80 @@
+import json
+import shutil
+
+import pandas as pd
+import pytest
+
+import crec_lab
+from crec_lab import course
+from crec_lab.cli import main
+from tests.released import program
+
+
+@pytest.fixture
+def home(release, tmp_path, monkeypatch):
+    """The runs recorded their data's path relative to this folder."""
+    shutil.copytree(release, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CREC_LAB_CACHE", str(tmp_path / "cache"))
+    return tmp_path
+
+
+def test_runs_open_whole_and_their_models_answer_as_they_did(home):
+    runs, benchmark = crec_lab.load_runs("runs"), program.load("data")
+    assert len(runs) == 7
+    for run in runs:
+        record = json.loads((run.folder / "run.json").read_text())
+        assert record.pop("format_version") == 1
+        for name, saved in record.items():
+            opened = getattr(run, name)
+            assert saved.items() <= opened.items() if isinstance(saved, dict) else saved == opened
+        for stage in range(len(run.stages)):
+            answers = course.answers(run.model(stage), benchmark)
+            assert answers.correct.tolist() == run.checkpoint(stage)["correct"].tolist()
+
+
+@pytest.mark.parametrize("with_images", [True, False])
+def test_the_feature_store_is_used_as_it_is(home, with_images):
+    before = {file: file.read_bytes() for file in home.glob("cache/features/*/*.npy")}
+    for image in [] if with_images else home.glob("data/*.png"):
+        image.unlink()
+    assert program.load("data").objects.features.low.filename in before
+    assert before == {file: file.read_bytes() for file in home.glob("cache/features/*/*.npy")}
+
+
+def test_the_report_has_every_run(home):
+    main(["report", "runs"])
+    table, runs = pd.read_csv("runs/report/runs.csv"), crec_lab.load_runs("runs")
+    assert dict(zip(table.method, table.LA, strict=True)) == pytest.approx(
+        {run.method: run.metrics()["LA"] for run in runs}, abs=0.001
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "method", "control", "views"),
+    [
+        ("forgetting", "dmm", "quantity", [1, "LA", "BWT", "matrix"]),
+        ("grounding", "EveryHook(per_task=3)", "view", ["Every task", "Why"]),
+        ("buffer", "dmm", "rule", ["m-em", "n-em", "random", "high"]),
+        ("buffer", "gdumb", "view", ["stored", "quotas", "scores", "coverage"]),
+        ("importance", "erasing", "view", ["movement", "layers", "module weights"]),
+    ],
+)
+def test_each_explorer_shows_them(home, name, method, control, views):
+    explorer = getattr(crec_lab, f"explore_{name}")(crec_lab.load_runs("runs"))
+    explorer.controls["method"].value = method
+    if name == "grounding":
+        explorer.controls["where"].value = "any example"
+        explorer.controls["expression"].value = "red ball"
+    for view in views:
+        explorer.controls[control].value = view
+        assert explorer.figure is not None, explorer.caption.value
+
+
+def test_they_stand_in_one_table_with_todays_runs(home):
+    benchmark = program.load("data")
+    new = crec_lab.run("mas", benchmark, width=4, epochs=1)
+    runs = [*crec_lab.load_runs("runs"), new]
+    assert len(crec_lab.summary_table(runs)) == 8
+    assert crec_lab.explore_grounding(runs).figure is not None
+    assert crec_lab.explore_tasks(crec_lab.load_benchmark(**runs[0].data["source"])).figure
