@@ -23,7 +23,7 @@ dependencies:
   - pooch
   - filelock
   - jinja2
-  - joblib
+  - joblib>=1.5
   - lazy-loader
   - safetensors
   - submitit

@@ -6,7 +6,7 @@ from typing import Any
 import crec_lab
 from benchmarks.timing import report, take_turns
 from crec_lab.benchmark import Benchmark
-from crec_lab.views.explorer import Explorer
+from crec_lab.views.explorers.explorer import Explorer
 
 # For each explorer: the view to set up, the control to move, and the values to alternate.
 MOVES: dict[str, list[tuple[dict[str, Any], str, list[Any]]]] = {

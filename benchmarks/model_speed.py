@@ -17,8 +17,8 @@ from crec_lab.benchmark import Benchmark
 from crec_lab.config import Settings
 from crec_lab.evaluation import predict
 from crec_lab.features.maps import Features
-from crec_lab.jobs import new_model, shapes_of
 from crec_lab.regularizers import mas_importance
+from crec_lab.runs.job import new_model, shapes_of
 
 BATCH = 135
 SIZES = {"paper": (512, 1024, 2048, 49), "small": (64, 128, 256, 4)}  # width, channels, cells

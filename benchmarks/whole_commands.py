@@ -23,7 +23,7 @@ from crec_lab.config import Settings
 from crec_lab.data.scenes import generate_scenes
 from crec_lab.data.subset import write_subset
 from crec_lab.data.tasks import COCO_SUPERCATEGORIES
-from crec_lab.jobs import new_model
+from crec_lab.runs.job import new_model
 
 
 def command(what: str, target: str, *arguments: str) -> None:

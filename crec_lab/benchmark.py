@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from crec_lab._support.errors import InputError, require_integer
+from crec_lab._support.files import PathLike
 from crec_lab.data.attributes import Attributes, find_attributes
 from crec_lab.data.dataset import SPLITS, Dataset
 from crec_lab.data.sources import load_dataset, size_caveats
 from crec_lab.data.tasks import Grouping, TaskSplit, split_into_tasks
 from crec_lab.data.vocabulary import Vocabulary
-from crec_lab.errors import InputError, require_integer
 from crec_lab.features.options import choose_options
 from crec_lab.features.regions import RegionTable, prepare_regions
-from crec_lab.files import PathLike
 
 
 @dataclass(frozen=True, eq=False, repr=False)

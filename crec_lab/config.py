@@ -3,11 +3,11 @@
 from dataclasses import dataclass, fields
 from typing import Any
 
-from crec_lab.errors import InputError, require_choice, require_integer, require_number
+from crec_lab._support.devices import DEVICES
+from crec_lab._support.errors import InputError, require_choice, require_integer, require_number
 
 BACKBONE_NAMES = ("mattnet", "cm-att-erase")
 CACHE_KINDS = ("runs", "features", "detections", "scenes")
-DEVICES = ("cpu", "cuda", "mps")
 DEFAULT_METHODS = ("joint", "finetune", "mas", "ewc", "gdumb", "dmm")
 
 

@@ -5,16 +5,16 @@ from copy import deepcopy
 
 import torch
 
+from crec_lab._support.errors import InputError
+from crec_lab._support.seeds import reseed
 from crec_lab.batching.batch import Batch
 from crec_lab.batching.loader import Loader
 from crec_lab.benchmark import Benchmark
 from crec_lab.config import Settings
-from crec_lab.errors import InputError
 from crec_lab.evaluation import predict
-from crec_lab.journal import Journal
 from crec_lab.methods.method import Method, Task
 from crec_lab.models.backbone import Backbone
-from crec_lab.randomness import reseed
+from crec_lab.runs.journal import Journal
 
 
 def plan_tasks(

@@ -8,7 +8,7 @@ import crec_lab
 from crec_lab.batching.loader import Loader
 from crec_lab.config import Settings
 from crec_lab.data.scenes import generate_scenes
-from crec_lab.jobs import new_model
+from crec_lab.runs.job import new_model
 from tests.support import QUICK
 
 torch.set_num_threads(1)

@@ -6,9 +6,10 @@ import ast
 from collections.abc import Callable
 from typing import Any, NoReturn
 
+from crec_lab._support.devices import DEVICES
+from crec_lab._support.version import __version__
 from crec_lab.cli import commands
-from crec_lab.config import BACKBONE_NAMES, CACHE_KINDS, DEFAULT_METHODS, DEVICES, PRESETS
-from crec_lab.version import __version__
+from crec_lab.config import BACKBONE_NAMES, CACHE_KINDS, DEFAULT_METHODS, PRESETS
 
 
 class Parser(argparse.ArgumentParser):

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Any
 
 import crec_lab
+from crec_lab._support.errors import InputError
 from crec_lab.config import CACHE_KINDS, DEFAULT_METHODS, SETTING_NAMES
-from crec_lab.errors import InputError
 
 
 def splits(tasks: str | None = None, csv: bool = False, **dataset: Any) -> None:
     """Count each task's expressions, refs and images."""
-    from crec_lab.spreadsheets import to_csv
+    from crec_lab._support.spreadsheets import to_csv
 
     table = crec_lab.count_tasks(crec_lab.load_dataset(**dataset), tasks)
     print(to_csv(table).rstrip() if csv else table.to_string(index=False))
@@ -26,9 +26,9 @@ def extract(
     **feature_options: Any,
 ) -> None:
     """Extract region features now, so that later runs find them ready."""
+    from crec_lab._support.files import cache_folder
     from crec_lab.features.options import choose_options
     from crec_lab.features.regions import prepare_regions
-    from crec_lab.files import cache_folder
 
     options = choose_options(preset, data is not None, feature_options)
     if options.features == "labels":
@@ -50,11 +50,11 @@ def compare(
     **options: Any,
 ) -> None:
     """Train methods through the tasks, and report how much each forgets."""
-    from crec_lab.experiment import finish
-    from crec_lab.files import write_whole
-    from crec_lab.request import Request
-    from crec_lab.spreadsheets import write_csv
-    from crec_lab.tables import provenance
+    from crec_lab._support.files import write_whole
+    from crec_lab._support.spreadsheets import write_csv
+    from crec_lab.experiments.compare import finish
+    from crec_lab.experiments.request import Request
+    from crec_lab.experiments.tables import provenance
 
     overrides = {name: options.pop(name) for name in SETTING_NAMES if name in options}
     overrides |= dict(settings)
@@ -79,8 +79,8 @@ def sweep(
     dry_run: bool = False,
 ) -> None:
     """Train a grid of runs, here or on Slurm. Finished runs are skipped."""
-    from crec_lab.sweeps.grid import read_grid
-    from crec_lab.sweeps.sweep import run_sweep
+    from crec_lab.experiments.sweeps.grid import read_grid
+    from crec_lab.experiments.sweeps.sweep import run_sweep
 
     failures = run_sweep(read_grid(grid, data), Path(out), workers, slurm, dry_run)
     for reason in dict.fromkeys(reason for _, reason in failures):
@@ -93,7 +93,7 @@ def sweep(
 
 def report(runs: str, out: str | None = None) -> None:
     """Turn a folder of runs into the paper's tables and curves."""
-    from crec_lab.reports.report import write_report
+    from crec_lab.experiments.reports.report import write_report
 
     folder = Path(out).expanduser() if out else Path(runs).expanduser() / "report"
     print(f"Wrote {write_report(crec_lab.load_runs(runs), folder)}, with CSV, LaTeX and PNG files.")
@@ -153,8 +153,8 @@ def fetch(
 
 def cache(clear: str | None = None) -> None:
     """List what the cache holds, or clear it."""
-    from crec_lab.cache import entries, remove, size_of
-    from crec_lab.files import cache_folder
+    from crec_lab._support.files import cache_folder
+    from crec_lab.runs.cache import entries, remove, size_of
 
     total = 0
     for entry in entries([clear] if clear and clear != "all" else CACHE_KINDS):

@@ -2,9 +2,9 @@
 
 from typing import Any
 
+from crec_lab._support.errors import require_choice
 from crec_lab.course.exercise import Exercise
 from crec_lab.course.exercises import EXERCISES
-from crec_lab.errors import require_choice
 
 HIDDEN_SEED = 2022
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import crec_lab
-from crec_lab.errors import InputError
+from crec_lab._support.errors import InputError
 
 LIBRARIES = ("torch", "jupyterlab", "ipywidgets", "matplotlib", "seaborn", "pycocotools.coco")
 BYTES_NEEDED = 1_000_000_000
@@ -25,7 +25,7 @@ def libraries() -> str:
 
 
 def cache() -> str:
-    from crec_lab.files import cache_folder
+    from crec_lab._support.files import cache_folder
 
     cache_folder().mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=cache_folder()) as folder:

@@ -5,13 +5,13 @@ from pathlib import Path
 
 import pandas as pd
 
+from crec_lab._support.errors import require_choice
+from crec_lab._support.files import bundled
 from crec_lab.data.dataset import SPLITS, Dataset
 from crec_lab.data.tasks import count_tasks
-from crec_lab.errors import require_choice
-from crec_lab.files import bundled
-from crec_lab.reports.contents import summarize_seeds
-from crec_lab.reports.published import published_counts
-from crec_lab.views.beside_paper import plot_beside_paper
+from crec_lab.experiments.reports.contents import summarize_seeds
+from crec_lab.experiments.reports.published import published_counts
+from crec_lab.views.figures.beside_paper import plot_beside_paper
 from crec_lab.views.style import Picture
 
 MEASURED = ("scenes", "labels", "photographs")

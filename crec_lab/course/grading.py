@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import pandas as pd
 from tqdm.auto import tqdm
 
+from crec_lab._support.errors import InputError, require_integer
+from crec_lab._support.files import read_text
+from crec_lab._support.spreadsheets import write_csv
 from crec_lab.benchmark import load_benchmark
 from crec_lab.course.exercises import EXERCISES
 from crec_lab.course.handout import handout_of, solutions
 from crec_lab.course.marking import Step, take_steps
-from crec_lab.errors import InputError, require_integer
-from crec_lab.files import read_text
-from crec_lab.request import count_workers
-from crec_lab.spreadsheets import write_csv
+from crec_lab.experiments.request import count_workers
 
 WRITTEN = "written"  # the id of the cell that takes a written answer
 LONGEST_TEXT = 4000

@@ -13,12 +13,12 @@ from IPython.display import Markdown
 from torch import Tensor
 
 from crec_lab import buffer, regularizers
+from crec_lab._support.errors import require_choice
 from crec_lab.batching.batch import Batch
 from crec_lab.batching.loader import Loader
 from crec_lab.benchmark import Benchmark
 from crec_lab.config import Settings
 from crec_lab.data.dataset import SPLITS
-from crec_lab.errors import require_choice
 from crec_lab.evaluation import predict
 from crec_lab.methods.method import Method, Task
 from crec_lab.models.backbone import MODULES, Backbone

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
+from crec_lab._support.errors import InputError
 from crec_lab.course.checking import HIDDEN_SEED
 from crec_lab.course.exercise import Verdict
 from crec_lab.course.exercises import EXERCISES
-from crec_lab.errors import InputError
 
 SECONDS_TO_START = 300
 MOST_STUCK_STEPS = 6

@@ -10,10 +10,10 @@ from typing import Any
 
 from pycocotools.coco import COCO
 
+from crec_lab._support.errors import InputError
+from crec_lab._support.limits import CANDIDATES_PER_IMAGE, EXPRESSION_CHARACTERS
 from crec_lab.data.boxes import Boxes
 from crec_lab.data.dataset import Category, Dataset, Example, Image
-from crec_lab.errors import InputError
-from crec_lab.limits import CANDIDATES_PER_IMAGE, EXPRESSION_CHARACTERS
 
 Record = dict[str, Any]
 POOLED_SPLITS = {"train": "train", "val": "val", "test": "test", "testA": "test", "testB": "test"}

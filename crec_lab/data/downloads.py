@@ -10,9 +10,9 @@ import PIL.Image
 import pooch
 from tqdm.contrib.concurrent import thread_map
 
+from crec_lab._support.errors import InputError
+from crec_lab._support.files import file_hash
 from crec_lab.data.dataset import Image
-from crec_lab.errors import InputError
-from crec_lab.files import file_hash
 
 _ARCHIVE = "https://web.archive.org/web/{}id_/https://bvisionweb1.cs.unc.edu/licheng/referit/data/"
 # The Internet Archive's time stamp, and the file's SHA-256.

@@ -6,9 +6,9 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from crec_lab._support.errors import InputError
+from crec_lab._support.files import read_text
 from crec_lab.data.vocabulary import tokenize
-from crec_lab.errors import InputError
-from crec_lab.files import read_text
 
 COLUMNS = ("annotationid", "expression", "split")  # in the header, without case or punctuation
 SPLIT_NAMES = {

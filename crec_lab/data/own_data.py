@@ -4,12 +4,12 @@ import random
 from collections import defaultdict
 from pathlib import Path
 
+from crec_lab._support.errors import InputError
+from crec_lab._support.files import PathLike
 from crec_lab.data.annotations import Record, build_dataset
 from crec_lab.data.dataset import OWN_DATA, Dataset
 from crec_lab.data.expression_table import Row, read_expressions
 from crec_lab.data.refer import read_json
-from crec_lab.errors import InputError
-from crec_lab.files import PathLike
 
 # Images are dealt out in this order, so that even three fill every split.
 DEAL = ("train", "val", "test", "train", "train", "train", "train")

@@ -5,8 +5,8 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 import PIL.Image
 
+from crec_lab._support.errors import InputError
 from crec_lab.data.dataset import Dataset, Image
-from crec_lab.errors import InputError
 
 _SUBFOLDERS = (
     "images",

@@ -8,11 +8,11 @@ import zlib
 from pathlib import Path
 from typing import Any, NoReturn
 
+from crec_lab._support.errors import InputError, require_choice
+from crec_lab._support.files import PathLike, write_whole
+from crec_lab._support.limits import require_small_file
 from crec_lab.data.annotations import Record, build_dataset
 from crec_lab.data.dataset import Dataset
-from crec_lab.errors import InputError, require_choice
-from crec_lab.files import PathLike, write_whole
-from crec_lab.limits import require_small_file
 
 OFFICIAL_SPLIT_BY = {"refcoco": "unc", "refcoco+": "unc", "refcocog": "umd"}
 

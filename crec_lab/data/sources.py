@@ -2,12 +2,12 @@
 
 import logging
 
+from crec_lab._support.errors import InputError, require_choice
+from crec_lab._support.files import PathLike
 from crec_lab.data.dataset import Dataset
 from crec_lab.data.own_data import load_own
 from crec_lab.data.refer import OFFICIAL_SPLIT_BY, load_refer
 from crec_lab.data.scenes import built_in_scenes
-from crec_lab.errors import InputError, require_choice
-from crec_lab.files import PathLike
 
 OFFICIAL_TRAINING_EXPRESSIONS = {"refcoco": 120_624, "refcoco+": 120_191, "refcocog": 80_512}
 

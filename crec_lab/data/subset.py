@@ -5,10 +5,10 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
+from crec_lab._support.errors import InputError
 from crec_lab.data.dataset import Dataset
 from crec_lab.data.refer import save_refer
 from crec_lab.data.tasks import split_into_tasks
-from crec_lab.errors import InputError
 
 
 def balanced_images(dataset: Dataset, count: int, seed: int) -> list[int]:

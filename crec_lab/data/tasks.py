@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from crec_lab._support.errors import InputError, require_choice
 from crec_lab.data.dataset import OWN_DATA, SPLITS, Dataset
-from crec_lab.errors import InputError, require_choice
 
 Grouping = int | str | Sequence[str | Sequence[str]] | None
 

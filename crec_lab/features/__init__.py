@@ -1,6 +1,6 @@
 """Frozen region features: one file per extractor, and the store that holds their output."""
 
-from crec_lab.errors import InputError
+from crec_lab._support.errors import InputError
 from crec_lab.features.maps import Extractor
 from crec_lab.features.pixels import PixelExtractor
 from crec_lab.features.timm_resnet import TimmExtractor

@@ -8,14 +8,14 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
+from crec_lab._support.errors import InputError
+from crec_lab._support.files import cache_folder, lock, write_whole
+from crec_lab._support.limits import CANDIDATES_PER_IMAGE
 from crec_lab.data.annotations import is_box
 from crec_lab.data.boxes import Boxes, iou
 from crec_lab.data.dataset import Dataset
 from crec_lab.data.photos import open_photo
 from crec_lab.data.refer import read_json
-from crec_lab.errors import InputError
-from crec_lab.files import cache_folder, lock, write_whole
-from crec_lab.limits import CANDIDATES_PER_IMAGE
 
 DETECTOR_CAVEAT = "A detector trained on COCO has seen RefCOCO's test images."
 CONFIDENCES = (0.65, 0.55, 0.45, 0.35, 0.25, 0.15, 0.05, 0.0)  # lowered until a box survives

@@ -9,7 +9,7 @@ import PIL.Image
 import torch
 from torch import Tensor, nn
 
-from crec_lab.errors import InputError
+from crec_lab._support.errors import InputError
 from crec_lab.features.detectron_model import load_model, read_config
 from crec_lab.features.resnet import CROP_SIDE, ResNetExtractor, resize, to_tensor, weights_hash
 

@@ -6,7 +6,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from crec_lab.errors import InputError
+from crec_lab._support.errors import InputError
 from crec_lab.features.timm_resnet import pretrained_resnet
 
 try:

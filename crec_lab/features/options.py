@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from crec_lab._support.devices import require_device
+from crec_lab._support.errors import InputError, require_choice, require_integer
 from crec_lab.config import PRESETS
-from crec_lab.devices import require_device
-from crec_lab.errors import InputError, require_choice, require_integer
 from crec_lab.features import RESNET_101_C4
 
 

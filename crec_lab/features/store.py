@@ -16,12 +16,12 @@ import PIL.Image
 from numpy.lib.format import open_memmap
 from tqdm.auto import tqdm
 
+from crec_lab._support.errors import InputError
+from crec_lab._support.files import cache_folder, damaged, make_once, read_record, write_record
 from crec_lab.data.boxes import Boxes
 from crec_lab.data.dataset import Dataset
 from crec_lab.data.photos import find_photo, open_photo
-from crec_lab.errors import InputError
 from crec_lab.features.maps import Extractor, Features
-from crec_lab.files import cache_folder, damaged, make_once, read_record, write_record
 
 FORMAT_VERSION = 1
 SECONDS_BETWEEN_SAVES = 5.0

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from crec_lab.errors import InputError
+from crec_lab._support.errors import InputError
 from crec_lab.features.resnet import CROP_SIDE, STRIDE, ResNetExtractor
 
 

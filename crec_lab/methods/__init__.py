@@ -3,7 +3,7 @@
 from dataclasses import fields
 from typing import Any
 
-from crec_lab.errors import require_choice
+from crec_lab._support.errors import require_choice
 from crec_lab.methods.dmm import DMM, NaiveDual
 from crec_lab.methods.dmm_plus import DMMPlusPlus
 from crec_lab.methods.explicit import ER, MEM, NEM, Replay

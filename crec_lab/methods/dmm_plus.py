@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from crec_lab.babble import babble_loss, count_words
+from crec_lab._support.errors import require_flag, require_number
 from crec_lab.batching.batch import Batch
 from crec_lab.buffer import cover, sample
-from crec_lab.errors import require_flag, require_number
+from crec_lab.methods._babble import babble_loss, count_words
 from crec_lab.methods.explicit import ER
 from crec_lab.methods.method import Task
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from crec_lab._support.errors import require_choice, require_integer
 from crec_lab.batching.batch import Batch
 from crec_lab.buffer import SELECTIONS, assess, rank, sample, trim
-from crec_lab.errors import require_choice, require_integer
 from crec_lab.methods.method import Method, Task
 
 

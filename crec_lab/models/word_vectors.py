@@ -6,7 +6,7 @@ from pathlib import Path
 import torch
 from torch import nn
 
-from crec_lab.errors import InputError
+from crec_lab._support.errors import InputError
 
 
 @torch.no_grad()

@@ -5,14 +5,14 @@ from collections.abc import Iterable
 import numpy as np
 import torch
 
+from crec_lab._support.errors import InputError
 from crec_lab.batching.loader import Loader
 from crec_lab.benchmark import Benchmark
 from crec_lab.config import Settings
 from crec_lab.data.vocabulary import tokenize
-from crec_lab.errors import InputError
 from crec_lab.evaluation import NO_CANDIDATE
 from crec_lab.models.backbone import Backbone, Output
-from crec_lab.runs import Run
+from crec_lab.runs.run import Run
 from crec_lab.views.sources import benchmark_of, one_seed
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import ipywidgets as widgets
 from IPython.display import display
 
-from crec_lab.jobs import Job
+from crec_lab.runs.job import Job
 from crec_lab.views.style import Picture, look_of, styled
 
 SECONDS_BETWEEN_DRAWINGS = 2.5  # drawing takes time from training

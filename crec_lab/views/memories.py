@@ -7,14 +7,14 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from crec_lab._support.errors import InputError, require_choice, require_integer
+from crec_lab._support.seeds import isolated, reseed
 from crec_lab.batching.loader import Loader
 from crec_lab.benchmark import Benchmark
 from crec_lab.buffer import assess, trim
 from crec_lab.config import Settings
-from crec_lab.errors import InputError, require_choice, require_integer
 from crec_lab.methods.explicit import MEM, NEM
-from crec_lab.randomness import isolated, reseed
-from crec_lab.runs import Run
+from crec_lab.runs.run import Run
 from crec_lab.views.sources import benchmark_of
 
 AS_TRAINED = "as trained"

@@ -10,8 +10,8 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
-from crec_lab.jobs import Job
-from crec_lab.journal import PROGRESS_FILE
+from crec_lab.runs.job import Job
+from crec_lab.runs.journal import PROGRESS_FILE
 
 SECONDS_BETWEEN_LOOKS = 1.0
 

@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterable
 from functools import lru_cache
 
+from crec_lab._support.errors import InputError, require_choice
 from crec_lab.benchmark import Benchmark, load_benchmark
-from crec_lab.errors import InputError, require_choice
-from crec_lab.runs import Run
-from crec_lab.tables import comparable
+from crec_lab.experiments.tables import comparable
+from crec_lab.runs.run import Run
 
 
 def benchmark_of(run: Run, given: Benchmark | None) -> Benchmark:

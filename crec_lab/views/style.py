@@ -13,9 +13,9 @@ import PIL.Image
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
+from crec_lab.experiments.tables import provenance
 from crec_lab.methods import SYNONYMS
-from crec_lab.runs import Run
-from crec_lab.tables import provenance
+from crec_lab.runs.run import Run
 
 P = ParamSpec("P")
 T = TypeVar("T")

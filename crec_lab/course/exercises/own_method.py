@@ -8,9 +8,9 @@ from typing import Any
 
 from crec_lab.benchmark import Benchmark, load_benchmark
 from crec_lab.course.exercise import Verdict
-from crec_lab.experiment import run
+from crec_lab.experiments.compare import run
 from crec_lab.methods.method import Method
-from crec_lab.runs import Run
+from crec_lab.runs.run import Run
 
 CAPACITY = 120
 MINIATURE: dict[str, Any] = {"width": 8, "epochs": 1, "batch_size": 75, "progress": False}

@@ -7,11 +7,11 @@ from typing import Any
 
 from tqdm.auto import tqdm
 
+from crec_lab._support.files import cache_folder, make_once
 from crec_lab.data.refer import save_refer
 from crec_lab.data.scenes.expressions import describe
 from crec_lab.data.scenes.icons import CATEGORIES
 from crec_lab.data.scenes.layout import HEIGHT, WIDTH, draw, lay_out
-from crec_lab.files import cache_folder, make_once
 
 SCENES_PER_SPLIT = {"train": 1500, "val": 250, "test": 350}
 

@@ -1,0 +1,1 @@
+"""Plumbing that the whole package shares: errors, files, limits, devices and seeds."""

@@ -1,0 +1,1 @@
+"""Many runs at once: `run` and `compare`, sweeps, tables and reports."""

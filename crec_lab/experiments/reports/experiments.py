@@ -1,0 +1,89 @@
+"""Sorts runs into experiments: sets that share their data and settings."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from crec_lab.config import PRESETS, choose_recipe
+from crec_lab.data.tasks import PAPER_TASKS
+from crec_lab.methods import METHODS, SYNONYMS, named_method
+from crec_lab.runs.run import RECORD, Run
+
+NAMES = {"refcoco": "CRefCOCO", "refcoco+": "CRefCOCO+", "refcocog": "CRefCOCOg"}
+NAMES |= {"mattnet": "MAttNet", "cm-att-erase": "CM-Att-Erase"}
+
+
+@dataclass(frozen=True)
+class Experiment:
+    title: str
+    runs: list[Run]  # each method and seed once
+
+    @property
+    def paper_tasks(self) -> int | None:
+        """5 or 10, if the tasks are the paper's."""
+        tasks = ", ".join(self.runs[0].tasks)
+        return next((count for count, known in PAPER_TASKS.items() if known == tasks), None)
+
+    @property
+    def methods(self) -> list[str]:
+        return list(dict.fromkeys(run.method for run in self.runs))
+
+
+def find_experiments(runs: Iterable[Run]) -> list[Experiment]:
+    oldest_first = sorted(runs, key=lambda run: (run.folder / RECORD).stat().st_mtime)
+    experiments = []
+    for headline, alike in sorted(_group(oldest_first, _headline).items()):
+        groups = list(_group(alike, lambda run: (run.data["fingerprint"], run.settings)).values())
+        details = _differences([_details(group[0]) for group in groups])
+        for group, detail in zip(groups, details, strict=True):
+            title = headline.replace("  ", " ") + (f" ({detail})" if detail else "")
+            experiments.append(Experiment(title, _distinct(group)))
+    return experiments
+
+
+def _headline(run: Run) -> str:
+    dataset, backbone = run.data["name"], run.settings["backbone"]
+    return f"{NAMES.get(dataset, dataset)}, {len(run.tasks):2} tasks, {NAMES[backbone]}"
+
+
+def _details(run: Run) -> dict[str, Any]:
+    source = {name: run.data["source"].get(name) for name in ("features", "boxes")}
+    return run.settings | source | {"data": run.data["fingerprint"][:6]}
+
+
+def _distinct(runs: list[Run]) -> list[Run]:
+    """Runs of one name but other options get names of their own. Of repeats, the newest stays."""
+    newest: dict[tuple[str, int], Run] = {}
+    for namesakes in _group(runs, lambda run: SYNONYMS.get(run.method, run.method)).values():
+        variants = list(_group(namesakes, lambda run: run.options).values())
+        name = SYNONYMS.get(namesakes[0].method, namesakes[0].method)
+        plain = next((variant for variant in variants if _has_defaults(variant[0])), None)
+        details = _differences([variant[0].options for variant in variants])
+        for variant, detail in zip(variants, details, strict=True):
+            label = f"{name}({detail})" if detail and variant is not plain else name
+            newest |= {(label, run.seed): replace(run, method=label) for run in variant}
+    return [newest[key] for key in sorted(newest)]
+
+
+def _has_defaults(run: Run) -> bool:
+    if run.method not in METHODS:
+        return False
+    named = (named_method(run.method, choose_recipe(p, run.data["name"])) for p in PRESETS)
+    return any(run.options.items() <= vars(kind(**options)).items() for kind, options in named)
+
+
+def _differences(rows: list[dict[str, Any]]) -> list[str]:
+    """For each row, its values under the keys on which the rows disagree."""
+    varies = [k for k in dict.fromkeys(k for row in rows for k in row) if _varies(rows, k)]
+    return [", ".join(f"{key}={row.get(key)}" for key in varies) for row in rows]
+
+
+def _varies(rows: list[dict[str, Any]], key: str) -> bool:
+    return any(row.get(key) != rows[0].get(key) for row in rows)
+
+
+def _group(runs: Iterable[Run], key: Callable[[Run], object]) -> dict[str, list[Run]]:
+    groups: dict[str, list[Run]] = {}
+    for run in runs:
+        groups.setdefault(str(key(run)), []).append(run)
+    return groups

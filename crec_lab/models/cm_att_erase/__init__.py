@@ -1,0 +1,1 @@
+"""CM-Att-Erase (Liu et al., 2019), built on the fast MAttNet."""

@@ -1,0 +1,1 @@
+"""MAttNet rearranged for speed. Read the plain one first: it has the same weights and scores."""

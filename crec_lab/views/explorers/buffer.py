@@ -1,0 +1,61 @@
+"""The widget for buffers."""
+
+from collections.abc import Iterable
+
+from crec_lab.benchmark import Benchmark
+from crec_lab.runs.run import Run
+from crec_lab.views.explorers.explorer import Explorer, View, dropdown, slider
+from crec_lab.views.figures.buffer import CHARTS, GALLERIES, PAGE, draw_gallery
+from crec_lab.views.memories import AS_TRAINED, RULES, Memories, keeps_buffer
+from crec_lab.views.sources import one_seed
+
+
+def explore_buffer(
+    runs: Run | Iterable[Run], *, seed: int | None = None, benchmark: Benchmark | None = None
+) -> Explorer:
+    """What was stored after each task, and what another rule or capacity would have stored."""
+    by_method = one_seed(runs, seed)
+    memories = {
+        name: Memories(run, benchmark) for name, run in by_method.items() if keeps_buffer(run)
+    }
+    shown_first = list(memories or by_method)[-1]
+    capacity = memories[shown_first].capacity if memories else 1
+
+    def draw(
+        explorer: Explorer,
+        method: str,
+        view: str,
+        after_task: int,
+        rule: str,
+        capacity: int,
+        page: int,
+    ) -> View:
+        if method not in memories:
+            return View(None, f"{method} keeps no buffer of examples.")
+        explorer.show_only(
+            ["page"] * (view in GALLERIES) + ["capacity"] * (rule in RULES), ["page", "capacity"]
+        )
+        table = memories[method].table(after_task, rule, capacity if rule in RULES else None)
+        caption = ", ".join(f"{table[kind].sum()} {kind}" for kind in GALLERIES) + "."
+        if rule in RULES:
+            caption += (
+                f" This is what {rule} would pick from {method}'s checkpoints, without retraining."
+            )
+        if view in CHARTS:
+            return View(CHARTS[view](memories[method], table), caption)
+        ids = explorer.page_of(table.index[table[view]].tolist(), PAGE)
+        return View(draw_gallery(memories[method], table, ids), caption)
+
+    rows = [
+        {
+            "method": dropdown("Method", by_method, value=shown_first),
+            "view": dropdown("Show", [*GALLERIES, *CHARTS]),
+            "after_task": slider("After task", 1, len(by_method[shown_first].tasks), 1),
+        },
+        {
+            "rule": dropdown("Rule", [AS_TRAINED, *RULES]),
+            "capacity": slider("K", 1, max(400, 2 * capacity), capacity),
+            "page": slider("Page", 1, 1, 1),
+        },
+    ]
+    return Explorer(rows, draw)

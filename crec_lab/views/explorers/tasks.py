@@ -1,0 +1,57 @@
+"""The widget for regrouping and browsing the tasks."""
+
+from crec_lab.benchmark import Benchmark
+from crec_lab.data.dataset import SPLITS, Dataset
+from crec_lab.data.tasks import Grouping, split_into_tasks
+from crec_lab.views.explorers.explorer import Explorer, View, dropdown, slider
+from crec_lab.views.figures.tasks import UNITS, plot_examples, plot_task_counts
+
+PAGE = 8
+
+
+def explore_tasks(source: Benchmark | Dataset, tasks: Grouping = None) -> Explorer:
+    """Give each supercategory a task, and see the counts or browse a task's images."""
+    if isinstance(source, Benchmark):
+        tasks, source = tasks or source.source["tasks"], source.dataset
+    dataset, start = source, split_into_tasks(source, tasks)
+    number_of = {name: n for n, task in enumerate(start, start=1) for name in task.supercategories}
+    unused = [c.supercategory or c.name for c in dataset.categories if c.name not in number_of]
+    names = list(dict.fromkeys([*number_of, *unused]))
+    numbers = [("none", 0), *((f"task {n}", n) for n in range(1, len(names) + 1))]
+    assignments = {
+        f"task of {name}": dropdown(name, numbers, value=number_of.get(name, 0)) for name in names
+    }
+
+    def draw(
+        explorer: Explorer, view: str, unit: str, task: int, split: str, page: int, **chosen: int
+    ) -> View:
+        explorer.show_only(
+            ["unit"] if view == "Counts" else ["task", "split", "page"], list(top)[1:]
+        )
+        used = sorted(set(chosen.values()) - {0})
+        groups = [[name for name in names if chosen[f"task of {name}"] == n] for n in used]
+        if not groups:
+            return View(None, "Give at least one supercategory a task.")
+        if view == "Counts":
+            recipe = ", ".join("+".join(group) for group in groups)
+            return View(
+                plot_task_counts(dataset, groups, unit), f'To train on these: tasks="{recipe}"'
+            )
+        shown = split_into_tasks(dataset, groups)[explorer.limit("task", len(groups)) - 1]
+        # One expression for each image, so that a page shows different scenes.
+        ids = list({dataset.examples[id].image: id for id in shown.ids[split]}.values())
+        if not ids:
+            return View(None, f"{shown.name} has no {split} examples.")
+        caption = (
+            f"{shown.name}: {len(shown.ids[split]):,} {split} expressions in {len(ids):,} images."
+        )
+        return View(plot_examples(dataset, explorer.page_of(ids, PAGE)), caption)
+
+    top = {
+        "view": dropdown("Show", ["Counts", "Images"]),
+        "unit": dropdown("Count", UNITS),
+        "task": slider("Task", 1, len(start), 1),
+        "split": dropdown("Split", SPLITS),
+        "page": slider("Page", 1, 1, 1),
+    }
+    return Explorer([assignments, top], draw)

@@ -1,0 +1,126 @@
+"""Why one checkpoint picks the box that it picks."""
+
+import math
+
+import numpy as np
+
+from crec_lab._support.errors import InputError
+from crec_lab.benchmark import Benchmark
+from crec_lab.models.backbone import MODULES, Output
+from crec_lab.runs.run import Run
+from crec_lab.views.answers import Answers
+from crec_lab.views.figures.sheet import Frame, Sheet, quoted
+from crec_lab.views.sources import require_stage
+from crec_lab.views.style import MODULE_COLOURS, Picture, styled
+
+SHOWN_CANDIDATES = 5
+
+
+def plot_reasons(
+    run: Run,
+    example: int,
+    expression: str | None = None,
+    *,
+    after_task: int = -1,
+    benchmark: Benchmark | None = None,
+) -> Picture:
+    """Word attention, module weights, the best candidates' scores and the subject's attention."""
+    answers = Answers(run, benchmark, None)
+    return draw_reasons(answers, run.method, require_stage(run, after_task), example, expression)
+
+
+@styled
+def draw_reasons(
+    answers: Answers, method: str, stage: int, example: int, expression: str | None
+) -> Picture:
+    benchmark, words = answers.benchmark, answers.words(example, expression)
+    outputs, candidates = answers.ask([answers.model(method, stage)], example, expression)
+    if not outputs:
+        raise InputError("Nothing was detected in this image, so there is nothing to choose from.")
+    [output], item, boxes = outputs, benchmark.dataset.examples[example], benchmark.candidates.boxes
+    best = output.score.argsort(descending=True, stable=True)[:SHOWN_CANDIDATES].numpy()
+
+    sheet = Sheet(benchmark.dataset, 580)
+    when = "" if answers.runs[method].joint else f" after task {stage}"
+    said = " ".join(quoted(item.text if expression is None else expression, 48, 1))
+    sheet.text(8, 6, f"{said}: {method[:24]}{when}", size=12, weight="bold")
+    known = benchmark.vocabulary.index
+    _word_attention(sheet, output, [word if word in known else f"[{word}]" for word in words])
+
+    frame = sheet.photo(item.image, 8, 208, 380, 285)
+    _subject_attention(
+        sheet, frame, boxes.xywh[candidates[best[0]]], output.verdicts[0].attention[best[0]].numpy()
+    )
+    sheet.target(frame.place(benchmark.objects.boxes.xywh[item.region]))
+    for rank, position in enumerate(best, start=1):
+        box = frame.place(boxes.xywh[candidates[position]])
+        sheet.rectangle(box, "black", 1)
+        label = {"facecolor": "white", "pad": 1, "linewidth": 0.5}
+        sheet.text(box[0], box[1], str(rank), ha="right", va="bottom", bbox=label, size=8.5)
+    sheet.text(
+        8,
+        498,
+        "Yellow: the dataset's target. Box 1 is the pick; its\n"
+        "darker cells have more of the subject's attention.",
+        size=9,
+    )
+    names = [benchmark.dataset.categories[c].name for c in boxes.category[candidates[best]]]
+    _scores(sheet.figure, output, best, names)
+    sheet.figure.credit(answers.first)
+    return sheet.finish()
+
+
+def _word_attention(sheet: Sheet, output: Output, words: list[str]) -> None:
+    left, top, pitch = 150, 104, min(68, 680 // len(words))
+    sheet.text(
+        8,
+        32,
+        "Each module's weight, and its attention on each word (darker is more; [ ]: unknown word)",
+    )
+    slant = (
+        {"rotation": 35, "ha": "left"} if max(map(len, words)) * 7.5 > pitch else {"ha": "center"}
+    )
+    for column, word in enumerate(words):
+        x = left + (column + (0.5 if slant["ha"] == "center" else 0.2)) * pitch
+        sheet.text(x, top - 3, word[:11], va="bottom", size=9, **slant)
+    for row, module in enumerate(MODULES):
+        y, weight = top + 28 * row, output.module_weights[0, row].item()
+        sheet.text(8, y + 6, f"{module}  w = {weight:.2f}")
+        for column, share in enumerate(output.word_attention[0, row].tolist()):
+            cell = (left + column * pitch, y, pitch - 2, 26)
+            sheet.rectangle(cell, "#CCCCCC", 0.5, fill=(MODULE_COLOURS[module], min(share, 1)))
+            if len(words) <= 10:
+                ink = "white" if share > 0.55 else "black"
+                sheet.text(
+                    cell[0] + pitch / 2, y + 7, f"{share:.2f}", ha="center", color=ink, size=8.5
+                )
+
+
+def _subject_attention(sheet: Sheet, frame: Frame, box: np.ndarray, attention: np.ndarray) -> None:
+    side = math.isqrt(len(attention))
+    x, y, width, height = frame.place(box) / [1, 1, side, side]
+    for (row, column), share in np.ndenumerate(attention.reshape(side, side) / attention.max()):
+        cell = (x + column * width, y + row * height, width, height)
+        sheet.rectangle(cell, "white", 0.4, fill=(MODULE_COLOURS["subject"], 0.55 * float(share)))
+
+
+def _scores(figure: Picture, output: Output, best: np.ndarray, names: list[str]) -> None:
+    axes, rows = figure.add_axes((0.66, 0.17, 0.32, 0.43)), np.arange(len(best))
+    for offset, module in enumerate(MODULES):
+        share = (output.module_weights[0, offset] * output.verdicts[offset].score).numpy()[best]
+        axes.barh(
+            rows + 0.26 * (offset - 1), share, 0.26, color=MODULE_COLOURS[module], label=module
+        )
+    scores = output.score[best].tolist()
+    axes.set_yticks(rows, [f"{n + 1} {names[n][:13]}\nS = {scores[n]:.2f}" for n in rows], size=9)
+    axes.set(xlabel="Each module's part of the score, w · s", ylim=(len(rows) - 0.5, -0.5))
+    axes.locator_params("x", nbins=4)
+    axes.axvline(0, color="black", linewidth=0.8)
+    axes.legend(
+        loc="lower right",
+        bbox_to_anchor=(1.03, 1),
+        ncols=3,
+        fontsize=9,
+        handlelength=1,
+        columnspacing=1,
+    )

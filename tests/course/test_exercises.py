@@ -1,0 +1,99 @@
+import random
+from dataclasses import dataclass
+
+import nbformat
+import numpy as np
+import pytest
+import torch
+
+import crec_lab
+from crec_lab import course
+from crec_lab.course.exercise import agrees
+from crec_lab.course.exercises import EXERCISES
+from crec_lab.course.handout import handout_of, solutions
+from tests.course.answers import ALSO_RIGHT, SLIPS
+
+
+def answer_cells(notebooks):
+    return {c.id: c.source for n in notebooks for c in n.cells if c.id in EXERCISES}
+
+
+SOLVED = answer_cells(nbformat.read(path, 4) for path in solutions())
+UNSOLVED = answer_cells(map(handout_of, solutions()))
+
+
+def define(name, source):
+    names = {"np": np, "torch": torch, "crec_lab": crec_lab, "random": random}
+    exec(source, names := names | {"dataclass": dataclass, "__name__": "__main__"})
+    return names[name]
+
+
+def test_every_exercise_is_in_a_notebook_and_tested_here():
+    assert SOLVED.keys() == EXERCISES.keys() == ALSO_RIGHT.keys() == SLIPS.keys()
+    assert min(map(len, SLIPS.values())) >= 2
+
+
+@pytest.mark.parametrize("name", EXERCISES)
+def test_right_answers_pass_and_the_stub_is_not_attempted(name):
+    judge = EXERCISES[name].judge
+    for answer in (define(name, SOLVED[name]), ALSO_RIGHT[name]):
+        for seed in [None, 1] if name == "MyMethod" else [None, *range(1, 20)]:
+            assert judge(answer, seed) == ("right", "")
+    assert judge(define(name, UNSOLVED[name])).status == "not attempted"
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "advice"), [(name, *slip) for name in SLIPS for slip in SLIPS[name]]
+)
+def test_a_slip_is_named_and_earns_no_point(name, old, new, advice, capsys):
+    assert old in SOLVED[name]
+    answer = define(name, SOLVED[name].replace(old, new))
+    course.check(answer)
+    verdict = capsys.readouterr().out.splitlines()[0]
+    assert verdict.startswith("✗") and advice in verdict
+    assert not course.passes(answer)
+
+
+@pytest.mark.parametrize("name", [name for name in EXERCISES if name != "MyMethod"])
+def test_every_known_mistake_gets_its_own_advice(name):
+    for advice, mistake in EXERCISES[name].mistakes.items():
+        assert EXERCISES[name].judge(mistake).advice.startswith(advice)
+
+
+def test_an_answer_that_memorised_the_visible_inputs_earns_no_point():
+    seen = {}
+    EXERCISES["iou"].judge(lambda a, b: seen.setdefault((*a, *b), ALSO_RIGHT["iou"](a, b)))
+
+    def iou(a, b):
+        return seen.get((*a, *b), 0)
+
+    assert EXERCISES["iou"].judge(iou).status == "right"
+    assert not course.passes(iou)
+
+
+def test_use_says_whose_code_runs(capsys):
+    solved, unsolved = define("iou", SOLVED["iou"]), define("iou", UNSOLVED["iou"])
+    assert course.use(solved) is solved
+    assert course.use(solved, method=crec_lab.ER, instead="er") is crec_lab.ER
+    assert capsys.readouterr().out == "Using your iou.\n" * 2
+    assert course.use(unsolved)([0, 0, 4, 2], [2, 1, 4, 2]) == 2 / 14
+    assert course.use(ALSO_RIGHT["quotas"], unsolved, method=crec_lab.ER, instead="er") == "er"
+    assert capsys.readouterr().out.count("stands in until you solve: iou.") == 2
+    with pytest.raises(crec_lab.InputError, match="Unknown exercise 'print'"):
+        course.check(print)
+
+
+def test_agreement_minds_shapes():
+    assert not agrees(torch.ones(2, 1), torch.ones(2))
+    assert not agrees(torch.tensor(1.0), torch.ones(2))
+    assert not agrees(float("nan"), 1.0)
+
+
+@pytest.mark.parametrize(("name", "of"), [("fisher", "loss"), ("mas_importance", "score")])
+def test_the_exercises_give_the_librarys_importance(model_and_loader, name, of):
+    model, loader = model_and_loader
+    batches = [loader.training_batch(list(range(6))), loader.training_batch([9, 12, 14])]
+    method = crec_lab.EWC() if name == "fisher" else crec_lab.MAS()
+    method.model = model
+    own = define(name, SOLVED[name])(course.gradients(model, batches, of))
+    torch.testing.assert_close(own, method.estimate(batches))

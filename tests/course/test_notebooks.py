@@ -1,0 +1,84 @@
+"""The solutions themselves run under nbval."""
+
+import re
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import nbformat
+import pytest
+
+from crec_lab.cli import main
+from crec_lab.course.handout import SOLUTION, handout_of, solutions
+from tests.notebooks import execute, printed
+
+each_notebook = pytest.mark.parametrize("path", solutions(), ids=lambda path: path.stem)
+
+
+@each_notebook
+def test_a_solution_reads_well_on_github(path):
+    text, notebook = path.read_text(encoding="utf-8"), nbformat.read(path, 4)
+    nbformat.validate(notebook)
+    assert len(text.encode()) < 1_500_000 and "widgets" not in notebook.metadata
+    assert not re.search(r"[\"' ](/home|/root|/tmp|/Users|/work|[A-Z]:\\\\)|widget-view", text)
+    code = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
+    assert "stands in" not in printed(notebook) and "✗" not in printed(notebook)
+    for cell in code:
+        assert all(output.get("name") != "stderr" for output in cell.outputs)
+        if re.search(r"\.(explore|plot)_", cell.source):
+            assert "image/png" in cell.outputs[-1].data
+
+
+@each_notebook
+def test_an_unsolved_handout_holds_no_solution_and_runs_to_the_end(path):
+    handout = handout_of(path)
+    for solved, cell in zip(nbformat.read(path, 4).cells, handout.cells, strict=True):
+        assert not cell.get("outputs") and not re.search("SOLUTION|HIDDEN|passes\\(", cell.source)
+        if region := SOLUTION.search(solved.source):
+            assert solved.metadata.nbgrader.solution
+            assert not any(line in cell.source for line in region[0].splitlines() if line)
+    exercises = sum("course.check(" in cell.source for cell in handout.cells)
+    assert printed(execute(handout)).count("is not attempted yet") == exercises
+
+
+def test_the_real_data_notebook_uses_refcoco_when_it_is_there(real_data, monkeypatch):
+    monkeypatch.setenv("CREC_LAB_DATA", str(real_data / "annotations"))
+    notebook = handout_of(solutions()[8])
+    for cell in notebook.cells:
+        cell.source = cell.source.replace("epochs=epochs", "epochs=1")
+    outputs = [o for cell in execute(notebook).cells for o in cell.get("outputs", [])]
+    text = "\n".join(output.get("data", {}).get("text/plain", "") for output in outputs)
+    assert "<refcoco: " in text and re.search(r"person +\d+ +5498 +5273 +60357", text)
+
+
+def test_handout_keeps_a_students_work(tmp_path, capsys):
+    main(["handout", str(folder := tmp_path / "my lab")])
+    first, second, *others = sorted(folder.iterdir())
+    assert len(others) == 8
+    first.write_text("my work")
+    second.unlink()
+    main(["handout", str(folder)])
+    assert first.read_text() == "my work" and nbformat.read(second, 4) == handout_of(solutions()[1])
+    assert "Wrote 1 notebooks" in capsys.readouterr().out
+
+
+def test_the_wheel_carries_the_course(tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", tmp_path]
+    subprocess.run(build, cwd=Path(__file__).parents[2], check=True)
+    zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path)
+    subprocess.run([sys.executable, "-m", "crec_lab", "handout", "lab"], cwd=tmp_path, check=True)
+    assert len(list(tmp_path.glob("lab/*.ipynb"))) == 10
+    for name in ("notebooks/01_tour.ipynb", "grids/paper/table2.toml", "data/paper/results.csv"):
+        assert (tmp_path / "crec_lab/bundled" / name).is_file()
+
+
+def test_doctor_passes_here_and_names_a_mend(monkeypatch, tmp_path, capsys):
+    main(["doctor"])
+    assert capsys.readouterr().out.endswith("Ready for class.\n")
+    (tmp_path / "file").touch()
+    monkeypatch.setenv("CREC_LAB_CACHE", str(tmp_path / "file/cache"))
+    with pytest.raises(SystemExit, match="2 of 4 checks failed"):
+        main(["doctor"])
+    assert "set CREC_LAB_CACHE" in capsys.readouterr().out

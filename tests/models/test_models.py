@@ -1,0 +1,90 @@
+import pytest
+import torch
+
+import crec_lab
+from benchmarks.model_speed import every_pair
+from benchmarks.plain_mattnet import PlainMAttNet
+from crec_lab import evaluation
+from crec_lab.config import Settings
+from crec_lab.models.backbone import MODULES, Shapes
+from crec_lab.models.fast.layers import Dropout
+from crec_lab.models.fast.mattnet import MAttNet
+from crec_lab.runs.job import shapes_of
+from tests.support import QUICK
+
+only_mattnet = pytest.mark.parametrize("backbone", ["mattnet"])
+
+
+def plain_copy(benchmark, model):
+    plain = PlainMAttNet(shapes_of(benchmark), Settings(width=8))
+    plain.load_state_dict(model.state_dict())
+    return plain.eval()
+
+
+@only_mattnet
+@pytest.mark.parametrize("fused_lstm", [False, True])
+def test_scores_loss_and_gradients_equal_the_plain_models(benchmark, model_and_loader, fused_lstm):
+    model, loader = model_and_loader
+    plain, batch = (
+        plain_copy(benchmark, model),
+        loader.training_batch(benchmark.tasks[1].ids["train"]),
+    )
+    model.eval().language.lstm.train(fused_lstm)
+    torch.testing.assert_close(model(batch).score, plain(*every_pair(batch))[0])
+    losses = model.loss(batch).mean(), plain.loss(*every_pair(batch), batch.attributes)
+    torch.testing.assert_close(*losses)
+    sum(losses).backward()
+    for name, parameter in plain.named_parameters():
+        torch.testing.assert_close(model.get_parameter(name).grad, parameter.grad, msg=name)
+
+
+@only_mattnet
+def test_evaluation_equals_the_plain_model_one_expression_at_a_time(
+    benchmark, model_and_loader, monkeypatch
+):
+    model, loader = model_and_loader
+    plain, ids, expected = plain_copy(benchmark, model), benchmark.tasks[0].ids["test"][::-1], []
+    for id in ids:
+        batch, candidates = loader.candidate_batch([id])
+        expected.append(candidates[plain(*every_pair(batch))[0].argmax()])
+    monkeypatch.setattr(evaluation, "PAIRS_AT_ONCE", 50)
+    assert evaluation.predict(model, loader, ids).choice.tolist() == expected
+
+
+def test_the_modules_have_the_papers_parameter_counts():
+    model = MAttNet(Shapes(100, 1024, 2048, [1.0] * 50), Settings(width=512))
+    groups = model.parameter_groups()
+    counts = [sum(model.get_parameter(name).numel() for name in groups[m]) for m in MODULES]
+    assert counts == [5_281_331, 1_070_622, 2_108_421]
+
+
+def test_a_score_does_not_depend_on_the_rest_of_the_batch(benchmark, model_and_loader):
+    model, loader = model_and_loader
+    ids = benchmark.tasks[0].ids["test"][:12]
+    with torch.no_grad():
+        alone = [model.eval()(loader.candidate_batch([id])[0]).score for id in ids]
+        torch.testing.assert_close(model(loader.candidate_batch(ids)[0]).score, torch.cat(alone))
+
+
+def test_a_batch_of_one_trains(model_and_loader):
+    model, loader = model_and_loader
+    model.task_progress = 0.9
+    model.loss(loader.training_batch([0])).mean().backward()
+    assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
+
+
+def test_in_bfloat16_every_parameter_gets_a_gradient(benchmark, backbone):
+    class Checked(crec_lab.Joint):
+        def end_task(self, task):
+            self.complete = all(p.grad is not None for p in self.model.parameters())
+
+    run = crec_lab.run(Checked, benchmark, backbone=backbone, precision="bfloat16", **QUICK)
+    assert run.checkpoint()["method"]["complete"]
+
+
+@pytest.mark.parametrize("chance", [0.1, 0.5])
+def test_dropout_drops_its_share_and_keeps_the_mean(chance):
+    torch.manual_seed(0)
+    dropped = Dropout(chance)(torch.ones(50_001, 4))
+    assert (dropped == 0).float().mean(dim=0) == pytest.approx([chance] * 4, abs=0.01)
+    assert dropped.max() == pytest.approx(1 / (1 - chance))
