@@ -9,14 +9,14 @@ import torch
 from torch import Tensor
 from torch.utils.flop_counter import FlopCounterMode
 
-from benchmarks.plain_mattnet import PlainMAttNet
 from benchmarks.timing import report, take_turns
-from crec_lab.batching.batch import Batch, Regions
+from crec_lab.batching.batch import Batch
 from crec_lab.batching.loader import Loader
 from crec_lab.benchmark import Benchmark
 from crec_lab.config import Settings
 from crec_lab.evaluation import predict
 from crec_lab.features.maps import Features
+from crec_lab.models.mattnet import MAttNet
 from crec_lab.regularizers import mas_importance
 from crec_lab.runs.job import new_model, shapes_of
 
@@ -41,8 +41,8 @@ class Contest:
         table = benchmark.objects._replace(features=Features(*map(_random_rows, shapes)))
         self.benchmark = replace(benchmark, objects=table, candidates=table)
         self.loader = Loader(self.benchmark, self.settings)
-        self.fast = new_model(self.benchmark, self.settings, seed=0)
-        self.plain = PlainMAttNet(shapes_of(self.benchmark), self.settings).to(device)
+        self.fast = new_model(self.benchmark, self.settings, seed=0).to(device)
+        self.plain = MAttNet(shapes_of(self.benchmark), self.settings).to(device)
         self.plain.load_state_dict(self.fast.state_dict())
 
     def ids(self, split: str) -> list[int]:
@@ -53,7 +53,7 @@ class Contest:
         ids = self.loader.shuffled(self.ids(split), BATCH)[0]
 
         def plain_loss(batch: Batch) -> Tensor:
-            return self.plain.loss(*every_pair(batch), batch.attributes)
+            return self.plain.loss(batch).mean()
 
         def fast_loss(batch: Batch) -> Tensor:
             with torch.autocast(self.settings.device, torch.bfloat16, bfloat16):
@@ -80,7 +80,7 @@ class Contest:
         def plain() -> None:
             self.plain.eval()
             for id in ids:
-                self.plain(*every_pair(self.loader.candidate_batch([id])[0]))[0].argmax().item()
+                self.plain(self.loader.candidate_batch([id])[0]).score.argmax().item()
 
         times = take_turns([plain, lambda: predict(self.fast, self.loader, ids)], rounds)
         _compare(f"Evaluation, {self.size} sizes", count, times[0], times[1], "≥ 5×")
@@ -93,7 +93,7 @@ class Contest:
             totals = [torch.zeros_like(parameter) for parameter in parameters]
             with torch.backends.cudnn.flags(enabled=False):
                 for id in ids:
-                    score, _ = self.plain(*every_pair(self.loader.training_batch([id]).positives()))
+                    score = self.plain(self.loader.training_batch([id]).positives()).score
                     gradients = torch.autograd.grad(score, parameters, materialize_grads=True)
                     for total, gradient in zip(totals, gradients, strict=True):
                         total += gradient.abs()
@@ -120,12 +120,6 @@ class Contest:
             optimizer.step()
 
         return step
-
-
-def every_pair(batch: Batch) -> tuple[Regions, Tensor]:
-    """A copy of the region and of the expression for each pair."""
-    regions = Regions(*map(batch.pairs.by_region, batch.regions))
-    return regions, batch.pairs.by_expression(batch.tokens)
 
 
 def matrix_product(device: str) -> None:

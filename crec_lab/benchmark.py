@@ -1,6 +1,7 @@
 """A benchmark: a dataset split into tasks, with everything that a model reads from it."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from crec_lab._support.digests import array_digest, digest
 from crec_lab._support.errors import InputError, require_integer
 from crec_lab._support.files import PathLike
 from crec_lab.data.attributes import Attributes, find_attributes
@@ -48,15 +50,26 @@ class Benchmark:
 
     @cached_property
     def fingerprint(self) -> str:
+        """What was asked for: runs that share it can stand in one table."""
         content = (
             self.dataset.fingerprint,
-            [task.name for task in self.tasks],
+            [task.name if task.supercategories else (task.name, task.ids) for task in self.tasks],
             self.vocabulary,
             self.extractor,
             self.source["boxes"],
             self.candidates.boxes.fingerprint,
         )
         return hashlib.sha256(repr(content).encode()).hexdigest()
+
+    def content_digest(self) -> str:
+        """All that training would read now. Never cached, since a user may edit any of it."""
+        arrays = [self.tokens, self.targets, self.attributes.labels, self.attributes.weights]
+        arrays += [np.asarray(task.ids[split], int) for task in self.tasks for split in SPLITS]
+        tables = [self.objects] + [self.candidates] * (self.candidates is not self.objects)
+        for boxes, geometry, features in tables:
+            arrays += [boxes.image, boxes.category, boxes.xywh, *geometry, *features]
+        described = self.fingerprint, self.dataset.content_digest(), [t.name for t in self.tasks]
+        return digest(described, *map(array_digest, arrays))
 
 
 def load_benchmark(
@@ -93,7 +106,11 @@ def load_benchmark(
             "dataset": loaded.name if data and not expressions else None,
             "expressions": _absolute(expressions),
             "split_by": split_by,
-            "tasks": [list(task.supercategories) for task in splits],
+            "tasks": (
+                {task.name: sorted(sum(task.ids.values(), [])) for task in splits}
+                if isinstance(tasks, Mapping)
+                else [list(task.supercategories) for task in splits]
+            ),
             "min_word_count": min_word_count,
             **options.as_source(),
         },
@@ -117,5 +134,5 @@ def _require_examples(dataset: Dataset, tasks: list[TaskSplit]) -> None:
             if not task.ids[split]:
                 raise InputError(
                     f"Task {number} ({task.name}) has no {split} examples in {dataset.name}. "
-                    "Merge it with another task, or leave it out."
+                    "Give it some, merge it with another task, or leave it out."
                 )

@@ -1,6 +1,5 @@
 """Explicit memory: how many examples each task may keep, and which (Algorithm 1)."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
@@ -41,17 +40,20 @@ def trim(rankings: list[list[T]], shares: Sequence[int], capacity: int) -> list[
 
 @torch.no_grad()
 def assess(model: Backbone, batches: Iterable[Batch]) -> dict[str, Tensor]:
-    """Each example's id, ranking loss ℓ and subject weight w_sub, and a lot to break ties."""
+    """Each example's id, ranking loss ℓ and subject weight w_sub, and a random rank."""
     ids, losses, weights = [], [], []
     with evaluating(model):
         for batch in batches:
             output = model(batch)
             ids.append(batch.ids)
             losses.append(model.ranking_loss(output.score))
-            weights.append(batch.pairs.by_expression(output.module_weights)[: len(batch.ids), 0])
+            if output.module_weights is None:  # a backbone without modules
+                weights.append(torch.ones_like(losses[-1]))
+            else:
+                weights.append(output.module_weights[: len(batch.ids), 0])
     columns = {"id": ids, "loss": losses, "subject_weight": weights}
     assessed = {name: torch.cat(column).cpu() for name, column in columns.items()}
-    return assessed | {"lot": torch.randperm(len(assessed["id"]))}
+    return assessed | {"random_rank": torch.randperm(len(assessed["id"]))}
 
 
 def rank(score: Tensor, tie_break: Tensor, selection: str = "low") -> Tensor:
@@ -61,18 +63,6 @@ def rank(score: Tensor, tie_break: Tensor, selection: str = "low") -> Tensor:
     """
     order = tie_break.argsort(stable=True)
     return order[score[order].argsort(stable=True, descending=selection == "high")]
-
-
-def cover(
-    items: Sequence[T], groups: Sequence[int], sizes: Sequence[float], capacity: int
-) -> list[T]:
-    """The first item of every group, and then more of each by the square root of its size."""
-    seen: Counter[int] = Counter()
-    turn = []
-    for group in groups:
-        turn.append(seen[group] / sizes[group] ** 0.5)
-        seen[group] += 1
-    return [items[at] for at in sorted(range(len(items)), key=turn.__getitem__)[:capacity]]
 
 
 def sample(items: Sequence[T], count: int) -> list[T]:

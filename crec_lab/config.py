@@ -6,8 +6,9 @@ from typing import Any
 from crec_lab._support.devices import DEVICES
 from crec_lab._support.errors import InputError, require_choice, require_integer, require_number
 
-BACKBONE_NAMES = ("mattnet", "cm-att-erase")
-CACHE_KINDS = ("runs", "features", "detections", "scenes")
+BACKBONE_NAMES = ("mattnet", "mattnet-plain", "cm-att-erase")
+OPTIMIZER_NAMES = ("adam", "sgd")
+CACHE_KINDS = ("runs", "features", "detections", "scenes", "digests")
 DEFAULT_METHODS = ("joint", "finetune", "mas", "ewc", "gdumb", "dmm")
 
 
@@ -15,7 +16,7 @@ DEFAULT_METHODS = ("joint", "finetune", "mas", "ewc", "gdumb", "dmm")
 class Settings:
     """All about a run but its data, method and seed. The defaults suit RefCOCO on a laptop."""
 
-    backbone: str = "mattnet"
+    backbone: str = "mattnet"  # or your own, as module:Class
     width: int = 32  # every size that the paper sets to 512
     word_dropout: float = 0.0
     word_vectors: str | None = None  # a GloVe text file to start the embedding from
@@ -26,6 +27,7 @@ class Settings:
     first_task_epochs: int | None = None  # None: as `epochs`
     joint_epochs: int | None = None  # None: as `epochs`
     batch_size: int = 180  # in expressions
+    optimizer: str = "adam"  # or "sgd", or your own as module:name
     learning_rate: float = 6e-3
     schedule: str = "linear"  # to zero over each task; or "exponential", or "constant"
     decay_steps: int = 8000  # exponential: constant this long, then a tenth per as many steps
@@ -42,6 +44,9 @@ class Settings:
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
             require_choice(name, getattr(self, name), choices)
+        for name, choices in (("backbone", BACKBONE_NAMES), ("optimizer", OPTIMIZER_NAMES)):
+            if ":" not in str(getattr(self, name)):
+                require_choice(name, getattr(self, name), [*choices, "FILE.py:NAME"])
         for name in ("width", "epochs", "batch_size", "decay_steps"):
             require_integer(name, getattr(self, name), 1)
         for name in ("first_task_epochs", "joint_epochs"):
@@ -55,17 +60,16 @@ class Settings:
         if not isinstance(self.word_vectors, str | None):
             raise InputError(f"word_vectors must be a path as text; got {self.word_vectors!r}.")
 
-    def learning_rate_at(self, step: int, progress: float) -> float:
+    def learning_rate_factor(self, step: int, progress: float) -> float:
         """The step, and the progress towards 1, start from zero with each task."""
         if self.schedule == "linear":
-            return self.learning_rate * (1 - progress)
+            return 1 - progress
         if self.schedule == "exponential":
-            return self.learning_rate * 0.1 ** max(0, step / self.decay_steps - 1)
-        return self.learning_rate
+            return 0.1 ** max(0, step / self.decay_steps - 1)
+        return 1.0
 
 
 _CHOICES = {
-    "backbone": BACKBONE_NAMES,
     "schedule": ("linear", "exponential", "constant"),
     "checkpoint": ("last", "best"),
     "split": ("test", "val"),

@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
+from crec_lab._support.errors import InputError
+from crec_lab.batching.batch import Batch
 from crec_lab.batching.loader import Ids, Loader
 from crec_lab.benchmark import Benchmark
 from crec_lab.data.boxes import iou
-from crec_lab.models.backbone import Backbone
+from crec_lab.models.backbone import Backbone, Output
 from crec_lab.models.modes import evaluating
 
 NO_CANDIDATE = -1
@@ -20,23 +22,43 @@ PAIRS_AT_ONCE = 2_000
 class Predictions(NamedTuple):
     choice: np.ndarray  # (examples,), a row of the candidates
     correct: np.ndarray  # (examples,)
-    module_weights: np.ndarray  # (examples, 3), zero where there was no candidate
+    module_weights: np.ndarray  # (examples, 3), NaN without a candidate or modules
 
 
 @torch.no_grad()
 def predict(model: Backbone, loader: Loader, ids: Ids) -> Predictions:
     examples = np.asarray(ids)
     choice = np.full(len(examples), NO_CANDIDATE)
-    weights = np.zeros((len(examples), 3), dtype=np.float32)
+    weights = np.full((len(examples), 3), np.nan, dtype=np.float32)
     with evaluating(model):
         for part in _parts(loader, examples):
             batch, candidates = loader.candidate_batch(examples[part])
-            output = model(batch)
+            output = answer(model, batch)
             owner, score = batch.pairs.expression.cpu().numpy(), output.score.cpu().numpy()
             best_first = np.lexsort((-score, owner))
-            choice[part] = candidates[best_first[owner.searchsorted(np.arange(len(part)))]]
-            weights[part] = output.module_weights.cpu().numpy()
+            best = best_first[owner.searchsorted(np.arange(len(part)))]
+            choice[part] = candidates[best]
+            if output.module_weights is not None:
+                weights[part] = output.module_weights.cpu().numpy()[best]
     return Predictions(choice, is_correct(loader.benchmark, examples, choice), weights)
+
+
+def answer(model: Backbone, batch: Batch) -> Output:
+    """The model's output at test time, with the bonus of the method that trained it."""
+    output = model(batch)
+    if isinstance(output, Output) and model.score_bonus:
+        output = output._replace(score=output.score + model.score_bonus(output, batch))
+    if not isinstance(output, Output) or output.score.shape != batch.pairs.region.shape:
+        raise InputError(
+            "forward must return crec_lab.Output(score), and score_bonus a tensor, with one "
+            f"number for each pair: here of shape ({len(batch.pairs.region)},)."
+        )
+    if not output.score.isfinite().all():
+        raise InputError(
+            "The model's scores are not finite. Lower the learning rate, or check your own "
+            "method, backbone or features."
+        )
+    return output
 
 
 def is_correct(benchmark: Benchmark, ids: np.ndarray, choice: np.ndarray) -> np.ndarray:

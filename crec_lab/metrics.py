@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 
 from crec_lab._support.errors import require_choice
 
+METRICS = ["LA", "AA", "FWT", "BWT"]
+
 
 def last_accuracy(accuracy: ArrayLike, sizes: ArrayLike) -> float:
     """LA pools the expressions of all tasks, so a large task counts for more."""

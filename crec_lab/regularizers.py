@@ -3,17 +3,14 @@
 Parameters, importances and anchors are flat vectors in the order of `model.parameters()`.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 
 import torch
 from torch import Tensor, nn
-from torch.func import functional_call, grad, vmap
 
 from crec_lab.batching.batch import Batch
-from crec_lab.models.backbone import MODULES, Backbone, Output
+from crec_lab.models.backbone import MODULES, Backbone, Signal
 from crec_lab.models.modes import evaluating
-
-GRADIENT_VALUES_AT_ONCE = 8_000_000
 
 
 def flat_parameters(model: nn.Module) -> Tensor:
@@ -49,8 +46,10 @@ def fisher_information(model: Backbone, batches: Iterable[Batch]) -> Tensor:
 def module_shares(model: Backbone, importance: Tensor) -> dict[str, Tensor]:
     """Eqs. 4 and 5: W_m, each module's mean importance over the sum of the three means."""
     pieces, groups = by_name(model, importance), model.parameter_groups()
-    means = [torch.cat([pieces[name].flatten() for name in groups[m]]).mean() for m in MODULES]
-    return dict(zip(MODULES, nn.functional.normalize(torch.stack(means), p=1, dim=0), strict=True))
+    modules = [module for module in MODULES if groups[module]]  # another backbone may have none
+    means = [torch.cat([pieces[name].flatten() for name in groups[m]]).mean() for m in modules]
+    shares = nn.functional.normalize(importance.new_tensor(means), p=1, dim=0)
+    return dict(zip(modules, shares, strict=True))
 
 
 def weigh_by_module(model: Backbone, importance: Tensor) -> Tensor:
@@ -63,11 +62,8 @@ def weigh_by_module(model: Backbone, importance: Tensor) -> Tensor:
     return weighted
 
 
-Signal = Callable[[Output, Batch], Tensor]
-
-
 def mean_over_examples(
-    model: nn.Module, batches: Iterable[Batch], signal: Signal, size: Callable[[Tensor], Tensor]
+    model: Backbone, batches: Iterable[Batch], signal: Signal, size: Callable[[Tensor], Tensor]
 ) -> Tensor:
     """The mean of size(∂signal/∂θ).
 
@@ -78,22 +74,7 @@ def mean_over_examples(
     with evaluating(model):
         for batch in batches:
             count += len(batch.ids)
-            for gradients in gradients_per_example(model, batch, signal):
+            for gradients in model.example_gradients(batch, signal):
                 for name, gradient in gradients.items():
                     totals[name] += size(gradient).sum(dim=0)
     return total / count
-
-
-def gradients_per_example(
-    model: nn.Module, batch: Batch, signal: Signal
-) -> Iterator[dict[str, Tensor]]:
-    parameters = {name: parameter.detach() for name, parameter in model.named_parameters()}
-
-    def of_one(parameters: dict[str, Tensor], example: Batch) -> Tensor:
-        return signal(functional_call(model, parameters, (example,)), example).sum()
-
-    at_once = max(1, GRADIENT_VALUES_AT_ONCE // sum(p.numel() for p in parameters.values()))
-    # Short expressions go together, which spares the LSTM most of their padding.
-    lengths = batch.pairs.by_expression(batch.tokens)[: len(batch.ids)].count_nonzero(dim=1)
-    for examples in lengths.argsort(stable=True).split(at_once):
-        yield vmap(grad(of_one), in_dims=(None, 0))(parameters, batch.per_example(examples))

@@ -1,4 +1,5 @@
 import ast
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -9,18 +10,19 @@ from crec_lab import course
 PACKAGE = Path(crec_lab.__file__).parent
 # A module may import from its own layer and from those above it in this list.
 LAYERS = [
-    "version errors files config limits spreadsheets randomness devices",
+    "_support",
+    "config",
     "data",
     "features",
     "benchmark",
     "batching",
     "models",
-    "regularizers buffer babble metrics evaluation checkpoints",
-    "methods runs",
-    "journal trainer fingerprints",
-    "jobs request tables cache",
+    "regularizers buffer metrics evaluation",
+    "methods",
+    "trainer",
+    "runs",
     "views",
-    "sweeps reports experiment",
+    "experiments",
     "course",
     "cli __main__ __init__",
 ]
@@ -44,7 +46,14 @@ def test_imports_point_one_way():
             if module.startswith("detectron2"):
                 assert file.name.startswith("detectron")
             if own == "methods" and module.startswith("crec_lab.models"):
-                assert module == "crec_lab.models.backbone"
+                assert module in ("crec_lab.models.backbone", "crec_lab.models.modes")
+
+
+def test_the_top_of_the_package_is_the_readmes_reading_list():
+    readme = (PACKAGE.parent / "README.md").read_text(encoding="utf-8")
+    listed = set(re.findall(r"\]\(crec_lab/([\w/]+\.py)\)", readme))
+    assert all((PACKAGE / file).is_file() for file in listed)
+    assert {file.name for file in PACKAGE.glob("[!_]*.py")} <= listed
 
 
 def test_help_loads_nothing_heavy():

@@ -4,13 +4,13 @@ import pytest
 import torch
 
 from crec_lab import MEM, NEM
-from crec_lab.buffer import quotas, trim
+from crec_lab.buffer import assess, quotas, trim
 
 ASSESSED = {
     "id": torch.tensor([10, 11, 12, 13]),
     "loss": torch.tensor([0.0, 0.0, 0.2, 0.3]),
     "subject_weight": torch.tensor([0.2, 0.7, 0.9, 0.1]),
-    "lot": torch.tensor([2, 3, 1, 0]),
+    "random_rank": torch.tensor([2, 3, 1, 0]),
 }
 
 
@@ -42,7 +42,7 @@ def test_the_buffer_stays_full_and_old_tasks_only_lose_their_tail(seed):
 @pytest.mark.parametrize(
     ("method", "expected"),
     [
-        (NEM(), [10, 11, 12, 13]),  # by loss; the tie goes by lot
+        (NEM(), [10, 11, 12, 13]),  # by loss; the tie goes by the random rank
         (MEM(), [11, 10, 13, 12]),  # by 0, 0, 0.18 and 0.03; the tie goes to the larger w_sub
         (MEM(selection="high"), [12, 13, 11, 10]),
         (MEM(selection="random"), [13, 12, 10, 11]),
@@ -50,3 +50,17 @@ def test_the_buffer_stays_full_and_old_tasks_only_lose_their_tail(seed):
 )
 def test_rankings_by_hand(method, expected):
     assert method.ranking(ASSESSED | {"score": method.score(ASSESSED)}) == expected
+
+
+def test_each_example_is_assessed_by_its_own_loss_and_its_own_words(benchmark, model_and_loader):
+    model, loader = model_and_loader
+    ids = benchmark.tasks[1].ids["train"]
+    batches = [loader.training_batch(ids[12:5:-1]), loader.training_batch(ids[:5])]
+    assessed, expected = assess(model, batches), []
+    for batch in batches:
+        for position, id in enumerate(batch.ids.tolist()):
+            right, *wrong = model.eval()(batch).score[position :: len(batch.ids)].tolist()
+            alone = model(loader.candidate_batch([id])[0]).module_weights[0, 0].item()
+            expected.append((id, sum(max(0, 0.2 + score - right) for score in wrong), alone))
+    found = torch.stack([assessed[name] for name in ("id", "loss", "subject_weight")], dim=1)
+    torch.testing.assert_close(found, torch.tensor(expected))

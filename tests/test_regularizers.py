@@ -5,6 +5,9 @@ import torch
 from torch import nn
 
 from crec_lab import regularizers
+from crec_lab.config import Settings
+from crec_lab.models.backbone import Backbone, Shapes
+from crec_lab.models.fast import gradients as fast_gradients
 from crec_lab.regularizers import by_name, flat_parameters
 from tests.support import assert_identical
 
@@ -20,12 +23,13 @@ def looped(model, values, size):
     return torch.stack(rows).mean(dim=0)
 
 
-@pytest.mark.parametrize("values_at_once", [1, 10**9])
+@pytest.mark.parametrize(("values_at_once", "extended"), [(1, False), (10**9, False), (1, True)])
 def test_importances_equal_a_loop_over_examples(
-    benchmark, model_and_loader, monkeypatch, values_at_once
+    benchmark, model_and_loader, monkeypatch, values_at_once, extended
 ):
-    monkeypatch.setattr(regularizers, "GRADIENT_VALUES_AT_ONCE", values_at_once)
+    monkeypatch.setattr(fast_gradients, "GRADIENT_VALUES_AT_ONCE", values_at_once)
     model, loader = model_and_loader
+    model.extended = extended
     ids = benchmark.tasks[1].ids["train"]
     batches = [loader.training_batch(ids[:7]), loader.training_batch(ids[7:10])]
     mas, fisher = (
@@ -37,13 +41,11 @@ def test_importances_equal_a_loop_over_examples(
     scores, losses = [], []
     for batch in batches:
         output = model(batch)
-        for right, wrong_region, wrong_words, region, labels in zip(
-            *output.score.chunk(3), batch.pairs.region, batch.attributes, strict=False
+        for right, wrong_region, wrong_words, logits, labels in zip(
+            *output.score.chunk(3), output.attribute_logits, batch.attributes, strict=False
         ):
             ranking = (0.2 + wrong_region - right).relu() + (0.2 + wrong_words - right).relu()
-            attribute = nn.BCEWithLogitsLoss(model.attribute_weights)(
-                output.attribute_logits[region], labels
-            )
+            attribute = nn.BCEWithLogitsLoss(model.attribute_weights)(logits, labels)
             scores.append(right)
             losses.append(ranking + attribute * labels.any())
     assert (mas > 0).float().mean() > 0.5
@@ -54,9 +56,9 @@ def test_importances_equal_a_loop_over_examples(
 @pytest.mark.parametrize("size", [torch.abs, torch.square])
 @pytest.mark.parametrize("groups", [[[0, 1]], [[0], [1]]])
 def test_opposite_gradients_do_not_cancel(model_and_loader, size, groups):
-    class Signed(nn.Module):
+    class Signed(Backbone):
         def __init__(self):
-            super().__init__()
+            super().__init__(Shapes(1, 1, 1, []), Settings())
             self.weight = nn.Parameter(torch.ones(1))
 
         def forward(self, batch):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from crec_lab.data.vocabulary import PAD
+from crec_lab._support.errors import InputError
 
 
 class Regions(NamedTuple):
@@ -41,6 +41,7 @@ class Batch(NamedTuple):
     """
 
     ids: Tensor  # (examples,)
+    replayed: Tensor  # (examples,), true for those that were added to the current task's
     attributes: Tensor  # (examples, attributes)
     regions: Regions
     tokens: Tensor  # (expressions, words)
@@ -48,32 +49,40 @@ class Batch(NamedTuple):
     image_of_expression: Tensor  # (expressions,)
     pairs: Pairs
 
+    def per_pair(self) -> tuple[Regions, Tensor]:
+        """The regions and the tokens with one row for each pair."""
+        regions = Regions(*map(self.pairs.by_region, self.regions))
+        return regions, self.pairs.by_expression(self.tokens)
+
+    def by_example(self, scores: Tensor) -> tuple[Tensor, Tensor]:
+        """For a batch of all candidates: a row of scores for each example, padded with zeros.
+
+        Also returns the mask, which is true where there is a candidate.
+        """
+        if (self.pairs.expression.diff() < 0).any():
+            raise InputError("by_example needs a batch from load(ids, all_candidates=True).")
+        counts = self.pairs.expression.bincount(minlength=len(self.ids))
+        mask = torch.arange(int(counts.max()), device=counts.device) < counts[:, None]
+        return scores.new_zeros(mask.shape).masked_scatter(mask, scores), mask
+
     def positives(self) -> "Batch":
         """Only the first block: row i of the regions and of the tokens is example i's own."""
-        return self._unshared(torch.arange(len(self.ids), device=self.ids.device))
+        return self.only_pairs(slice(len(self.ids)))
 
-    def per_example(self, examples: Tensor) -> "Batch":
-        """Batches of one example each, stacked along a new first axis for torch.func.vmap."""
-        every_pair = torch.arange(len(self.pairs.region), device=self.ids.device)
-        own_pairs = every_pair.view(-1, len(self.ids)).T[examples]
-        flat, shape = self._unshared(own_pairs.flatten()), own_pairs.shape
-        rows = every_pair[: shape[1]].expand(shape)
-        return Batch(
-            ids=self.ids[examples, None],
-            attributes=self.attributes[examples, None],
-            regions=Regions(*(part.unflatten(0, shape) for part in flat.regions)),
-            tokens=flat.tokens[:, (flat.tokens != PAD).any(dim=0)].unflatten(0, shape),
-            images=self.images[flat.image_of_expression].unflatten(0, shape),
-            image_of_expression=rows,
-            pairs=Pairs(rows, rows),
+    def one_example(self, position: int) -> "Batch":
+        row = slice(position, position + 1)
+        return self.only_pairs(slice(position, None, len(self.ids)))._replace(
+            ids=self.ids[row], replayed=self.replayed[row], attributes=self.attributes[row]
         )
 
-    def _unshared(self, chosen_pairs: Tensor) -> "Batch":
-        pairs = Pairs(self.pairs.region[chosen_pairs], self.pairs.expression[chosen_pairs])
-        rows = torch.arange(len(chosen_pairs), device=self.ids.device)
+    def only_pairs(self, chosen: Tensor | slice) -> "Batch":
+        """The chosen pairs, each with a row of its own in the regions and the tokens."""
+        pairs = Pairs(self.pairs.region[chosen], self.pairs.expression[chosen])
+        regions, tokens = self._replace(pairs=pairs).per_pair()
+        rows = torch.arange(len(tokens), device=self.ids.device)
         return self._replace(
-            regions=Regions(*map(pairs.by_region, self.regions)),
-            tokens=pairs.by_expression(self.tokens),
+            regions=regions,
+            tokens=tokens,
             image_of_expression=pairs.by_expression(self.image_of_expression),
             pairs=Pairs(rows, rows),
         )

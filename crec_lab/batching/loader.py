@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from crec_lab.batching.batch import Batch, Pairs, Regions
-from crec_lab.batching.sampling import draw_rivals, shuffled_batches, uniform
+from crec_lab.batching.sampling import draw_negatives, shuffled_batches, uniform
 from crec_lab.benchmark import Benchmark
 from crec_lab.config import Settings
 from crec_lab.data.boxes import Boxes
@@ -44,13 +44,13 @@ class Loader:
         images, own = self.image_of_example[ids], np.arange(len(ids))
 
         in_view, _ = regions_of(boxes, np.unique(images))
-        rivals = draw_rivals(
+        negatives = draw_negatives(
             boxes.image[in_view],
             boxes.category[in_view],
             in_view.searchsorted(targets),
             self.peer_chance,
         )
-        regions = np.concatenate([targets, in_view[rivals], targets])
+        regions = np.concatenate([targets, in_view[negatives], targets])
         wrong = [
             rows[_wrong_expressions(boxes, targets[rows], self.peer_chance)]
             for rows in np.split(own, np.cumsum([len(group) for group in groups[:-1]], dtype=int))
@@ -66,14 +66,14 @@ class Loader:
         return self._gather(self.benchmark.objects, ids, tokens, images, regions, expressions)
 
     def candidate_batch(
-        self, ids: Ids, tokens: np.ndarray | None = None
+        self, ids: Ids, tokens: np.ndarray | None = None, table: RegionTable | None = None
     ) -> tuple[Batch, np.ndarray]:
         """Each example paired with every candidate in its image, and each pair's candidate.
 
-        `tokens` stands in for the examples' own expressions.
+        `tokens` stands in for the examples' own expressions, and `table` for the candidates.
         """
         ids = np.asarray(ids)
-        table, images = self.benchmark.candidates, self.image_of_example[ids]
+        table, images = table or self.benchmark.candidates, self.image_of_example[ids]
         regions, expressions = regions_of(table.boxes, images)
         tokens = self.benchmark.tokens[ids] if tokens is None else tokens
         return self._gather(table, ids, tokens, images, regions, expressions), regions
@@ -92,6 +92,7 @@ class Loader:
         cells = slice(None) if self.whole_images else slice(0)
         return Batch(
             ids=self._tensor(ids),
+            replayed=self._tensor(np.zeros(len(ids), dtype=bool)),
             attributes=self._floats(self.benchmark.attributes.labels, ids),
             regions=self._regions(table, regions),
             tokens=self._tensor(tokens[:, (tokens != PAD).any(axis=0)]),
@@ -132,7 +133,7 @@ def _wrong_expressions(boxes: Boxes, targets: np.ndarray, peer_chance: float) ->
     """For each example, draws another ref of the batch and then one of that ref's examples."""
     by_ref = targets.argsort(kind="stable")
     refs, starts, counts = np.unique(targets[by_ref], return_index=True, return_counts=True)
-    rivals = draw_rivals(
+    negatives = draw_negatives(
         boxes.image[refs], boxes.category[refs], refs.searchsorted(targets), peer_chance
     )
-    return by_ref[starts[rivals] + (uniform(len(targets)) * counts[rivals]).astype(np.int64)]
+    return by_ref[starts[negatives] + (uniform(len(targets)) * counts[negatives]).astype(np.int64)]

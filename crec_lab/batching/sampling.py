@@ -22,12 +22,12 @@ def shuffled_batches(
     return [batch.tolist() for batch in np.split(np.asarray(ids)[order], cuts)]
 
 
-def draw_rivals(
+def draw_negatives(
     image: np.ndarray, category: np.ndarray, targets: np.ndarray, peer_chance: float
 ) -> np.ndarray:
     """For each target, another of the items, which are ordered by image and then category.
 
-    The rival is of the same image and category with `peer_chance`, where there is one;
+    The negative is of the same image and category with `peer_chance`, where there is one;
     failing that, of the same image and another category; failing that, any other item.
     """
     image_start, image_stop = _span(image, targets)

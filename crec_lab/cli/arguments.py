@@ -90,9 +90,10 @@ def _feature_options(parser: Parser) -> None:
 
 def _training_options(parser: Parser) -> None:
     add = parser.add_argument_group("training").add_argument
-    add("--methods", type=_names, metavar="A,B", help=f"default: {','.join(DEFAULT_METHODS)}")
+    add("--methods", type=_names, metavar="A,B",
+        help=f"names or FILE.py:CLASS (default: {','.join(DEFAULT_METHODS)})")  # fmt: skip
     add("--seeds", type=_seeds, metavar="0,1,2", help="default: 0")
-    add("--backbone", choices=BACKBONE_NAMES)
+    add("--backbone", metavar="NAME", help=f"{', '.join(BACKBONE_NAMES)} or FILE.py:CLASS")
     add("--epochs", type=int, metavar="N", help="per task")
     add("--split", choices=["test", "val"], help="what to measure on; tune on val")
     add("--min-word-count", type=int, metavar="N", help="rarer words are unknown (default: 6)")
@@ -137,7 +138,8 @@ def _count_or_all(text: str) -> int | str:
 
 
 def _names(text: str) -> list[str]:
-    return [name.strip().lower() for name in text.split(",") if name.strip()]
+    names = [name.strip() for name in text.split(",") if name.strip()]
+    return [name if ":" in name else name.lower() for name in names]
 
 
 def _seeds(text: str) -> list[int]:

@@ -54,7 +54,7 @@ def compare(
     from crec_lab._support.spreadsheets import write_csv
     from crec_lab.experiments.compare import finish
     from crec_lab.experiments.request import Request
-    from crec_lab.experiments.tables import provenance
+    from crec_lab.runs.names import provenance
 
     overrides = {name: options.pop(name) for name in SETTING_NAMES if name in options}
     overrides |= dict(settings)
@@ -62,9 +62,9 @@ def compare(
     (folder := Path(out).expanduser()).mkdir(parents=True, exist_ok=True)
     workers = request.workers(workers)
     benchmark = crec_lab.load_benchmark(preset=preset, device=overrides.get("device"), **options)
-    runs = finish(request.jobs(benchmark, folder / "runs"), workers, progress=True)
+    runs = finish(request, benchmark, folder / "runs", workers, progress=True)
     print(crec_lab.summary_table(runs).rename_axis(columns=None).to_string())
-    print("", *provenance(runs[0]), sep="\n")
+    print("", *provenance(runs), sep="\n")
     write_csv(crec_lab.results_table(runs), folder / "results.csv")
     write_whole(folder / "forgetting.png", crec_lab.plot_forgetting(runs).png())
     print(f"Wrote {folder / 'results.csv'} and {folder / 'forgetting.png'}.")

@@ -66,12 +66,12 @@ PROBES: dict[Callable[[], str], str] = {
 
 def examine() -> None:
     failures = 0
-    for probe, mend in PROBES.items():
+    for probe, advice in PROBES.items():
         try:
             print(f"ok      {probe.__name__}: {probe()}", flush=True)
         except Exception as error:
             failures += 1
-            print(f"FAILED  {probe.__name__}: {error}\n        {mend}.", flush=True)
+            print(f"FAILED  {probe.__name__}: {error}\n        {advice}.", flush=True)
     if failures:
-        raise InputError(f"{failures} of {len(PROBES)} checks failed. The mends are above.")
+        raise InputError(f"{failures} of {len(PROBES)} checks failed. What to do is above.")
     print("Ready for class.")

@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from crec_lab._support.errors import require_choice
 from crec_lab._support.files import bundled
@@ -12,7 +14,6 @@ from crec_lab.data.tasks import count_tasks
 from crec_lab.experiments.reports.contents import summarize_seeds
 from crec_lab.experiments.reports.published import published_counts
 from crec_lab.views.figures.beside_paper import plot_beside_paper
-from crec_lab.views.style import Picture
 
 MEASURED = ("scenes", "labels", "photographs")
 SHOWN = ("joint", "finetune", "gdumb", "ewc", "mas", "n-em", "m-em", "dmm", "er", "dmm++")
@@ -47,7 +48,9 @@ def measured(name: str) -> pd.DataFrame:
     return pd.read_csv(bundled("data") / "measured" / f"{name}.csv")
 
 
-def plot_measured(experiment: str = "CRefCOCO, 5 tasks, MAttNet") -> Picture:
+def plot_measured(
+    experiment: str = "CRefCOCO, 5 tasks, MAttNet", *, ax: Axes | None = None
+) -> Figure:
     """The lab's LA with label features beside the paper's."""
     runs = measured("labels")
     require_choice("experiment", experiment, runs.experiment.unique().tolist())
@@ -56,4 +59,5 @@ def plot_measured(experiment: str = "CRefCOCO, 5 tasks, MAttNet") -> Picture:
         pd.concat(runs[runs.method == method] for method in SHOWN if method in set(runs.method))
     )
     notes = [runs.caveats.iloc[0]]
-    return plot_beside_paper(rows.assign(experiment=experiment), "LA with label features", notes)
+    rows = rows.assign(experiment=experiment)
+    return plot_beside_paper(rows, "LA with label features", notes, ax)

@@ -17,7 +17,7 @@ from crec_lab.benchmark import load_benchmark
 from crec_lab.course.exercises import EXERCISES
 from crec_lab.course.handout import handout_of, solutions
 from crec_lab.course.marking import Step, take_steps
-from crec_lab.experiments.request import count_workers
+from crec_lab.experiments.pool import count_workers
 
 WRITTEN = "written"  # the id of the cell that takes a written answer
 LONGEST_TEXT = 4000

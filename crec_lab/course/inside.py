@@ -3,7 +3,7 @@
 import inspect
 import pkgutil
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -54,26 +54,24 @@ def answers(model: Backbone, benchmark: Benchmark, split: str = "test") -> pd.Da
 def gradients(model: Backbone, batches: Iterable[Batch], of: str) -> list[Tensor]:
     """Matrices (examples, parameters): each example's gradient of its "score" or its "loss"."""
     require_choice("gradient", of, ("score", "loss"))
-
-    def each_batch() -> Iterator[dict[str, Tensor]]:
-        for batch in batches:
-            if of == "loss":
-                yield from regularizers.gradients_per_example(model, batch, model.loss_of)
-            else:
-                positives = batch.positives()
-                yield from regularizers.gradients_per_example(
-                    model, positives, lambda o, _: o.score
-                )
-
+    signal = model.loss_of if of == "loss" else lambda output, _: output.score
     with evaluating(model):
-        return [torch.cat([g.flatten(1) for g in part.values()], dim=1) for part in each_batch()]
+        return [
+            torch.cat([gradient.flatten(1) for gradient in part.values()], dim=1)
+            for batch in batches
+            for part in model.example_gradients(
+                batch if of == "loss" else batch.positives(), signal
+            )
+        ]
 
 
 def by_module(model: Backbone, vector: Tensor) -> dict[str, Tensor]:
     """Cuts one value a parameter into subject, location, relation and shared."""
     pieces = regularizers.by_name(model, vector)
     groups = model.parameter_groups().items()
-    return {group: torch.cat([pieces[name].flatten() for name in names]) for group, names in groups}
+    return {
+        g: torch.cat([vector[:0], *(pieces[n].flatten() for n in names)]) for g, names in groups
+    }
 
 
 def assessment(method: Method, task: Task) -> tuple[Tensor, Tensor, Tensor]:

@@ -56,6 +56,9 @@ class Dataset:
     @cached_property
     def fingerprint(self) -> str:
         """The same for the same content, wherever and in whichever order it was stored."""
+        return self.content_digest()
+
+    def content_digest(self) -> str:
         sizes = [(image.id, image.width, image.height) for image in self.images]
         content = (sizes, self.categories, self.objects.fingerprint, self.examples)
         return hashlib.sha256(repr(content).encode()).hexdigest()

@@ -1,10 +1,12 @@
 """Finds and opens a dataset's images."""
 
+from collections.abc import Iterable
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
 import PIL.Image
 
+from crec_lab._support.digests import files_digest
 from crec_lab._support.errors import InputError
 from crec_lab.data.dataset import Dataset, Image
 
@@ -43,6 +45,10 @@ def find_photo(dataset: Dataset, image: Image) -> Path:
         f"{', '.join(map(str, roots))}. Put the images there, or use the features 'labels', "
         "which need none."
     )
+
+
+def photos_digest(dataset: Dataset, images: Iterable[int]) -> str:
+    return files_digest([find_photo(dataset, dataset.images[image]) for image in images])
 
 
 def open_photo(dataset: Dataset, image: Image) -> PIL.Image.Image:

@@ -1,15 +1,16 @@
-"""Splits a dataset into tasks by the supercategory of each expression's target."""
+"""Splits a dataset into tasks by the supercategory of each target, or by lists of ids."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import pandas as pd
 
 from crec_lab._support.errors import InputError, require_choice
 from crec_lab.data.dataset import OWN_DATA, SPLITS, Dataset
 
-Grouping = int | str | Sequence[str | Sequence[str]] | None
+Grouping = int | str | Sequence[str | Sequence[str]] | Mapping[str, Iterable[int]] | None
 
 PAPER_TASKS = {
     5: "person, kitchen+food, animal, indoor+appliance+furniture+electronic, "
@@ -21,12 +22,9 @@ COCO_SUPERCATEGORIES = frozenset(PAPER_TASKS[5].replace("+", ", ").split(", "))
 
 @dataclass(frozen=True)
 class TaskSplit:
-    supercategories: tuple[str, ...]  # or categories
+    name: str
+    supercategories: tuple[str, ...]  # or categories; none if the task was given by its ids
     ids: dict[str, list[int]] = field(repr=False)  # the examples of "train", "val" and "test"
-
-    @property
-    def name(self) -> str:
-        return "+".join(self.supercategories)
 
 
 def split_into_tasks(dataset: Dataset, tasks: Grouping = None) -> list[TaskSplit]:
@@ -34,9 +32,12 @@ def split_into_tasks(dataset: Dataset, tasks: Grouping = None) -> list[TaskSplit
 
     A group may name categories too. What is in no group is never a target, but remains as a
     distractor. The default is 5, and for a user's own data one task for each supercategory.
+    A dict gives each task's name and its examples' ids, of all splits together.
     """
+    if isinstance(tasks, Mapping) and tasks:
+        return [_task_of_ids(dataset, name, ids) for name, ids in tasks.items()]
     groups = _groups(dataset, tasks)
-    splits = [TaskSplit(group, {split: [] for split in SPLITS}) for group in groups]
+    splits = [TaskSplit("+".join(g), g, {split: [] for split in SPLITS}) for g in groups]
     task_of = {name: task for task in splits for name in task.supercategories}
     for id, example in enumerate(dataset.examples):
         category = dataset.categories[example.category]
@@ -56,6 +57,21 @@ def count_tasks(dataset: Dataset, tasks: Grouping = None) -> pd.DataFrame:
             images = {example.image for example in examples}
             rows.append((split, number, task.name, len(examples), len(refs), len(images)))
     return pd.DataFrame(rows, columns=["split", "task", "name", "expressions", "refs", "images"])
+
+
+def _task_of_ids(dataset: Dataset, name: str, given: Iterable[int]) -> TaskSplit:
+    ids, count = np.array([*given] if isinstance(given, Iterable) else None), len(dataset.examples)
+    if not isinstance(name, str) or not name.strip():
+        raise InputError(f"A task's name must be text; got {name!r}.")
+    if ids.ndim != 1 or ids.dtype.kind not in "iu" or ids.min() < 0 or ids.max() >= count:
+        raise InputError(
+            f"The task {name!r} needs a list of at least one id: whole numbers from 0 to "
+            f"{count - 1}, which are positions in dataset.examples."
+        )
+    task = TaskSplit(name, (), {split: [] for split in SPLITS})
+    for id in np.unique(ids).tolist():
+        task.ids[dataset.examples[id].split].append(id)
+    return task
 
 
 def _groups(dataset: Dataset, tasks: Grouping) -> list[tuple[str, ...]]:

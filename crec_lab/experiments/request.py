@@ -1,22 +1,26 @@
 """Checks which methods, seeds and settings were asked for, before anything is trained."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import fields, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from joblib import cpu_count
-
 from crec_lab._support.devices import require_device
-from crec_lab._support.errors import InputError, require_choice, require_integer
+from crec_lab._support.errors import InputError, require_choice, require_flag, require_integer
 from crec_lab._support.files import PathLike, cache_folder
+from crec_lab._support.user_code import is_reference, reference_to, resolve
 from crec_lab.benchmark import Benchmark
 from crec_lab.config import SETTING_NAMES, choose_recipe, make_settings
-from crec_lab.methods import METHODS, named_method, option_names
+from crec_lab.experiments.pool import count_workers
+from crec_lab.methods import METHODS, named_method, recipe_options
+from crec_lab.methods._options import option_defaults, options_of
 from crec_lab.methods.method import Method
+from crec_lab.models import BACKBONES
+from crec_lab.models.backbone import Backbone
 from crec_lab.runs.job import Job
+from crec_lab.runs.names import label
 
-MOST_WORKERS = 4  # by default; each takes about half a gigabyte
+CONTROLS = ("reuse", "on_step")  # overrides that change no number
+YIELD_TO_OPTIONS = ("optimizer", *CONTROLS)  # a method may have an option of such a name
 
 MethodLike = str | Method | type[Method]
 Methods = Iterable[MethodLike] | Mapping[str, MethodLike]
@@ -28,81 +32,125 @@ class Request:
     ) -> None:
         self.requested = _by_name(methods)
         self.seeds, self.preset, self.overrides = list(seeds), preset, overrides
-        self.settings = {name: value for name, value in overrides.items() if name in SETTING_NAMES}
         _require_distinct("seed", self.seeds)
         for seed in self.seeds:
             require_integer("A seed", seed, 0)
 
         recipe = choose_recipe(preset, "scenes")  # the same checks pass with any data
-        built = self.methods(recipe).values()
-        options = {name for method in built for name in option_names(type(method))}
+        options = {name for method in self.methods(recipe).values() for name in options_of(method)}
         for name in overrides:
-            require_choice("setting", name, [*SETTING_NAMES, *sorted(options)])
+            require_choice("setting", name, [*SETTING_NAMES, *CONTROLS, *sorted(options)])
+        given = {
+            k: v for k, v in overrides.items() if k not in options or k not in YIELD_TO_OPTIONS
+        }
+        self.settings = {name: given[name] for name in SETTING_NAMES if name in given}
+        self.controls = {name: given[name] for name in CONTROLS if given.get(name) is not None}
+        require_flag("reuse", self.controls.get("reuse", True))
+        if not callable(self.controls.get("on_step", print)):
+            raise InputError("on_step must be a function of the step, the task and the loss.")
+        self.backbone, self.optimizer = self._own_backbone(), self._own("optimizer")
         settings = make_settings(recipe, 1, **self.settings)
         self.device, self.threads = settings.device, settings.threads
 
     def workers(self, asked: int | None) -> int:
         """How many of the runs to train at once, on this machine."""
         require_device(self.device)
-        return count_workers(asked, self.threads if self.device == "cpu" else 0)
+        workers = count_workers(asked, self.threads if self.device == "cpu" else 0)
+        return 1 if "on_step" in self.controls else workers  # it must be called in this process
 
     def methods(self, recipe: str) -> dict[str, Method]:
-        return {name: _build(m, recipe, self.overrides) for name, m in self.requested.items()}
+        return {name: build(m, recipe, self.overrides) for name, m in self.requested.items()}
 
-    def jobs(self, benchmark: Benchmark, folder: PathLike | None) -> list[Job]:
+    def jobs(self, benchmark: Benchmark, folder: PathLike | None, content: str = "") -> list[Job]:
+        """`content` is the benchmark's digest, if the caller knows that it is current."""
         recipe = choose_recipe(self.preset, benchmark.dataset.name)
         settings = make_settings(recipe, len(benchmark.tasks), **self.settings)
-        root = Path(folder).expanduser().resolve() if folder else cache_folder() / "runs"
+        shared = {
+            "backbone": self.backbone or BACKBONES[settings.backbone],
+            "optimizer": self.optimizer,
+            "benchmark": benchmark,
+            "content": content or benchmark.content_digest(),
+            "settings": settings,
+            "root": Path(folder).expanduser().resolve() if folder else cache_folder() / "runs",
+        }
         return [
-            Job(name, method, benchmark, settings, seed, root)
+            Job(name, method, seed=seed, **shared, **self.controls)
             for name, method in self.methods(recipe).items()
             for seed in self.seeds
         ]
 
+    def untuned_defaults(self, benchmark: Benchmark) -> Iterator[str]:
+        """A name brings the recipe's options and a class does not, which skews a comparison."""
+        recipe = choose_recipe(self.preset, benchmark.dataset.name)
+        for name, method in self.methods(recipe).items():
+            if isinstance(self.requested[name], str):
+                continue
+            named = {kind for kind, _ in METHODS.values()}
+            base = next((kind for kind in type(method).__mro__ if kind in named), Method)
+            defaults = option_defaults(base)
+            for option, tuned in recipe_options(base, recipe).items():
+                is_default = getattr(method, option) == defaults[option]
+                if is_default and defaults[option] != tuned and option not in self.overrides:
+                    yield (
+                        f"{name} trains with its class's {option}={defaults[option]}, while "
+                        f'"{name_of(base)}", given by name, has {tuned} on this data. '
+                        f"To compare like with like, set {option}={tuned}."
+                    )
 
-def count_workers(asked: int | None, threads: int) -> int:
-    """By default one run a core: small models gain more from that than from many threads."""
-    if asked is None:
-        asked = max(1, min(cpu_count() // threads, MOST_WORKERS)) if threads else 1
-    require_integer("workers", asked, 1)
-    return asked
+    def _own(self, setting: str) -> Any:
+        """The user's class or function, if any. The settings keep its name."""
+        value = self.settings.get(setting)
+        if not callable(value := resolve(str(value)) if is_reference(value) else value):
+            if is_reference(self.settings.get(setting)):
+                raise InputError(f"The {setting} {self.settings[setting]} is no class or function.")
+            return None
+        self.settings[setting] = reference_to(value)
+        return value
+
+    def _own_backbone(self) -> type[Backbone] | None:
+        kind = self._own("backbone")
+        if kind is not None and not (isinstance(kind, type) and issubclass(kind, Backbone)):
+            raise InputError("Give the backbone as a name, or as a subclass of crec_lab.Backbone.")
+        if name := next((name for name, known in BACKBONES.items() if known is kind), None):
+            self.settings["backbone"] = name
+        return kind
+
+
+def build(method: MethodLike, recipe: str, overrides: Mapping[str, Any]) -> Method:
+    options: dict[str, Any] = {}
+    if isinstance(method := _resolved(method), str):
+        method, options = named_method(method, recipe)
+    kind = _class_of(method)
+    options |= {name: overrides[name] for name in option_defaults(kind) if name in overrides}
+    if isinstance(method, type):
+        return method(**options)
+    return kind(**options_of(method) | options) if options else method
+
+
+def name_of(method: MethodLike) -> str:
+    """A name as it is; a class's name; and for an instance, the options that it changed."""
+    if isinstance(method := _resolved(method), str):
+        return method
+    kind = _class_of(method)
+    name = next((name for name, (known, _) in METHODS.items() if known is kind), kind.__name__)
+    if isinstance(method, type):
+        return name
+    defaults = option_defaults(kind)
+    plain = {k: v for k, v in options_of(method).items() if isinstance(v, int | float | str | None)}
+    return label(name, {option: v for option, v in plain.items() if v != defaults[option]})
 
 
 def _by_name(methods: Any) -> dict[str, MethodLike]:
     if isinstance(methods, Mapping):
         named = list(methods.items())
     else:
-        named = [(_name_of(m), m) for m in ([methods] if isinstance(methods, str) else methods)]
+        named = [(name_of(m), m) for m in ([methods] if isinstance(methods, str) else methods)]
     _require_distinct("method", [name for name, _ in named])
-    return dict(named)
+    return {name: _resolved(method) for name, method in named}
 
 
-def _build(method: MethodLike, recipe: str, overrides: Mapping[str, Any]) -> Method:
-    options: dict[str, Any] = {}
-    if isinstance(method, str):
-        method, options = named_method(method, recipe)
-    kind = _class_of(method)
-    options |= {name: overrides[name] for name in option_names(kind) if name in overrides}
-    if isinstance(method, type):
-        return method(**options)
-    return replace(method, **options) if options else method
-
-
-def _name_of(method: MethodLike) -> str:
-    """A name as it is; a class's name; and for an instance, the options that it changed."""
-    if isinstance(method, str):
-        return method
-    kind = _class_of(method)
-    name = next((name for name, (known, _) in METHODS.items() if known is kind), kind.__name__)
-    if isinstance(method, type):
-        return name
-    values = [(field, getattr(method, field.name)) for field in fields(method) if field.init]
-    changed = [
-        f"{field.name}={value}"
-        for field, value in values
-        if isinstance(value, int | float | str | None) and value != field.default
-    ]
-    return f"{name}({', '.join(changed)})" if changed else name
+def _resolved(method: MethodLike) -> MethodLike:
+    return resolve(str(method)) if is_reference(method) else method
 
 
 def _class_of(method: Method | type[Method]) -> type[Method]:

@@ -4,11 +4,10 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from crec_lab._support.errors import InputError
+from crec_lab.metrics import METRICS
 from crec_lab.models.backbone import MODULES
+from crec_lab.runs.names import comparable
 from crec_lab.runs.run import Run
-
-METRICS = ["LA", "AA", "FWT", "BWT"]
 
 
 def results_table(runs: Iterable[Run], definition: str = "paper") -> pd.DataFrame:
@@ -21,7 +20,7 @@ def results_table(runs: Iterable[Run], definition: str = "paper") -> pd.DataFram
             "seconds": run.seconds,
             "steps": sum(stage["steps"] for stage in run.stages),
             "memory": max(stage["old_examples_read"] for stage in run.stages),
-            **{f"w_{m}": w for m, w in zip(MODULES, run.stages[-1]["module_weights"], strict=True)},
+            **_module_weights(run),
             "dataset": run.data["name"],
             "tasks": len(run.tasks),
             "split": run.settings["split"],
@@ -52,41 +51,11 @@ def mean_and_spread(values: pd.Series) -> str:
     return f"{values.mean():.1f}" + (f" ± {values.std():.1f}" if len(values) > 1 else "")
 
 
-def comparable(runs: Run | Iterable[Run]) -> list[Run]:
-    """The runs as a list, once it is clear that averaging them by method name means something."""
-    runs = [runs] if isinstance(runs, Run) else list(runs)
-    if not runs:
-        raise InputError("There are no runs to show. Pass the result of compare or load_runs.")
-    if len({(run.data["fingerprint"], run.settings["split"]) for run in runs}) > 1:
-        raise InputError(
-            "These runs were measured on different data. Show one benchmark at a time."
-        )
-    first: dict[str, Run] = {}
-    seen: dict[tuple[str, int], Run] = {}
-    for run in runs:
-        alike = first.setdefault(run.method, run)
-        repeat = seen.setdefault((run.method, run.seed), run)
-        if (alike.options, alike.settings) != (
-            run.options,
-            run.settings,
-        ) or repeat.folder != run.folder:
-            raise InputError(
-                f"Different experiments are named {run.method!r}. Leave out all but one, "
-                "or give each its own name with run(..., name=...)."
-            )
-    return list(seen.values())
-
-
 def short_provenance(run: Run) -> str:
     features = run.data["source"]["features"]
     return f"{run.data['name']}, {'oracle labels' if features == 'labels' else features}"
 
 
-def provenance(run: Run) -> list[str]:
-    """What a result was measured on, and then its caveats."""
-    source, settings = run.data["source"], run.settings
-    return [
-        f"{run.data['name']}, {len(run.tasks)} tasks, {settings['split']} split; "
-        f"{settings['backbone']}; features: {source['features']}; {source['boxes']} boxes.",
-        *run.data["caveats"],
-    ]
+def _module_weights(run: Run) -> dict[str, float]:
+    weights = run.stages[-1]["module_weights"] or [float("nan")] * len(MODULES)
+    return {f"w_{module}": weight for module, weight in zip(MODULES, weights, strict=True)}

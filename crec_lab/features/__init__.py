@@ -1,6 +1,7 @@
 """Frozen region features: one file per extractor, and the store that holds their output."""
 
 from crec_lab._support.errors import InputError
+from crec_lab.features.function import FeatureFunction, FunctionExtractor
 from crec_lab.features.maps import Extractor
 from crec_lab.features.pixels import PixelExtractor
 from crec_lab.features.timm_resnet import TimmExtractor
@@ -10,10 +11,10 @@ RESNET_101_C4 = "COCO-InstanceSegmentation/mask_rcnn_R_101_C4_3x.yaml"
 
 
 def make_extractor(
-    features: str, weights: str | None, grid: int, image_size: int, device: str
+    features: str | FeatureFunction, weights: str | None, grid: int, image_size: int, device: str
 ) -> Extractor | None:
     """None for "labels", which are not extracted from images."""
-    kind, _, name = features.partition(":")
+    kind, _, name = str(features).partition(":")
     if kind == "detectron2":
         from crec_lab.features.detectron import Detectron2Extractor
 
@@ -21,6 +22,8 @@ def make_extractor(
         return Detectron2Extractor(name or RESNET_50_C4, weights, grid, image_size, device)
     if weights is not None:
         raise InputError(f"The features {features!r} take no weights. Those are for detectron2.")
+    if callable(features):
+        return FunctionExtractor(features)
     if kind == "timm":
         return TimmExtractor(name or "resnet18.a1_in1k", grid, image_size, device)
     if features == "pixels":
@@ -29,5 +32,5 @@ def make_extractor(
         return None
     raise InputError(
         f"Unknown features {features!r}. Choose from: labels, pixels, timm:NAME, detectron2, "
-        "detectron2:CONFIG."
+        "detectron2:CONFIG, or in Python a function."
     )

@@ -14,7 +14,7 @@ from crec_lab._support.limits import CANDIDATES_PER_IMAGE
 from crec_lab.data.annotations import is_box
 from crec_lab.data.boxes import Boxes, iou
 from crec_lab.data.dataset import Dataset
-from crec_lab.data.photos import open_photo
+from crec_lab.data.photos import MissingPhotoError, open_photo, photos_digest
 from crec_lab.data.refer import read_json
 
 DETECTOR_CAVEAT = "A detector trained on COCO has seen RefCOCO's test images."
@@ -58,8 +58,8 @@ def keep_confident(detections: list[Detection]) -> list[Detection]:
     kept: list[Detection] = []
     for confidence in CONFIDENCES:
         for detection in (d for d in best_first if d["score"] >= confidence):
-            rivals = [k["bbox"] for k in kept if k["category_id"] == detection["category_id"]]
-            if not rivals or iou(rivals, detection["bbox"]).max() <= SAME_OBJECT_IOU:
+            same_kind = [k["bbox"] for k in kept if k["category_id"] == detection["category_id"]]
+            if not same_kind or iou(same_kind, detection["bbox"]).max() <= SAME_OBJECT_IOU:
                 kept.append(detection)
         if kept:
             break
@@ -101,7 +101,12 @@ def _detect(
             f"{len(dataset.categories)} categories. Use a detector trained on these categories."
         )
     key = hashlib.sha256(repr((detector.identity, dataset.fingerprint)).encode()).hexdigest()[:16]
-    folder = cache_folder() / "detections" / key
+    try:
+        folder = cache_folder() / "detections" / f"{key}-{photos_digest(dataset, images)[:8]}"
+    except MissingPhotoError:
+        if len(earlier := [*(cache_folder() / "detections").glob(f"{key}*")]) != 1:
+            raise
+        [folder] = earlier
     found = []
     with lock(folder):
         for position in tqdm(images, "Detecting", leave=False, disable=None):

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 import PIL.Image
 
+from crec_lab._support.digests import file_behind
+
 
 class Features(NamedTuple):
     """Frozen appearance, in half precision. A region is a square grid of cells, row by row."""
@@ -13,6 +15,14 @@ class Features(NamedTuple):
     high: np.ndarray  # (regions, cells, channels): the paper's F, from its fourth
     pooled: np.ndarray  # (regions, channels): the mean of F, for a region seen as a neighbour
     whole_image: np.ndarray  # (images, cells, channels): P of the whole image
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker process maps a store's files itself, instead of getting a copy."""
+        return _reopen, tuple(file_behind(array) or array for array in self)
+
+
+def _reopen(*parts: Any) -> Features:
+    return Features(*(p if isinstance(p, np.ndarray) else np.load(p, "r") for p in parts))
 
 
 class Extractor(Protocol):

@@ -1,7 +1,7 @@
 """Which features and boxes to use."""
 
 import os
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +9,12 @@ from crec_lab._support.devices import require_device
 from crec_lab._support.errors import InputError, require_choice, require_integer
 from crec_lab.config import PRESETS
 from crec_lab.features import RESNET_101_C4
+from crec_lab.features.function import FeatureFunction
 
 
 @dataclass(frozen=True)
 class FeatureOptions:
-    features: str
+    features: str | FeatureFunction
     weights: str | None = None  # for detectron2: "zoo", "timm:NAME" or a file
     grid: int = 2  # cells along a region's side
     image_size: int = 256  # the short side, as a ResNet sees it
@@ -35,8 +36,9 @@ class FeatureOptions:
 
     def as_source(self) -> dict[str, Any]:
         """The options for a run's record, where a relative path would lose its meaning."""
-        source = asdict(self)
-        del source["device"]
+        source = {name: value for name, value in vars(self).items() if name != "device"}
+        if callable(self.features):
+            source["features"] = f"{getattr(self.features, '__name__', 'your function')}()"
         for name in ("weights", "detections", "detector_weights"):
             if source[name] and (path := Path(source[name]).expanduser()).is_file():
                 source[name] = str(path.resolve())

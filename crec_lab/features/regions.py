@@ -1,5 +1,6 @@
 """Gives every box of a dataset its geometry and its features."""
 
+import logging
 from typing import Any, NamedTuple
 
 from crec_lab.data.boxes import Boxes
@@ -10,7 +11,9 @@ from crec_lab.features.detections import DETECTOR_CAVEAT, detected_boxes
 from crec_lab.features.labels import ORACLE_CAVEAT, label_features
 from crec_lab.features.maps import Features
 from crec_lab.features.options import FeatureOptions
-from crec_lab.features.store import stored_features
+from crec_lab.features.store import extract_to_memory, stored_features
+
+log = logging.getLogger(__name__)
 
 
 class RegionTable(NamedTuple):
@@ -34,7 +37,10 @@ def prepare_regions(dataset: Dataset, options: FeatureOptions) -> PreparedRegion
     caveats = list(extractor.caveats) if extractor else [ORACLE_CAVEAT]
 
     def table(boxes: Boxes, source: str) -> RegionTable:
-        if extractor:
+        if extractor and (doubts := getattr(extractor, "doubts", None)):
+            log.warning("These features are not stored, since their function %s.", doubts[0])
+            features = extract_to_memory(dataset, boxes, extractor)
+        elif extractor:
             features = stored_features(dataset, boxes, source, extractor)
         else:
             features = label_features(dataset, boxes)

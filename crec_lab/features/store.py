@@ -7,12 +7,11 @@ import math
 import os
 import shutil
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import PIL.Image
 from numpy.lib.format import open_memmap
 from tqdm.auto import tqdm
 
@@ -20,25 +19,44 @@ from crec_lab._support.errors import InputError
 from crec_lab._support.files import cache_folder, damaged, make_once, read_record, write_record
 from crec_lab.data.boxes import Boxes
 from crec_lab.data.dataset import Dataset
-from crec_lab.data.photos import find_photo, open_photo
+from crec_lab.data.photos import MissingPhotoError, find_photo, open_photo, photos_digest
 from crec_lab.features.maps import Extractor, Features
 
 FORMAT_VERSION = 1
 SECONDS_BETWEEN_SAVES = 5.0
+SPOT_CHECKS = 32  # images
 
 log = logging.getLogger(__name__)
 
 
 def stored_features(dataset: Dataset, boxes: Boxes, source: str, extractor: Extractor) -> Features:
     """Opens the store for exactly these inputs, after extracting whatever it lacks."""
-    identity = {
+    identity: dict[str, Any] = {
         "extractor": extractor.identity,
         "dataset": {"name": dataset.name, "fingerprint": dataset.fingerprint},
         "boxes": {"source": source, "fingerprint": boxes.fingerprint},
     }
     key = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
-    folder = cache_folder() / "features" / key
     images = np.unique(boxes.image).tolist()
+    stores = _stores(key)
+    try:
+        identity["photos"] = photos_digest(dataset, images)
+    except MissingPhotoError:
+        if len(stores) != 1:  # without the images, there is no telling which store is theirs
+            raise
+        return open_store(*stores)
+    folder = cache_folder() / "features" / f"{key}-{identity['photos'][:8]}"
+    for store, record in stores.items():
+        if (
+            "photos" not in record
+            and folder not in stores
+            and _fits(store, dataset, boxes, extractor)
+        ):
+            record["photos"] = identity["photos"]
+            with suppress(OSError):  # in a read-only cache, it is checked each time
+                write_record(store / "manifest.json", record, FORMAT_VERSION)
+        if record.get("photos") == identity["photos"]:
+            folder = store
     manifest = folder / "manifest.json"
 
     def is_done() -> bool:
@@ -48,8 +66,6 @@ def stored_features(dataset: Dataset, boxes: Boxes, source: str, extractor: Extr
 
     def extract() -> None:
         if not manifest.exists():
-            for image in images:  # a missing image is named now, not hours from now
-                find_photo(dataset, dataset.images[image])
             _create(folder, identity, _shapes(dataset, boxes, extractor), len(images))
         _extract(folder, read_record(manifest, FORMAT_VERSION), dataset, boxes, images, extractor)
 
@@ -62,6 +78,36 @@ def open_store(folder: Path) -> Features:
     if manifest["images_done"] < manifest["images"]:
         raise InputError(f"The features in {folder} are unfinished. Run the extraction again.")
     return _map(folder)
+
+
+def extract_to_memory(dataset: Dataset, boxes: Boxes, extractor: Extractor) -> Features:
+    shapes = _shapes(dataset, boxes, extractor).values()
+    arrays = Features(*(np.zeros(shape, np.float16) for shape in shapes))
+    for image in tqdm(np.unique(boxes.image).tolist(), "Extracting", leave=False, disable=None):
+        rows = boxes.of_image(image)
+        found = _of_image(dataset, boxes, image, extractor)
+        arrays.low[rows], arrays.high[rows], arrays.pooled[rows], arrays.whole_image[image] = found
+    return arrays
+
+
+def _stores(key: str) -> dict[Path, dict[str, Any]]:
+    """The stores of these annotations and this extractor, one for each set of images."""
+    manifests = sorted((cache_folder() / "features").glob(f"{key}*/manifest.json"))
+    return {file.parent: read_record(file, FORMAT_VERSION) for file in manifests}
+
+
+def _fits(store: Path, dataset: Dataset, boxes: Boxes, extractor: Extractor) -> bool:
+    """For a store that does not name its images: extracts a sample again, and any newer image."""
+    manifest, stored = store / "manifest.json", _map(store)
+    done = np.unique(boxes.image)[: read_record(manifest, FORMAT_VERSION)["images_done"]].tolist()
+    made = manifest.stat().st_mtime
+    newer = [at for at in done if find_photo(dataset, dataset.images[at]).stat().st_mtime > made]
+    for image in {*done[:: len(done) // SPOT_CHECKS + 1], *newer}:
+        fresh, rows = _of_image(dataset, boxes, image, extractor), boxes.of_image(image)
+        for now, then in ((fresh.low, stored.low[rows]), (fresh.high, stored.high[rows])):
+            if abs(now - then).max() > 0.02 * abs(now).max():  # devices round differently
+                return False
+    return True
 
 
 def _shapes(dataset: Dataset, boxes: Boxes, extractor: Extractor) -> dict[str, tuple[int, ...]]:
@@ -113,10 +159,7 @@ def _extract(
         bar = tqdm(images[done:], "Extracting", len(images), False, initial=done, disable=None)
         for count, image in enumerate(stack.enter_context(bar), start=done + 1):
             regions = boxes.of_image(image)
-            features = _of_image(
-                open_photo(dataset, dataset.images[image]), boxes.xywh[regions], extractor
-            )
-            for name, rows in features._asdict().items():
+            for name, rows in _of_image(dataset, boxes, image, extractor)._asdict().items():
                 first_row = image if name == "whole_image" else regions.start
                 files[name].seek(arrays[name].offset + first_row * arrays[name].strides[0])
                 files[name].write(rows.astype(np.float16).tobytes())
@@ -130,7 +173,8 @@ def _extract(
                 saved_at = time.monotonic()
 
 
-def _of_image(photo: PIL.Image.Image, xywh: np.ndarray, extractor: Extractor) -> Features:
+def _of_image(dataset: Dataset, boxes: Boxes, image: int, extractor: Extractor) -> Features:
+    photo, xywh = open_photo(dataset, dataset.images[image]), boxes.xywh[boxes.of_image(image)]
     low, high = extractor(photo, np.vstack([xywh, [0, 0, *photo.size]]))
     return Features(low[:-1], high[:-1], high[:-1].mean(axis=1), low[-1:])
 

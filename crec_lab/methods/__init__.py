@@ -1,15 +1,21 @@
-"""The methods, by name."""
+"""The methods, by name. Start reading at method.py."""
 
-from dataclasses import fields
 from typing import Any
 
 from crec_lab._support.errors import require_choice
 from crec_lab.methods.dmm import DMM, NaiveDual
 from crec_lab.methods.dmm_plus import DMMPlusPlus
-from crec_lab.methods.explicit import ER, MEM, NEM, Replay
+from crec_lab.methods.er import ER
+from crec_lab.methods.ewc import EWC
+from crec_lab.methods.finetune import Finetune
 from crec_lab.methods.gdumb import GDumb
-from crec_lab.methods.implicit import EWC, MAS, WIM
-from crec_lab.methods.method import Finetune, Joint, Method
+from crec_lab.methods.joint import Joint
+from crec_lab.methods.mas import MAS
+from crec_lab.methods.mem import MEM
+from crec_lab.methods.method import Method
+from crec_lab.methods.nem import NEM
+from crec_lab.methods.replay import Replay
+from crec_lab.methods.wim import WIM
 
 # Each name is a class, and the options that the name fixes.
 METHODS: dict[str, tuple[type[Method], dict[str, Any]]] = {
@@ -52,15 +58,15 @@ RECIPE_OPTIONS: dict[str, dict[type[Method], dict[str, Any]]] = {
 }
 
 
-def option_names(method: type[Method]) -> list[str]:
-    return [field.name for field in fields(method) if field.init]
+def recipe_options(method: type[Method], recipe: str) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    for base, values in RECIPE_OPTIONS[recipe].items():
+        options |= values if issubclass(method, base) else {}
+    return options
 
 
 def named_method(name: str, recipe: str) -> tuple[type[Method], dict[str, Any]]:
     """The class behind a name, and the options that the name and the recipe give it."""
-    require_choice("method", name, METHODS)
+    require_choice("method", name, [*METHODS, "FILE.py:CLASS"])
     method, fixed = METHODS[name]
-    options: dict[str, Any] = {}
-    for base, values in RECIPE_OPTIONS[recipe].items():
-        options |= values if issubclass(method, base) else {}
-    return method, options | fixed
+    return method, recipe_options(method, recipe) | fixed

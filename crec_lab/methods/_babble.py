@@ -14,7 +14,7 @@ from crec_lab.data.vocabulary import PAD
 from crec_lab.models.backbone import Backbone
 from crec_lab.models.modes import evaluating
 
-PHRASES, RIVALS = 128, 4  # in each step; regions of other categories that a phrase is tried on
+PHRASES, NEGATIVES = 128, 4  # in each step; regions of other categories that a phrase is tried on
 
 
 def count_words(batches: Iterable[Batch], examples: Sequence[Example], words: int) -> Tensor:
@@ -28,17 +28,17 @@ def count_words(batches: Iterable[Batch], examples: Sequence[Example], words: in
 
 
 def babble(batch: Batch, categories: Tensor, counts: Tensor) -> tuple[Batch, Tensor]:
-    """Pairs each new phrase with one of the batch's targets of its category, then with rivals.
+    """Pairs each new phrase with one of the batch's targets of its category, then with negatives.
 
-    Also returns which rivals are of another category, in shape (PHRASES, RIVALS).
+    Also returns which negatives are of another category, in shape (PHRASES, NEGATIVES).
     """
     # A category is drawn by its size, however many rows it has here; the power lifts rare ones.
     chance = counts.sum(dim=1)[categories] ** 0.75 / categories.bincount()[categories]
-    rows = chance.multinomial(PHRASES * (1 + RIVALS), replacement=True).view(PHRASES, -1)
+    rows = chance.multinomial(PHRASES * (1 + NEGATIVES), replacement=True).view(PHRASES, -1)
     drawn, device = categories[rows], batch.ids.device
     words = counts[drawn[:, 0]].multinomial(batch.tokens.shape[1], replacement=True).to(device)
     like = torch.randint(len(batch.tokens), (PHRASES,))  # real expressions lend their lengths
-    phrase_of_pair = torch.arange(PHRASES, device=device).repeat_interleave(1 + RIVALS)
+    phrase_of_pair = torch.arange(PHRASES, device=device).repeat_interleave(1 + NEGATIVES)
     babbled = batch._replace(
         tokens=words.masked_fill(batch.tokens[like] == PAD, PAD),
         image_of_expression=batch.image_of_expression[like],
@@ -51,11 +51,14 @@ def babble_loss(
     model: Backbone, batch: Batch, examples: Sequence[Example], counts: Tensor
 ) -> Tensor:
     """The subject module alone must rank the category first: a babbled "left" means nothing."""
-    babbled, is_rival = babble(batch, _categories(batch, examples), counts)
+    babbled, is_negative = babble(batch, _categories(batch, examples), counts)
     with evaluating(model):
         output = model(babbled)
-    score = output.module_weights[:, :1] * output.verdicts[0].score.view(PHRASES, -1)
-    return (model.hinge(score[:, :1], score[:, 1:]) * is_rival).mean()
+    score = output.score.view(PHRASES, -1)
+    if output.modules:
+        subject_weight = output.module_weights.view(PHRASES, -1, 3)[:, 0, :1]
+        score = subject_weight * output.modules[0].score.view(PHRASES, -1)
+    return (model.hinge(score[:, :1], score[:, 1:]) * is_negative).mean()
 
 
 def _categories(batch: Batch, examples: Sequence[Example]) -> Tensor:

@@ -1,9 +1,15 @@
-"""Both memories at once. The penalty's `loss` and `end_task` reach replay's through super()."""
+"""Both memories at once.
+
+A replay rule changes the batch and its mean (replay.py), and a penalty adds a term to the loss
+(mas.py). Neither touches the other's part, so any two combine, in either order.
+"""
 
 from dataclasses import dataclass
 
-from crec_lab.methods.explicit import MEM, NEM
-from crec_lab.methods.implicit import MAS, WIM
+from crec_lab.methods.mas import MAS
+from crec_lab.methods.mem import MEM
+from crec_lab.methods.nem import NEM
+from crec_lab.methods.wim import WIM
 
 
 @dataclass(eq=False, kw_only=True)

@@ -1,6 +1,7 @@
 """This lab's own method, chosen on CRefCOCO's val split. docs/dmm-plus.md has its ablation."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 
@@ -9,9 +10,9 @@ from torch import Tensor
 
 from crec_lab._support.errors import require_flag, require_number
 from crec_lab.batching.batch import Batch
-from crec_lab.buffer import cover, sample
+from crec_lab.buffer import sample
 from crec_lab.methods._babble import babble_loss, count_words
-from crec_lab.methods.explicit import ER
+from crec_lab.methods.er import ER
 from crec_lab.methods.method import Task
 
 
@@ -39,15 +40,14 @@ class DMMPlusPlus(ER):
         words = self.model.word_embedding().num_embeddings
         counts = count_words(self.batches(task.ids), self.examples, words)
         self.word_counts = self.word_counts + counts
-        return task
+        return super().begin_task(task)
 
-    def loss(self, batch: Batch) -> Tensor:
-        losses, replayed = self.model.loss(batch), min(self.replay_size, len(self.buffer))
-        if not replayed:
+    def mean_over_batch(self, losses: Tensor, batch: Batch) -> Tensor:
+        new, old = losses[~batch.replayed], losses[batch.replayed]
+        if not (len(new) and len(old)):
             return losses.mean()
-        new, old = losses[:-replayed].mean(), losses[-replayed:].mean()
         babbled = babble_loss(self.model, batch, self.examples, self.word_counts)
-        return new + self.replay_weight * old + self.babble_weight * babbled
+        return new.mean() + self.replay_weight * old.mean() + self.babble_weight * babbled
 
     def step(self, batch: Batch, update: Callable[[], None]) -> Tensor:
         vectors = self.model.word_embedding().weight.detach()
@@ -57,14 +57,29 @@ class DMMPlusPlus(ER):
         return loss
 
     def end_task(self, task: Task) -> None:
-        if self.coverage:
-            ids, sizes = self.buffer + sample(task.ids, len(task.ids)), self.word_counts.sum(dim=1)
-            categories = [self.examples[id].category for id in ids]
-            self.buffer = cover(ids, categories, sizes.tolist(), self.capacity)
-        else:
-            super().end_task(task)
         weights = self.model.state_dict()  # with BatchNorm's statistics
         for name, old in self.old_weights.items():
             if old.is_floating_point():
                 weights[name].lerp_(old, self.step_back)
         self.old_weights = deepcopy(weights)
+        super().end_task(task)
+
+    def _refill_buffer(self, task: Task) -> None:
+        if self.coverage:
+            ids, sizes = self.buffer + sample(task.ids, len(task.ids)), self.word_counts.sum(dim=1)
+            categories = [self.examples[id].category for id in ids]
+            self.buffer = cover(ids, categories, sizes.tolist(), self.capacity)
+        else:
+            super()._refill_buffer(task)
+
+
+def cover(
+    ids: Sequence[int], groups: Sequence[int], sizes: Sequence[float], capacity: int
+) -> list[int]:
+    """The first id of every group, and then more of each by the square root of its size."""
+    seen: Counter[int] = Counter()
+    turn = []
+    for group in groups:
+        turn.append(seen[group] / sizes[group] ** 0.5)
+        seen[group] += 1
+    return [ids[at] for at in sorted(range(len(ids)), key=turn.__getitem__)[:capacity]]

@@ -17,6 +17,7 @@ class GDumb(Method):
     memory_epochs: int | None = 50  # a small memory needs many passes; None: the task's epochs
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         require_integer("capacity", self.capacity, 1)
         require_choice("capacity_unit", self.capacity_unit, ("expressions", "refs"))
         if self.memory_epochs is not None:
@@ -31,7 +32,7 @@ class GDumb(Method):
         memories = [*self.memories, sample(self.units(task), self.capacity)]
         self.memories = trim(memories, [1] * len(memories), self.capacity)  # equal shares
         self.buffer = [id for memory in self.memories for unit in memory for id in unit]
-        return Task(task.name, self.buffer, self.memory_epochs or task.epochs)
+        return super().begin_task(Task(task.name, self.buffer, self.memory_epochs or task.epochs))
 
     def units(self, task: Task) -> list[list[int]]:
         if self.capacity_unit == "refs":

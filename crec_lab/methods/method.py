@@ -1,14 +1,15 @@
-"""The interface of a continual method, and the two methods that add nothing to it."""
+"""The interface of a continual method."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 from torch import Tensor
 
 from crec_lab.batching.batch import Batch
 from crec_lab.data.dataset import Example
-from crec_lab.models.backbone import Backbone
+from crec_lab.methods._options import InheritsOptions
+from crec_lab.models.backbone import Backbone, Output
 
 
 class Task(NamedTuple):
@@ -18,7 +19,7 @@ class Task(NamedTuple):
 
 
 class Attached:
-    """What the trainer gives a method before the first task."""
+    """What a method is given before the first task."""
 
     model: Backbone
     examples: Sequence[Example]  # by id
@@ -27,17 +28,20 @@ class Attached:
 
 
 @dataclass(eq=False)
-class Method(Attached):
-    """Subclass this, override some of the five hooks, and pass it to `run`.
+class Method(Attached, InheritsOptions):
+    """Subclass this, override some of the hooks, and pass it to `run`.
 
-    Dataclass fields are the method's options. Every attribute is saved as training goes, so
-    keep to numbers, text, tensors, and lists, tuples, sets and dicts of them.
+    Dataclass fields are the method's options. Every attribute is saved as training goes, so keep
+    to numbers, text, tensors, copies of the model, and lists, tuples, sets and dicts of them.
     """
 
     merges_tasks: ClassVar[bool] = False
 
     def __post_init__(self) -> None:
         """Checks the options and sets up empty memories. Call super() first."""
+
+    def extend_model(self, model: Backbone) -> None:
+        """Once, before training: adds layers to the model, such as an adapter."""
 
     def begin_task(self, task: Task) -> Task:
         """Chooses what to train on."""
@@ -47,9 +51,6 @@ class Method(Attached):
         """Loads one step's examples. Replay adds old ones here."""
         return self.load(ids)
 
-    def loss(self, batch: Batch) -> Tensor:
-        return self.model.loss(batch).mean()
-
     def step(self, batch: Batch, update: Callable[[], None]) -> Tensor:
         """Override this to touch the gradients. `update` clips them and moves the weights."""
         loss = self.loss(batch)
@@ -57,20 +58,17 @@ class Method(Attached):
         update()
         return loss
 
+    def loss(self, batch: Batch) -> Tensor:
+        """A penalty adds its term to super().loss(batch)."""
+        return self.mean_over_batch(self.model.loss(batch), batch)
+
+    def mean_over_batch(self, losses: Tensor, batch: Batch) -> Tensor:
+        """Replay weighs the old examples against the new here."""
+        return losses.mean()
+
     def end_task(self, task: Task) -> None:
         """The last look at the task's examples: remember something."""
 
-
-class Finetune(Method):
-    """Trains on one task after another and remembers nothing: the floor."""
-
-
-class Joint(Method):
-    """Trains once on all tasks together, so it has nothing to forget: the ceiling."""
-
-    merges_tasks = True
-
-
-def state_of(method: Method) -> dict[str, Any]:
-    """The method's options and memories."""
-    return {k: value for k, value in vars(method).items() if k not in Attached.__annotations__}
+    def score_bonus(self, output: Output, batch: Batch) -> Tensor | float:
+        """At test time only: a number to add to the score of each pair."""
+        return 0.0

@@ -1,11 +1,14 @@
 """What a continual method may expect of a model, and the losses that all models share."""
 
+from collections.abc import Callable, Iterator, Sequence
 from typing import ClassVar, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.func import functional_call
 
+from crec_lab._support.errors import InputError
 from crec_lab.batching.batch import Batch
 from crec_lab.config import Settings
 
@@ -13,37 +16,46 @@ MODULES = ("subject", "location", "relation")
 
 
 class Shapes(NamedTuple):
-    """The sizes that the data decides."""
+    """What the data decides about a model."""
 
     words: int
     low_channels: int
     high_channels: int
     attribute_weights: list[float]
+    vocabulary: Sequence[str] = ()  # the word behind each token
+    tasks: int = 1
 
 
-class Verdict(NamedTuple):
-    """One module's opinion of each pair."""
-
-    score: Tensor  # (pairs,)
-    attention: Tensor  # (pairs, the cells or slots that it looked at)
+class ModuleScore(NamedTuple):
+    score: Tensor  # (pairs,): s_m
+    attention: Tensor  # (pairs, the cells or slots that the module looked at)
 
 
 class Output(NamedTuple):
+    """A row for each pair of the batch. A model without MAttNet's modules gives only `score`."""
+
     score: Tensor  # (pairs,): S(o, r)
-    verdicts: tuple[Verdict, ...]  # in the order of MODULES
-    module_weights: Tensor  # (expressions, 3)
-    word_attention: Tensor  # (expressions, 3, words)
-    attribute_logits: Tensor  # (regions, attributes)
+    modules: tuple[ModuleScore, ...] = ()  # in the order of MODULES
+    module_weights: Tensor | None = None  # (pairs, 3): w
+    word_attention: Tensor | None = None  # (pairs, 3, words): α
+    attribute_logits: Tensor | None = None  # (pairs, attributes)
+
+
+Signal = Callable[[Output, Batch], Tensor]  # what to take the gradient of
 
 
 class Backbone(nn.Module):
+    """A network that scores (region, expression) pairs. A subclass adds layers and `forward`."""
+
     reads_whole_images: ClassVar[bool] = False
     attribute_weights: Tensor
 
     def __init__(self, shapes: Shapes, settings: Settings) -> None:
         super().__init__()
-        self.margin = settings.margin
+        self.shapes, self.settings, self.margin = shapes, settings, settings.margin
         self.task_progress = 0.0  # the share of the task's epochs that is done; set by the trainer
+        self.extended = False  # by a method's extend_model
+        self.score_bonus: Callable[[Output, Batch], Tensor | float] | None = None  # a method's
         self.register_buffer("attribute_weights", torch.tensor(shapes.attribute_weights))
 
     def forward(self, batch: Batch) -> Output:
@@ -66,14 +78,29 @@ class Backbone(nn.Module):
 
     def attribute_loss(self, output: Output, batch: Batch) -> Tensor:
         """Scaled so that the mean over the batch is the mean over its labelled examples."""
-        logits = output.attribute_logits.index_select(0, batch.pairs.region[: len(batch.ids)])
+        if output.attribute_logits is None:
+            return output.score.new_zeros(len(batch.ids))
+        logits = output.attribute_logits[: len(batch.ids)]
         errors = F.binary_cross_entropy_with_logits(logits, batch.attributes, reduction="none")
         labelled = batch.attributes.amax(dim=1)
         scale = len(labelled) / labelled.sum().clamp(min=1)
         return (errors * self.attribute_weights).mean(dim=1) * labelled * scale
 
+    def example_gradients(self, batch: Batch, signal: Signal) -> Iterator[dict[str, Tensor]]:
+        """∂signal/∂θ by parameter name, with a first axis of examples: here one at a time."""
+        theta = {name: p.detach().requires_grad_() for name, p in self.named_parameters()}
+        for position in range(len(batch.ids)):
+            example = batch.one_example(position)
+            with torch.enable_grad():
+                value = signal(functional_call(self, theta, (example,)), example).sum()
+            gradients = torch.autograd.grad(value, list(theta.values()), materialize_grads=True)
+            yield {name: gradient[None] for name, gradient in zip(theta, gradients, strict=True)}
+
     def word_embedding(self) -> nn.Embedding:
-        return next(layer for layer in self.modules() if isinstance(layer, nn.Embedding))
+        for layer in self.modules():
+            if isinstance(layer, nn.Embedding):
+                return layer
+        raise InputError("word_vectors and dmm++ need a backbone with an nn.Embedding of words.")
 
     def parameter_groups(self) -> dict[str, list[str]]:
         """The parameters' names, under "subject", "location", "relation" and "shared"."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import torch
 from torch import nn
 
 
@@ -11,8 +12,11 @@ def evaluating(model: nn.Module) -> Iterator[None]:
     """No dropout and frozen BatchNorm; afterwards every layer has its own mode back."""
     modes = {layer: layer.training for layer in model.modules()}
     model.eval()
+    cudnn = torch.backends.cudnn.enabled  # it refuses an LSTM's gradients in evaluation mode
+    torch.backends.cudnn.enabled = cudnn and not torch.is_grad_enabled()
     try:
         yield
     finally:
+        torch.backends.cudnn.enabled = cudnn
         for layer, training in modes.items():
             layer.training = training

@@ -57,8 +57,9 @@ def _outline(value: Any, where: str, tensors: dict[str, torch.Tensor]) -> Any:
     if type(value) in _COLLECTIONS.values():
         return {type(value).__name__: [_outline(item, where, tensors) for item in value]}
     raise InputError(
-        f"Cannot save {where}, a {type(value).__name__}. Keep numbers, text, tensors, and plain "
-        "lists, tuples, sets and dicts of them: a model's state_dict(), an example's id."
+        f"Cannot save {where}, a {type(value).__name__}. Keep numbers, text, tensors, copies of "
+        "the model, and plain lists, tuples, sets and dicts of them. Add layers to the model "
+        "itself, in extend_model."
     )
 
 

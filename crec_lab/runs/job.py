@@ -7,101 +7,174 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from crec_lab._support.digests import digest
 from crec_lab._support.files import file_hash, make_once
+from crec_lab._support.fingerprints import Fingerprint
 from crec_lab._support.seeds import isolated, reseed
+from crec_lab._support.user_code import reference_to
 from crec_lab._support.version import __version__
+from crec_lab.batching.feed import Feed
 from crec_lab.batching.loader import Loader
 from crec_lab.benchmark import Benchmark
 from crec_lab.config import Settings
-from crec_lab.methods import option_names
-from crec_lab.methods.method import Method
+from crec_lab.methods._options import options_of
+from crec_lab.methods.method import Method, Task
 from crec_lab.models import BACKBONES
 from crec_lab.models.backbone import Backbone, Shapes
 from crec_lab.models.word_vectors import load_word_vectors
-from crec_lab.runs.identity import fingerprint, library_fingerprint
-from crec_lab.runs.journal import PROGRESS_FILE, RESUME_FILE, Journal
+from crec_lab.runs.identity import library_fingerprint, own_fingerprint
+from crec_lab.runs.journal import PROGRESS_FILE, RESUME_FILE, Journal, OnStep
+from crec_lab.runs.optimizers import named_optimizer
 from crec_lab.runs.run import RECORD, Run, read_run, save_run
-from crec_lab.trainer import Trainer
+from crec_lab.runs.state import changes_the_model, join
+from crec_lab.trainer import NewOptimizer, train
 
 
-@dataclass(frozen=True)
+@dataclass
 class Job:
     name: str
     method: Method
+    backbone: type[Backbone]
+    optimizer: NewOptimizer | None  # the user's own
     benchmark: Benchmark
+    content: str  # the benchmark's digest, which all its jobs share
     settings: Settings
     seed: int
     root: Path
+    reuse: bool | None = None  # None: unless there is a doubt
+    on_step: OnStep | None = None
+
+    def __post_init__(self) -> None:
+        self.code = self.code_now()  # before any job trains and changes what another reads
+
+    def code_now(self) -> tuple[str, Fingerprint]:
+        return library_fingerprint(), own_fingerprint(self.method, self.backbone, self.optimizer)
+
+    @property
+    def doubts(self) -> list[str]:
+        return self.code[1].doubts
+
+    @cached_property
+    def first_folder(self) -> Path:
+        """Named after everything that the numbers depend on."""
+        vectors = self.settings.word_vectors and file_hash(Path(self.settings.word_vectors))
+        code = self.code[0], self.code[1].digest
+        key = digest(self.name, code, self.content, vectors, asdict(self.settings))
+        safe_name = re.sub(r"[^\w+=-]+", "_", self.name)[:40]
+        return self.root / f"{safe_name}-seed{self.seed}-{key[:12]}"
 
     @cached_property
     def folder(self) -> Path:
-        """Named after everything that the numbers depend on."""
-        vectors = self.settings.word_vectors and file_hash(Path(self.settings.word_vectors))
-        code = (library_fingerprint(), self.method, vectors)
-        key = fingerprint((self.name, code, self.benchmark.fingerprint, asdict(self.settings)))
-        safe_name = re.sub(r"[^\w+=-]+", "_", self.name)[:40]
-        return self.root / f"{safe_name}-seed{self.seed}-{key[:12]}"
+        """A run that is trained again goes beside the earlier ones: name-2, name-3 and so on."""
+        first = self.first_folder
+        numbers = [other.name.rpartition("-")[2] for other in self.root.glob(f"{first.name}-*")]
+        latest = max([first.exists(), *(int(n) for n in numbers if n.isdecimal())])
+        number = latest + (bool(self.doubts) if self.reuse is None else not self.reuse)
+        return first if number <= 1 else first.with_name(f"{first.name}-{number}")
 
     @property
     def is_done(self) -> bool:
         return (self.folder / RECORD).exists()
 
+    @property
+    def note_on_reuse(self) -> str | None:
+        if self.is_done and self.on_step:
+            return f"{self.name} is saved already, so on_step is not called. Try reuse=False."
+        if self.reuse is None and self.folder != self.first_folder and not self.folder.exists():
+            return (
+                f"{self.name} is trained again, because its code {self.doubts[0]}. "
+                "If nothing has changed, reuse=True takes the saved run."
+            )
+        return None
+
+    def finish(self) -> None:
+        """Leaves a finished run alone, and carries on with an interrupted one."""
+        make_once(self.folder, lambda: self.is_done, self._train_and_save)
+
     def result(self) -> Run:
-        """Reuses a finished run, and carries on with an interrupted one."""
-        make_once(self.folder, lambda: self.is_done, self._finish)
+        self.finish()
         return read_run(self.folder)
 
-    def _finish(self) -> None:
+    def _train_and_save(self) -> None:
         with isolated(self.settings.threads):
-            save_run(self._train())
+            save_run(self._record(self._train()))
         for file in (RESUME_FILE, PROGRESS_FILE):
             (self.folder / file).unlink(missing_ok=True)
 
-    def _train(self) -> Run:
+    def _train(self) -> Journal:
         benchmark, settings, method = self.benchmark, self.settings, deepcopy(self.method)
-        model = new_model(benchmark, settings, self.seed)
-        loader = Loader(benchmark, settings, model.reads_whole_images)
-        journal = Journal(self.folder, method, model, loader, settings)
-        Trainer(method, model, journal, self.seed).train()
+        model = new_model(benchmark, settings, self.seed, self.backbone)
+        feed = Feed(Loader(benchmark, settings, model.reads_whole_images), settings.batch_size)
+        join(method, model)
+        model.to(settings.device)
+        method.examples = benchmark.dataset.examples
+        method.load, method.batches = feed.load, feed.batches
+        journal = Journal(self.folder, method, feed, self.on_step)
+        tasks = plan_tasks(benchmark, settings, method.merges_tasks)
+        train(method, tasks, feed, self.optimizer or named_optimizer(settings), self.seed, journal)
+        return journal
+
+    def _record(self, journal: Journal) -> Run:
+        benchmark, shapes = self.benchmark, shapes_of(self.benchmark)._asdict()
+        del shapes["vocabulary"], shapes["tasks"]  # the record has them already
+        caveats = [f"{self.name}, seed {self.seed}: {caveat}" for caveat in journal.caveats]
         return Run(
             method=self.name,
             seed=self.seed,
-            options={
-                name: _plain(getattr(self.method, name)) for name in option_names(type(method))
-            },
-            settings=asdict(settings),
+            options={name: _plain(value) for name, value in options_of(self.method).items()},
+            settings=asdict(self.settings),
             data={
                 "name": benchmark.dataset.name,
                 "source": benchmark.source,
                 "fingerprint": benchmark.fingerprint,
-                "caveats": benchmark.caveats,
+                "content": self.content,
+                "caveats": [*benchmark.caveats, *caveats],
                 "vocabulary": asdict(benchmark.vocabulary),
-                "shapes": shapes_of(benchmark)._asdict(),
+                "shapes": shapes,
             },
             tasks=[task.name for task in benchmark.tasks],
             sizes=[len(ids) for ids in journal.evaluated],
-            joint=method.merges_tasks,
+            joint=self.method.merges_tasks,
             stages=journal.stages,
             history=journal.history,
             seconds=journal.seconds,
-            code_version=f"{__version__}+{library_fingerprint()[:12]}",
+            code_version=f"{__version__}+{self.code[0][:12]}",
+            code={
+                "own": self.code[1].digest,
+                "method": reference_to(type(self.method)),
+                "changes_the_model": changes_the_model(self.method),
+            },
             folder=self.folder,
         )
 
 
+def plan_tasks(benchmark: Benchmark, settings: Settings, merged: bool) -> list[Task]:
+    if merged:
+        ids = sorted({id for task in benchmark.tasks for id in task.ids["train"]})
+        return [Task("all tasks", ids, settings.joint_epochs or settings.epochs)]
+    tasks = [Task(task.name, list(task.ids["train"]), settings.epochs) for task in benchmark.tasks]
+    return [tasks[0]._replace(epochs=settings.first_task_epochs or settings.epochs), *tasks[1:]]
+
+
 def shapes_of(benchmark: Benchmark) -> Shapes:
-    features = benchmark.objects.features
+    features, words = benchmark.objects.features, benchmark.vocabulary.words
     channels = features.low.shape[-1], features.high.shape[-1]
-    return Shapes(len(benchmark.vocabulary), *channels, benchmark.attributes.weights.tolist())
+    weights = benchmark.attributes.weights.tolist()
+    return Shapes(len(words), *channels, weights, words, len(benchmark.tasks))
 
 
-def new_model(benchmark: Benchmark, settings: Settings, seed: int) -> Backbone:
+def new_model(
+    benchmark: Benchmark, settings: Settings, seed: int, backbone: type[Backbone] | None = None
+) -> Backbone:
     reseed(seed, "initialise")
-    model = BACKBONES[settings.backbone](shapes_of(benchmark), settings)
+    model = (backbone or BACKBONES[settings.backbone])(shapes_of(benchmark), settings)
     if settings.word_vectors:
         load_word_vectors(model.word_embedding(), benchmark.vocabulary.index, settings.word_vectors)
-    return model.to(settings.device)
+    return model
 
 
 def _plain(value: Any) -> Any:
-    return value if isinstance(value, int | float | str | None) else repr(value)
+    """An address in a repr would make two runs of the same option look different."""
+    if isinstance(value, int | float | str | None):
+        return value
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))

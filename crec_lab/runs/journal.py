@@ -1,23 +1,26 @@
-"""Records a run as it trains, and saves enough to carry on after a kill."""
+"""Watches the trainer: measures the run, and saves enough to carry on after a kill."""
 
 import json
+import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
+from torch.optim import Optimizer
 
 from crec_lab._support.errors import InputError
-from crec_lab.batching.loader import Loader
-from crec_lab.config import Settings
+from crec_lab._support.seeds import isolated
+from crec_lab.batching.feed import Feed
 from crec_lab.evaluation import predict
-from crec_lab.methods.method import Method, Task, state_of
-from crec_lab.models.backbone import Backbone
+from crec_lab.methods.method import Method, Task
 from crec_lab.runs.checkpoints import load_checkpoint, save_checkpoint
 from crec_lab.runs.run import stage_file
+from crec_lab.runs.state import modes_of, restore, set_modes, state_of
+from crec_lab.trainer import Observer
 
 RESUME_FILE = "resume.safetensors"
 PROGRESS_FILE = "progress.json"  # read by whoever shows progress, perhaps in another process
@@ -25,12 +28,14 @@ SECONDS_BETWEEN_SAVES, SECONDS_BETWEEN_REPORTS = 3.0, 0.5
 # Forgetting starts in a task's first steps, so the early probes lie close together.
 PROBE_POINTS = (1 / 32, 1 / 8, 1 / 4, 1 / 2, 1)
 PROBE_SIZE = 150  # expressions of each task
+EXPLOSION = 100  # a loss this many times the first step's, or 1 if that is more
+TAME_IT = "Lower the learning rate or the penalty's strength, or check your method's loss."
+
+OnStep = Callable[[int, str, float], object]  # the run's step from 1, the task's name, the loss
 
 
 @dataclass
 class TaskInProgress:
-    ids: list[int]
-    epochs: int
     epochs_done: int = 0
     steps: int = 0
     probes_done: int = 0
@@ -40,23 +45,19 @@ class TaskInProgress:
     best_weights: dict[str, Any] = field(default_factory=dict)
 
 
-class Journal:
-    def __init__(
-        self,
-        folder: Path,
-        method: Method,
-        model: Backbone,
-        loader: Loader,
-        settings: Settings,
-    ) -> None:
-        self.folder, self.method, self.model = folder, method, model
-        self.loader, self.settings = loader, settings
-        self.evaluated = [task.ids[settings.split] for task in loader.benchmark.tasks]
+class Journal(Observer):
+    def __init__(self, folder: Path, method: Method, feed: Feed, on_step: OnStep | None) -> None:
+        self.folder, self.method, self.feed, self.on_step = folder, method, feed, on_step
+        self.model, self.settings = method.model, method.model.settings
+        self.splits = feed.loader.benchmark.tasks
+        self.evaluated = [task.ids[self.settings.split] for task in self.splits]
         self.probed = [ids[:PROBE_SIZE] for ids in self.evaluated]
         self.stages: list[dict[str, Any]] = []
         self.history: list[dict[str, Any]] = []
-        self.current: TaskInProgress | None = None
-        self.was_read = np.zeros(len(loader.benchmark.targets), dtype=bool)  # during this task
+        self.first_loss: float | None = None
+        self.highest_loss = 0.0
+        self.now = TaskInProgress()
+        self.interrupted: dict[str, Any] | None = None  # a save from the middle of a task
         self.started_at = self.saved_at = self.reported_at = time.monotonic()
 
     @property
@@ -67,94 +68,123 @@ class Journal:
     def seconds(self) -> float:
         return time.monotonic() - self.started_at
 
-    def begin(self, task_count: int) -> None:
-        self.task_count = task_count
+    @property
+    def caveats(self) -> list[str]:
+        if self.highest_loss <= EXPLOSION * max(self.first_loss or 0, 1):
+            return []
+        return [f"the loss exploded, from {self.first_loss:.2g} to {self.highest_loss:.2g}."]
+
+    def tasks_to_do(self, tasks: list[Task]) -> Iterator[tuple[int, Task]]:
+        self.tasks = tasks
         if (self.folder / RESUME_FILE).exists():
             self._resume()
         else:
             self._record_stage(steps=0, old_examples_read=0)
             self._probe(0.0, loss=None)
+        return enumerate(tasks[self.tasks_done :], start=self.tasks_done)
 
-    def begin_task(self, task: Task) -> None:
-        if not isinstance(task, Task) or not len(task.ids):
-            raise InputError("begin_task must return a Task with at least one example.")
-        self.current = TaskInProgress([int(id) for id in task.ids], task.epochs)
+    def epochs_to_do(self, task: Task, optimizer: Optimizer) -> Iterator[int]:
+        if saved := self.interrupted:
+            self._restore(saved)
+            self.now, self.interrupted = TaskInProgress(**saved["now"]), None
+            self.feed.was_read = saved["was_read"]
+            optimizer.load_state_dict(self.now.optimizer)
+        while self.now.epochs_done < task.epochs:
+            yield self.now.epochs_done
+            self.now.epochs_done += 1
+            if self.settings.checkpoint == "best":
+                self._keep_if_best()
+            if time.monotonic() - self.saved_at >= SECONDS_BETWEEN_SAVES:
+                self.now.optimizer = optimizer.state_dict()
+                self._save()
+        if self.now.best_weights:
+            self.model.load_state_dict(self.now.best_weights)
 
-    def note_reading(self, ids: Sequence[int]) -> None:
-        self.was_read[ids] = True
-
-    def end_step(self, loss: float, progress: float) -> None:
-        now = self.current
-        assert now is not None
+    def after_step(self, loss: float, progress: float) -> None:
+        if not math.isfinite(loss):
+            raise InputError(f"The loss became {loss}. {TAME_IT}")
+        now = self.now
         now.steps += 1
         now.losses.append(loss)
+        self.first_loss = abs(loss) if self.first_loss is None else self.first_loss
+        self.highest_loss = max(self.highest_loss, abs(loss))
         if (due := sum(progress >= point for point in PROBE_POINTS)) > now.probes_done:
             self._probe(self.tasks_done + progress, float(np.mean(now.losses)))
             now.probes_done, now.losses = due, []
+        if self.on_step:
+            step = now.steps + sum(stage["steps"] for stage in self.stages)
+            with isolated(0):  # watching a run must not change it
+                self.on_step(step, self.tasks[self.tasks_done].name, loss)
         if time.monotonic() - self.reported_at >= SECONDS_BETWEEN_REPORTS:
-            report = {
-                "share": (self.tasks_done + progress) / self.task_count,
-                "history": self.history,
-            }
+            share = (self.tasks_done + progress) / len(self.tasks)
+            report = {"share": share, "history": self.history}
             (self.folder / PROGRESS_FILE).write_text(json.dumps(report))
             self.reported_at = time.monotonic()
 
-    def end_epoch(self, optimizer: torch.optim.Optimizer) -> None:
-        assert self.current is not None
-        self.current.epochs_done += 1
-        if time.monotonic() - self.saved_at >= SECONDS_BETWEEN_SAVES:
-            self.current.optimizer = optimizer.state_dict()
-            self._save()
-
-    def end_task(self, task: Task) -> None:
-        assert self.current is not None
-        self.was_read[task.ids] = False
-        self._record_stage(steps=self.current.steps, old_examples_read=int(self.was_read.sum()))
-        self.was_read[:] = False
-        self.current = None
+    def after_task(self, task: Task) -> None:
+        self.feed.was_read[task.ids] = False
+        self._record_stage(steps=self.now.steps, old_examples_read=int(self.feed.was_read.sum()))
+        self.feed.was_read[:] = False
+        self.now = TaskInProgress()
         self._save()
 
+    def _keep_if_best(self) -> None:
+        ids = self.splits[self.tasks_done].ids["val"]
+        if self.method.merges_tasks:
+            ids = sorted({id for task in self.splits for id in task.ids["val"]})
+        accuracy = float(predict(self.model, self.feed.loader, ids).correct.mean())
+        if accuracy > self.now.best_accuracy:
+            self.now.best_accuracy = accuracy
+            self.now.best_weights = deepcopy(self.model.state_dict())
+
     def _record_stage(self, **counts: int) -> None:
+        for name, parameter in self.model.named_parameters():
+            if not parameter.isfinite().all():
+                raise InputError(f"The weights {name} are not finite. {TAME_IT}")
         ids = np.concatenate(self.evaluated)
-        choice, correct, weights = predict(self.model, self.loader, ids)
+        choice, correct, weights = predict(self.model, self.feed.loader, ids)
         content = {"ids": ids, "choice": choice, "correct": correct}
         save_checkpoint(stage_file(self.folder, len(self.stages)), self._learned() | content)
+        sums = np.nan_to_num(weights).sum(axis=0)
+        mean_weights = (sums / sums.sum()).tolist() if sums.any() else []
         accuracy = _by_task(correct, self.evaluated)
-        mean_weights = weights.sum(axis=0) / max(1, weights.sum())  # over the answered examples
-        self.stages.append(
-            {"accuracy": accuracy, "module_weights": mean_weights.tolist(), **counts}
-        )
+        self.stages.append({"accuracy": accuracy, "module_weights": mean_weights, **counts})
 
     def _probe(self, position: float, loss: float | None) -> None:
-        correct = predict(self.model, self.loader, np.concatenate(self.probed)).correct
+        correct = predict(self.model, self.feed.loader, np.concatenate(self.probed)).correct
         accuracy = _by_task(correct, self.probed)
         self.history.append({"position": position, "loss": loss, "accuracy": accuracy})
 
     def _learned(self) -> dict[str, Any]:
-        return {"model": self.model.state_dict(), "method": state_of(self.method)}
+        learned = {"model": self.model.state_dict(), "method": state_of(self.method)}
+        return learned | {"modes": modes_of(self.model)}
+
+    def _restore(self, learned: dict[str, Any]) -> None:
+        self.model.load_state_dict(learned["model"])
+        set_modes(self.model, learned["modes"])
+        restore(self.method, learned["method"])
 
     def _save(self) -> None:
         progress = {
             "stages": self.stages,
             "history": self.history,
-            "current": self.current and vars(self.current),
-            "was_read": self.was_read,
+            "losses": (self.first_loss, self.highest_loss),
             "seconds": self.seconds,
         }
-        save_checkpoint(self.folder / RESUME_FILE, self._learned() | progress)
+        if self.now.epochs_done:  # between tasks, the stage's own file has the rest
+            progress |= self._learned() | {"now": vars(self.now), "was_read": self.feed.was_read}
+        save_checkpoint(self.folder / RESUME_FILE, progress)
         self.saved_at = time.monotonic()
 
     def _resume(self) -> None:
+        """Goes back to the start of the task, so that `begin_task` does again what it did."""
         saved = load_checkpoint(self.folder / RESUME_FILE, self.settings.device)
-        self.model.load_state_dict(saved["model"])
-        vars(self.method).update(saved["method"])
-        self.stages, self.history, self.was_read = (
-            saved["stages"],
-            saved["history"],
-            saved["was_read"],
-        )
-        self.current = saved["current"] and TaskInProgress(**saved["current"])
+        self.stages, self.history = saved["stages"], saved["history"]
+        self.first_loss, self.highest_loss = saved["losses"]
         self.started_at -= saved["seconds"]
+        self.interrupted = saved if "now" in saved else None
+        file = stage_file(self.folder, self.tasks_done)
+        self._restore(load_checkpoint(file, self.settings.device))
 
 
 def _by_task(correct: np.ndarray, tasks: list[list[int]]) -> list[float]:

@@ -5,17 +5,20 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from crec_lab._support.errors import InputError
 from crec_lab._support.files import PathLike, damaged, read_record, write_record
+from crec_lab._support.seeds import isolated
 from crec_lab.config import Settings
+from crec_lab.methods.method import Method
 from crec_lab.metrics import last_accuracy, summarize
 from crec_lab.models import BACKBONES
 from crec_lab.models.backbone import Backbone, Shapes
 from crec_lab.runs.checkpoints import load_checkpoint
+from crec_lab.runs.loaded import find_class
+from crec_lab.runs.state import join, restore
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RECORD = "run.json"
 
 
@@ -30,7 +33,7 @@ class Run:
     seed: int
     options: dict[str, Any]  # the method's
     settings: dict[str, Any]
-    data: dict[str, Any]  # name, source, fingerprint, caveats, vocabulary and shapes
+    data: dict[str, Any]  # name, source, fingerprint, content, caveats, vocabulary and shapes
     tasks: list[str]
     sizes: list[int]  # evaluated expressions in each task
     joint: bool
@@ -39,6 +42,7 @@ class Run:
     seconds: float
     code_version: str
     folder: Path = field(default=Path())
+    code: dict[str, Any] = field(default_factory=dict)  # own, method and changes_the_model
 
     def __repr__(self) -> str:
         score = self.metrics()["LA"]
@@ -48,6 +52,11 @@ class Run:
     def accuracy(self) -> np.ndarray:
         """Shape (stages, tasks), the untrained row first."""
         return np.array([stage["accuracy"] for stage in self.stages])
+
+    @property
+    def saved_at(self) -> float:
+        record = self.folder / RECORD
+        return record.stat().st_mtime if record.exists() else 0.0
 
     def metrics(self, definition: str = "paper") -> dict[str, float]:
         untrained, accuracy = self.accuracy[0], self.accuracy[1:]
@@ -64,11 +73,29 @@ class Run:
 
     def model(self, stage: int = -1) -> Backbone:
         """The model at that stage, on the CPU and in evaluation mode."""
-        settings = Settings(**self.settings)
-        with torch.random.fork_rng(devices=[]):
-            model = BACKBONES[settings.backbone](Shapes(**self.data["shapes"]), settings)
-        model.load_state_dict(self.checkpoint(stage)["model"])
+        settings, saved = Settings(**self.settings), self.checkpoint(stage)
+        words = tuple(self.data["vocabulary"]["words"])
+        shapes = Shapes(**self.data["shapes"], vocabulary=words, tasks=len(self.tasks))
+        kind = BACKBONES.get(settings.backbone)
+        with isolated(0):
+            model = (kind or find_class(settings.backbone, Backbone, self.folder))(shapes, settings)
+            if self.code.get("changes_the_model"):
+                self._add_method(model, saved["method"])
+        try:
+            model.load_state_dict(saved["model"])
+        except RuntimeError as error:
+            raise InputError(
+                f"The saved weights of {self.method} do not fit its classes as they are now. Use "
+                f"the code that trained it, and add layers in extend_model only. {error}"
+            ) from error
         return model.eval()
+
+    def _add_method(self, model: Backbone, state: dict[str, Any]) -> None:
+        kind = find_class(self.code["method"], Method, self.folder)
+        method = kind.__new__(kind)
+        vars(method).update(self.checkpoint(0)["method"])
+        join(method, model)
+        restore(method, state)
 
 
 def stage_file(folder: Path, stage: int) -> Path:
@@ -81,15 +108,25 @@ def save_run(run: Run) -> None:
 
 
 def read_run(folder: Path) -> Run:
+    record = read_record(folder / RECORD, FORMAT_VERSION)
     try:
-        return Run(**read_record(folder / RECORD, FORMAT_VERSION), folder=folder)
-    except TypeError as error:
+        record["settings"].setdefault("optimizer", "adam")  # format 1 knew no other
+        return Run(**record, folder=folder)
+    except (TypeError, KeyError, AttributeError) as error:
         raise damaged(folder / RECORD) from error
 
 
 def load_runs(folder: PathLike) -> list[Run]:
     """Every finished run in or below the folder. Nothing in the files is executed."""
-    records = sorted(Path(folder).expanduser().resolve().rglob(RECORD))
-    if not records:
+    records = filter(_is_ours, sorted(Path(folder).expanduser().resolve().rglob(RECORD)))
+    if not (runs := [read_run(record.parent) for record in records]):
         raise InputError(f"No finished runs in {folder}. Give the folder that `compare` wrote.")
-    return [read_run(record.parent) for record in records]
+    return runs
+
+
+def _is_ours(record: Path) -> bool:
+    """Other tools call a file run.json too."""
+    if stage_file(record.parent, 0).exists():
+        return True
+    text = record.read_bytes() if record.is_file() else b""
+    return all(key in text for key in (b'"format_version"', b'"stages"', b'"code_version"'))

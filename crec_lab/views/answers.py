@@ -10,10 +10,10 @@ from crec_lab.batching.loader import Loader
 from crec_lab.benchmark import Benchmark
 from crec_lab.config import Settings
 from crec_lab.data.vocabulary import tokenize
-from crec_lab.evaluation import NO_CANDIDATE
+from crec_lab.evaluation import NO_CANDIDATE, answer
 from crec_lab.models.backbone import Backbone, Output
 from crec_lab.runs.run import Run
-from crec_lab.views.sources import benchmark_of, one_seed
+from crec_lab.views.sources import benchmark_of, one_seed, remembers_nothing
 
 
 class Answers:
@@ -28,12 +28,14 @@ class Answers:
         self.loader = Loader(self.benchmark, Settings(), whole_images=True)
         self.stages = range(1, len(self.first.tasks) + 1)
         self.models: dict[tuple[str, int], Backbone] = {}
+        self.ids: np.ndarray = self.first.checkpoint(0)["ids"]
         self.choices, self.correct = {}, {}  # by method: (stages, evaluated examples)
         for method, run in self.runs.items():
             saved = [run.checkpoint(1 if run.joint else stage) for stage in self.stages]
+            if not np.array_equal(saved[0]["ids"], self.ids):
+                raise InputError(f"{method} was measured on other examples. Leave it out.")
             self.choices[method] = np.stack([checkpoint["choice"] for checkpoint in saved])
             self.correct[method] = np.stack([checkpoint["correct"] for checkpoint in saved])
-        self.ids: np.ndarray = saved[0]["ids"]
         self.task = np.repeat(self.stages, self.first.sizes)
 
     def model(self, method: str, stage: int) -> Backbone:
@@ -58,7 +60,7 @@ class Answers:
         """Each model's output, and the candidates. With no candidate there are no outputs."""
         tokens = self.benchmark.vocabulary.encode([" ".join(self.words(example, expression))])
         batch, candidates = self.loader.candidate_batch([example], tokens)
-        return [model(batch) for model in models if len(candidates)], candidates
+        return [answer(model, batch) for model in models if len(candidates)], candidates
 
     def choose(
         self, cells: list[tuple[str, int]], example: int, expression: str | None
@@ -82,7 +84,7 @@ class Answers:
         forgot = {method: learned[method] & ~at_end[method] for method in learned}
         not_yet = np.array(self.stages)[:, None] < self.task
         kept = {method: (self.correct[method] | not_yet).all(axis=0) for method in learned}
-        floor = "finetune" if "finetune" in forgot else next(iter(forgot), "")
+        floor = min(forgot, key=lambda method: not remembers_nothing(self.runs[method]), default="")
         return {
             "any example": np.ones(len(self.ids), dtype=bool),
             **{

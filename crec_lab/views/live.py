@@ -18,10 +18,10 @@ class LiveCurve:
     def __init__(self, jobs: list[Job]) -> None:
         self.jobs, self.drawn_at = jobs, 0.0
         self.image = widgets.Image(format="png", layout={"max_width": "100%", "margin": "0"})
-        self.show([[] for _ in jobs])
+        self.redraw([[] for _ in jobs])
         display(self.image)
 
-    def show(self, histories: list[History]) -> None:
+    def redraw(self, histories: list[History]) -> None:
         if time.monotonic() - self.drawn_at >= SECONDS_BETWEEN_DRAWINGS:
             self.image.value = plot_histories(self.jobs, histories).png()
             self.drawn_at = time.monotonic()

@@ -13,7 +13,8 @@ from crec_lab.batching.loader import Loader
 from crec_lab.benchmark import Benchmark
 from crec_lab.buffer import assess, trim
 from crec_lab.config import Settings
-from crec_lab.methods.explicit import MEM, NEM
+from crec_lab.methods.mem import MEM
+from crec_lab.methods.nem import NEM
 from crec_lab.runs.run import Run
 from crec_lab.views.sources import benchmark_of
 
@@ -54,6 +55,7 @@ class Memories:
         require_integer("capacity", capacity := self.capacity if capacity is None else capacity, 1)
         before, now = [[], *self._buffers(stage, rule, capacity)][-2:]
         table = self._examples[self._examples.task <= stage]
+        table = table[~table.index.duplicated(keep="last")]  # an example may come back
         stored, was_stored = table.index.isin(now), table.index.isin(before)
         return table.assign(
             score=self._scores(table, rule),
@@ -65,9 +67,7 @@ class Memories:
     def _scores(self, table: pd.DataFrame, rule: str) -> pd.Series:
         if rule == AS_TRAINED and "score" in table:
             return table.score
-        # Without a saved score, the run's name is the only hint.
-        by_loss_alone = rule == "n-em" or (rule == AS_TRAINED and "n-em" in self.run.method)
-        return table.loss * (1 if by_loss_alone else table.subject_weight)
+        return table.loss * (1 if rule == "n-em" else table.subject_weight)
 
     def _buffers(self, stage: int, rule: str, capacity: int) -> list[list[int]]:
         if rule == AS_TRAINED:
@@ -84,17 +84,20 @@ class Memories:
     @cached_property
     def _examples(self) -> pd.DataFrame:
         tasks = [
-            pd.DataFrame(
-                {name: values.numpy() for name, values in assessed.items() if name != "lot"}
-            ).assign(task=task)
+            pd.DataFrame({name: values.numpy() for name, values in assessed.items()}).assign(
+                task=task
+            )
             for task, assessed in enumerate(self.assessed, start=1)
         ]
-        return pd.concat(tasks).sort_values(["task", "id"]).set_index("id")
+        return (
+            pd.concat(tasks).drop(columns="random_rank").sort_values(["task", "id"]).set_index("id")
+        )
 
     def _assessed(self, stage: int) -> dict[str, Tensor]:
         """The method's own scores; for one that scores nothing, fresh ones from its checkpoint."""
         if "assessed" in (state := self.states[stage - 1]):
-            return state["assessed"]
+            renamed = {"lot": "random_rank"}  # as format 1 calls it
+            return {renamed.get(name, name): values for name, values in state["assessed"].items()}
         model, settings = (
             self.run.model(stage),
             replace(Settings(**self.run.settings), device="cpu"),

@@ -44,7 +44,7 @@ class Progress:
             log.info("Trained %d of %d runs.", sum(done), len(done))
         self.finished = sum(done)
         if self.curve:
-            self.curve.show([report["history"] for report in self.reports])
+            self.curve.redraw([report["history"] for report in self.reports])
 
     def close(self) -> None:
         self.bar.close()

@@ -1,26 +1,38 @@
 """Finds the data behind saved runs."""
 
 import json
+import logging
 from collections.abc import Iterable
 from functools import lru_cache
 
 from crec_lab._support.errors import InputError, require_choice
 from crec_lab.benchmark import Benchmark, load_benchmark
-from crec_lab.experiments.tables import comparable
+from crec_lab.runs.loaded import BENCHMARKS
+from crec_lab.runs.names import comparable
 from crec_lab.runs.run import Run
+
+log = logging.getLogger(__name__)
 
 
 def benchmark_of(run: Run, given: Benchmark | None) -> Benchmark:
+    content = run.data.get("content", "")  # format 1 has none
     try:
-        benchmark = given or _load(json.dumps(run.data["source"]))
+        benchmark = given or BENCHMARKS.get(content) or _load(json.dumps(run.data["source"]))
     except InputError as error:
         raise InputError(
-            f"{error} If the run's data has moved, pass benchmark=load_benchmark(...)."
+            f"{error} If the run's data has moved, or its features are your own, pass "
+            "benchmark=load_benchmark(...)."
         ) from error
     if benchmark.fingerprint != run.data["fingerprint"]:
         raise InputError(
             "This run was trained on other data, tasks or features. Pass the benchmark that it "
-            f"used: load_benchmark(**{run.data['source']})."
+            "used: load_benchmark(**run.data['source'])."
+        )
+    if content and content != benchmark.content_digest():
+        log.warning(
+            "%s was trained on other task ids or feature values than these, so its model may "
+            "answer differently here. If you edited them, pass that benchmark as benchmark=.",
+            run.method,
         )
     return benchmark
 
@@ -32,6 +44,11 @@ def one_seed(runs: Run | Iterable[Run], seed: int | None) -> dict[str, Run]:
     seed = max(seeds, key=seeds.count) if seed is None else seed
     require_choice("seed", str(seed), [str(known) for known in dict.fromkeys(seeds)])
     return {run.method: run for run in runs if run.seed == seed}
+
+
+def remembers_nothing(run: Run) -> bool:
+    """As finetuning does, under whatever name."""
+    return not run.joint and not run.checkpoint()["method"]
 
 
 def require_stage(run: Run, after_task: int) -> int:

@@ -4,17 +4,19 @@ import io
 import textwrap
 import warnings
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
 import matplotlib.style
 import PIL.Image
+from matplotlib import rcParams, rcParamsDefault
+from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from crec_lab.experiments.tables import provenance
 from crec_lab.methods import SYNONYMS
+from crec_lab.runs.names import provenance
 from crec_lab.runs.run import Run
 
 P = ParamSpec("P")
@@ -23,7 +25,7 @@ T = TypeVar("T")
 # Okabe and Ito's palette for the main methods, Paul Tol's muted one for the rest. Both are made
 # for colour-blind readers; the markers tell the methods apart in grey too.
 _LOOKS = {
-    "joint": ("#000000", "*"),
+    "joint": ("ink", "*"),
     "finetune": ("#D55E00", "o"),
     "mas": ("#009E73", "s"),
     "ewc": ("#E69F00", "^"),
@@ -36,8 +38,6 @@ _LOOKS = {
     "m-em": ("#332288", "X"),
     "n-im+n-em": ("#44AA99", "h"),
 }
-# What students write in the notebooks looks like the method that it rebuilds.
-_ALIASES = SYNONYMS | {"MyEWC": "ewc", "MyWIM": "w-im", "MyMEM": "m-em", "MyDMM": "dmm"}
 _OTHER_COLOURS = ("#AA4499", "#117733", "#CC6677", "#777777", "#663333", "#225555", "#666633")
 _OTHER_MARKERS = "pHd8P<>X^vs"
 
@@ -45,11 +45,8 @@ RIGHT, WRONG, TARGET, NEUTRAL = "#0072B2", "#D55E00", "#F0E442", "#999999"
 MODULE_COLOURS = {"subject": "#332288", "location": "#117733", "relation": "#AA4499"}
 WIDTH, DPI = 8.4, 100  # fits a JupyterLab cell in a window of 1280 pixels
 
-_RC: dict[Any, Any] = {
-    "text.parse_math": False,  # a user's "$x^2$" is text
-    "text.usetex": False,
-    "font.size": 10,
-    "axes.titlesize": 11,
+_PLAIN_TEXT = {"text.parse_math": False, "text.usetex": False}  # a user's "$x^2$" is text
+_LOOK: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
     "grid.color": "#E5E5E5",
@@ -62,49 +59,101 @@ def look_of(method: str) -> tuple[str, str]:
     """The colour and marker, which depend on nothing but the name."""
     number = zlib.crc32(method.encode())
     other = _OTHER_COLOURS[number % 7], _OTHER_MARKERS[number % 11]
-    return _LOOKS.get(_ALIASES.get(method, method), other)
+    colour, marker = _LOOKS.get(SYNONYMS.get(method, method), other)
+    return rcParams["text.color"] if colour == "ink" else colour, marker
 
 
 def styled(plot: Callable[P, T]) -> Callable[P, T]:
+    """The lab's look, wherever the user has not chosen another in rcParams."""
+
+    def choose() -> list[Any]:
+        look: dict[Any, Any] = _LOOK | {"axes.titlesize": scaled(11)}
+        return [{k: value for k, value in look.items() if rcParams[k] == rcParamsDefault[k]}]
+
+    return _in_style(plot, choose)
+
+
+def fixed_style(plot: Callable[P, T]) -> Callable[P, T]:
+    """For sheets of photographs, whose captions are placed by the pixel."""
+    return _in_style(styled(plot), lambda: ["default"])
+
+
+def _in_style(plot: Callable[P, T], choose: Callable[[], list[Any]]) -> Callable[P, T]:
     @wraps(plot)
     def in_style(*args: P.args, **kwargs: P.kwargs) -> T:
-        with matplotlib.style.context(["default", _RC]), warnings.catch_warnings():
+        with matplotlib.style.context([*choose(), _PLAIN_TEXT]), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Glyph .* missing from")  # an emoji shows as a box
             return plot(*args, **kwargs)
 
     return in_style
 
 
+def scaled(size: float) -> float:
+    """Sizes are written for a font of 10 points, and grow with the user's."""
+    return size * rcParams["font.size"] / 10
+
+
+@styled
+def png(figure: Figure) -> bytes:
+    pixels, size = FigureCanvasAgg(figure).print_to_buffer()
+    file = io.BytesIO()
+    PIL.Image.frombuffer("RGBA", size, pixels).convert("RGB").save(file, "png", compress_level=1)
+    return file.getvalue()
+
+
 class Picture(Figure):
     """A figure that shows itself in a notebook. pyplot never sees it, so none stays open."""
 
     def __init__(self, height: float) -> None:
-        super().__init__(figsize=(WIDTH, height), dpi=DPI, facecolor="white")
+        super().__init__(figsize=(scaled(WIDTH), scaled(height)), dpi=DPI)
+        self.set_layout_engine("none")  # the margins are set by hand
 
-    @styled
     def png(self) -> bytes:
-        pixels, size = FigureCanvasAgg(self).print_to_buffer()
-        file = io.BytesIO()
-        PIL.Image.frombuffer("RGBA", size, pixels).convert("RGB").save(
-            file, "png", compress_level=1
-        )
-        return file.getvalue()
+        return png(self)
 
     def _repr_png_(self) -> bytes:
         return self.png()
 
     def margins(self, left: float, right: float, top: float, bottom: float, **gaps: float) -> None:
         """In inches. Automatic layout would double the time that a control takes to answer."""
-        width, height = self.get_size_inches()
+        width, height = self.get_size_inches() / scaled(1)
         self.subplots_adjust(
             left / width, bottom / height, 1 - right / width, 1 - top / height, **gaps
         )
 
-    def credit(self, run: Run) -> None:
-        measured_on, *caveats = provenance(run)
-        lines = [*textwrap.wrap(measured_on, 135), *textwrap.wrap(" ".join(caveats), 135)]
+    def footnote(self, lines: list[str]) -> None:
         bottom = 0.06 / self.get_figheight()
-        self.text(0.01, bottom, "\n".join(lines), size=8.5, color="#444444", va="bottom")
+        self.text(0.01, bottom, "\n".join(lines), size=scaled(8.5), alpha=0.8, va="bottom")
+
+    def credit(self, runs: Run | Iterable[Run]) -> None:
+        measured_on, *caveats = provenance(runs)
+        caveat_lines = textwrap.wrap(" ".join(caveats), 135, max_lines=2)
+        self.footnote([*textwrap.wrap(measured_on, 135), *caveat_lines])
+
+
+class Panel:
+    """The axes that the user gave, or else the only axes of a new picture."""
+
+    def __init__(self, ax: Axes | None, height: float, margins: tuple[float, ...]) -> None:
+        self.picture = None
+        if ax is None:
+            self.picture = Picture(height)
+            self.picture.margins(*margins)
+            ax = self.picture.add_subplot()
+        self.axes = ax
+
+    def legend(self, above: bool = False) -> None:
+        if not self.picture:
+            self.axes.legend()
+        elif above:
+            self.picture.legend(loc="upper center", ncols=3)
+        else:
+            self.axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+
+    def finish(self, runs: Run | Iterable[Run] | None = None) -> Figure:
+        if self.picture and runs:
+            self.picture.credit(runs)
+        return self.axes.figure.figure  # the whole figure, if the axes are in a part of one
 
 
 def short_name(task: str) -> str:

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from crec_lab.batching.loader import Loader
-from crec_lab.batching.sampling import draw_rivals
+from crec_lab.batching.sampling import draw_negatives
 from crec_lab.config import Settings
 
 
@@ -25,8 +25,8 @@ def loader(benchmark):
 def test_rivals_are_drawn_with_the_stated_chances(target, expected):
     torch.manual_seed(0)
     image, category = np.array([0, 0, 0, 0, 0, 1, 1, 2]), np.array([0, 1, 1, 1, 2, 1, 1, 0])
-    rivals = draw_rivals(image, category, np.full(40_000, target), 0.3)
-    assert np.bincount(rivals, minlength=8) / 40_000 == pytest.approx(expected, abs=0.01)
+    negatives = draw_negatives(image, category, np.full(40_000, target), 0.3)
+    assert np.bincount(negatives, minlength=8) / 40_000 == pytest.approx(expected, abs=0.01)
 
 
 @pytest.mark.parametrize("size", [1, 7, 40, 1000])

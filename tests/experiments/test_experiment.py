@@ -1,4 +1,3 @@
-import importlib
 import json
 import random
 
@@ -12,7 +11,7 @@ from crec_lab.batching.loader import Loader
 from crec_lab.config import Settings, make_settings
 from crec_lab.evaluation import predict
 from crec_lab.experiments.request import Request
-from crec_lab.runs import identity, journal
+from crec_lab.runs import journal
 from tests.support import QUICK, assert_identical, assert_same_run
 
 
@@ -45,93 +44,26 @@ def test_a_run_leaves_the_callers_generators_alone(benchmark, tmp_path):
 def test_a_saved_run_opens_whole_and_holds_no_pickle(benchmark, runs):
     [run] = crec_lab.load_runs(runs[-1].folder)
     assert {file.suffix for file in run.folder.glob("[!.]*")} == {".json", ".safetensors"}
-    assert json.loads((run.folder / "run.json").read_text())["format_version"] == 1
+    assert json.loads((run.folder / "run.json").read_text())["format_version"] == 2
     for task, accuracy in zip(benchmark.tasks, run.accuracy[2], strict=True):
         correct = predict(run.model(2), Loader(benchmark, Settings()), task.ids["test"]).correct
         assert 100 * correct.mean() == pytest.approx(accuracy)
-
-
-def test_only_an_unchanged_request_is_reused(benchmark, runs, monkeypatch):
-    monkeypatch.setattr(trainer.Trainer, "train", lambda self: pytest.fail("trained again"))
-    assert crec_lab.run("finetune", benchmark, **QUICK).folder == runs[2].folder
-
-    def folder(method="mas", seed=0, on=benchmark, **changes):
-        return Request([method], [seed], "laptop", changes).jobs(on, None)[0].folder
-
-    labels = crec_lab.load_benchmark(**benchmark.source | {"features": "labels"})
-    variants = [folder(), folder(seed=1), folder(strength=9), folder(epochs=9), folder(on=labels)]
-    assert len(set(variants)) == 5
-
-
-CELL = """
-from dataclasses import dataclass
-import crec_lab
-SCALE = 2
-def helper(loss):
-    return loss * SCALE
-@dataclass
-class Mine(crec_lab.Method):
-    shift = 1
-    power: float = 1.0
-    def loss(self, batch):
-        return helper(super().loss(batch).abs()) ** self.power + self.shift
-"""
-
-
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [
-        ("SCALE = 2", "SCALE = 3"),
-        ("* SCALE", "/ SCALE"),
-        ("shift = 1", "shift = 2"),
-        ("1.0", "2.0"),
-        ("abs", "exp"),
-    ],
-)
-def test_editing_a_notebook_cell_never_returns_the_old_run(benchmark, old, new):
-    def folder(source):
-        exec(compile(source, f"<cell {len(source)}>", "exec"), cell := {"__name__": "__main__"})
-        return Request([cell["Mine"]], [0], "laptop", {}).jobs(benchmark, None)[0].folder
-
-    assert (
-        folder(CELL)
-        == folder("abs = None  # only an attribute has this name\n" + CELL)
-        != folder(CELL.replace(old, new))
-    )
-
-
-def test_editing_the_library_in_a_running_kernel_changes_the_key(tmp_path, monkeypatch):
-    before = identity.library_fingerprint()
-    (tmp_path / "trainer.py").write_text("edited")
-    monkeypatch.setattr(identity, "PACKAGE", tmp_path)
-    after_restart = identity._hash_training_code()
-    assert len({before, identity.library_fingerprint(), after_restart}) == 3
-
-
-def test_editing_an_imported_helper_changes_the_key(benchmark, tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(tmp_path)
-    folders = set()
-    for source in (CELL, CELL.replace("SCALE = 2", "SCALE = 20")):
-        (tmp_path / "my_methods.py").write_text(source)
-        module = importlib.reload(importlib.import_module("my_methods"))
-        folders.add(Request([module.Mine], [0], "laptop", {}).jobs(benchmark, None)[0].folder)
-    assert len(folders) == 2
 
 
 @pytest.mark.parametrize("name", ["joint", "ewc", "gdumb", "er", "dmm"])
 def test_an_interrupted_run_carries_on_to_the_same_bits(benchmark, name, tmp_path, monkeypatch):
     options = QUICK | {"checkpoint": "best"} | {"gdumb": {"memory_epochs": 2}}.get(name, {})
     unbroken = crec_lab.run(name, benchmark, folder=tmp_path / "unbroken", **options)
-    steps, step = [], trainer.Trainer.step
+    steps, step = [], trainer.train_step
 
-    def interrupt_now_and_then(self, ids, update):
+    def interrupt_now_and_then(method, ids, *rest):
         steps.append(ids)
         if len(steps) % (8 if name == "joint" else 5) == 0:
             raise KeyboardInterrupt
-        return step(self, ids, update)
+        return step(method, ids, *rest)
 
     monkeypatch.setattr(journal, "SECONDS_BETWEEN_SAVES", 0)
-    monkeypatch.setattr(trainer.Trainer, "step", interrupt_now_and_then)
+    monkeypatch.setattr(trainer, "train_step", interrupt_now_and_then)
     attempts = []
     while len(attempts) < 20 and not any(attempts):
         try:
@@ -146,11 +78,12 @@ def test_the_best_checkpoint_is_the_epoch_that_leads_on_val(benchmark, tmp_path,
     accuracies, weights = iter([0.2, 0.9, 0.5]), []
 
     def validate(model, loader, ids):
-        assert {benchmark.dataset.examples[id].split for id in ids} == {"val"}
+        if {benchmark.dataset.examples[id].split for id in ids} != {"val"}:
+            return predict(model, loader, ids)
         weights.append(model.subject.fuse.weight.detach().clone())
         return predict(model, loader, ids)._replace(correct=np.array([next(accuracies)]))
 
-    monkeypatch.setattr(trainer, "predict", validate)
+    monkeypatch.setattr(journal, "predict", validate)
     run = crec_lab.run(
         "joint", benchmark, folder=tmp_path, checkpoint="best", **QUICK | {"epochs": 3}
     )
@@ -164,7 +97,10 @@ def test_the_best_checkpoint_is_the_epoch_that_leads_on_val(benchmark, tmp_path,
 def test_the_paper_preset_has_the_papers_schedule():
     five, ten = (make_settings("paper", tasks) for tasks in (5, 10))
     assert (five.first_task_epochs, ten.first_task_epochs, ten.epochs) == (40, None, 20)
-    rates = [five.learning_rate_at(step, 0.5) for step in (0, 8000, 12000, 16000)]
+    rates = [
+        five.learning_rate * five.learning_rate_factor(step, 0.5)
+        for step in (0, 8000, 12000, 16000)
+    ]
     assert rates == pytest.approx([4e-4, 4e-4, 4e-4 / 10**0.5, 4e-5])
     assert make_settings("paper", 5, epochs=1).first_task_epochs is None
     methods = Request(["dmm", "ewc", "gdumb"], [0], "paper", {}).methods("paper")
@@ -192,7 +128,7 @@ def test_instances_are_named_after_their_options_and_never_changed(benchmark):
         ({"method": "dmm", "capacity": 0}, "capacity must be a whole number"),
         ({"method": "mas", "epochs": 1.5}, "epochs must be a whole number"),
         ({"method": "mas", "seed": -1}, "seed must be"),
-        ({"method": "finetune", "learning_rate": 1e30}, "The loss became"),
+        ({"method": "finetune", "learning_rate": 1e30}, "Lower the learning rate"),
     ],
 )
 def test_bad_requests_are_explained(benchmark, arguments, message):

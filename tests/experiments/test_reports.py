@@ -47,10 +47,10 @@ def report(folder):
 def test_tables_hold_hand_worked_means_and_the_papers_figures(invent, tmp_path):
     for method, values in {"joint": [90, 90], "finetune": [48, 52], "dmm": [77, 80, 83]}.items():
         for seed, la in enumerate(values):
-            invent(method, seed, la)
+            invent(method, seed, la, {"capacity": 120} if method == "dmm" else {})
     invent("n-im", 0, 60)
     invent("n-em", 0, 64)
-    invent("dmm(capacity=80)", 0, 70)
+    invent("dmm(capacity=80)", 0, 70, {"capacity": 80})
     page, folder = report(tmp_path), tmp_path / "report"
     assert "| dmm | 3 | 80.0 ± 3.0 (76.12) | 80.0 ± 3.0 (82.20) | 70.0 ± 3.0 (43.46) |" in page
     assert "| mas | 1 | 60.0 (66.70) |" in page and "| n-em | 1 | 64.0 (68.46) |" in page

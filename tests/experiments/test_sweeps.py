@@ -8,8 +8,9 @@ import pytest
 import crec_lab
 from crec_lab._support.files import bundled
 from crec_lab.cli import main
+from crec_lab.experiments.pool import KILLED
 from crec_lab.experiments.sweeps.grid import read_grid
-from crec_lab.experiments.sweeps.local import KILLED, train_locally
+from crec_lab.experiments.sweeps.sweep import train_locally
 from tests.support import assert_same_run
 
 GRID = """
@@ -45,7 +46,7 @@ def test_failures_stop_nothing_and_finished_runs_are_skipped(sweep, tmp_path, ca
     with pytest.raises(SystemExit, match="6 of the runs failed"):
         sweep(GRID + blocks)
     told = capsys.readouterr().out
-    assert told.count("has no dataset 'refcocog'") == 1 and "The loss became" in told
+    assert told.count("has no dataset 'refcocog'") == 1 and "Lower the learning rate" in told
 
     runs = sweep(GRID)
     assert "3 runs are finished, and 0 are to train" in capsys.readouterr().err
@@ -57,6 +58,29 @@ def test_failures_stop_nothing_and_finished_runs_are_skipped(sweep, tmp_path, ca
     shutil.rmtree(runs["er"].folder)
     assert len(sweep(GRID, "--dry-run")) == 2
     assert "1 are to train.\ner, seed 0" in capsys.readouterr().err
+
+
+OWN = """
+import crec_lab
+class Mine(crec_lab.ER):
+    capacity = 7
+class Net(crec_lab.MAttNet):
+    pass
+"""
+
+
+@pytest.mark.parametrize("where", [[], ["--slurm"]])
+def test_a_grid_finds_own_classes_beside_it(sweep, tmp_path, where):
+    if where and not os.environ.get("CREC_LAB_TEST_SLURM"):
+        pytest.skip("CREC_LAB_TEST_SLURM is not set")
+    (tmp_path / (file := f"swept{len(where)}.py")).write_text(OWN)
+    grid = GRID.replace('"finetune", "er"', f'"{file}:Mine"').replace("[9, 120]", "[7, 9]")
+    runs = sweep(grid + f'backbone = "{file[:-3]}:Net"', *where)
+    assert {name: run.options["capacity"] for name, run in runs.items()} == {
+        "Mine": 7,
+        "Mine(capacity=9)": 9,
+    }
+    assert type(runs["Mine"].model()).__name__ == "Net"
 
 
 @dataclass(frozen=True)

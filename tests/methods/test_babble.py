@@ -4,9 +4,9 @@ from collections import Counter
 import torch
 
 import crec_lab
-from crec_lab.buffer import cover
 from crec_lab.data.vocabulary import PAD
 from crec_lab.methods._babble import babble, babble_loss, count_words
+from crec_lab.methods.dmm_plus import cover
 from tests.support import QUICK
 
 
@@ -32,12 +32,12 @@ def test_babble_uses_each_categorys_own_words(benchmark, model_and_loader):
     assert found == said
 
     categories = torch.tensor([examples[id].category for id in ids])
-    babbled, is_rival = babble(batch, categories, counts)
+    babbled, is_negative = babble(batch, categories, counts)
     category_of = dict(zip(batch.pairs.region[:60].tolist(), categories.tolist(), strict=True))
     regions = babbled.pairs.region.view(len(babbled.tokens), -1).tolist()
-    for words, (own, *rivals), flags in zip(babbled.tokens, regions, is_rival, strict=True):
+    for words, (own, *negatives), flags in zip(babbled.tokens, regions, is_negative, strict=True):
         assert words[0] != PAD and counts[category_of[own], words[words != PAD]].all()
-        assert flags.tolist() == [category_of[rival] != category_of[own] for rival in rivals]
+        assert flags.tolist() == [category_of[rival] != category_of[own] for rival in negatives]
 
     statistics = [buffer.clone() for buffer in model.buffers()]
     babble_loss(model, batch, examples, counts).backward()

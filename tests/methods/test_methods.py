@@ -1,20 +1,23 @@
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 import torch
 
 import crec_lab
+from crec_lab.batching.feed import Feed
 from crec_lab.batching.loader import Loader
-from crec_lab.methods import METHODS, option_names
+from crec_lab.methods import METHODS
+from crec_lab.methods._options import option_defaults
 from crec_lab.regularizers import flat_parameters, weigh_by_module
-from tests.support import QUICK, assert_identical
+from tests.support import QUICK, assert_identical, assert_same_run
 
 SMALL = {"capacity": 12, "importance_samples": 4, "memory_epochs": 2, "replay_size": 5}
 DISTINCT = [name for name in METHODS if name not in ("joint", "n-im", "w-im+m-em", "m-em-low")]
 
 
 def small(name):
-    return {key: value for key, value in SMALL.items() if key in option_names(METHODS[name][0])}
+    return {key: value for key, value in SMALL.items() if key in option_defaults(METHODS[name][0])}
 
 
 def weights(run):
@@ -84,8 +87,86 @@ def test_replay_adds_two_means():
             return torch.tensor([1.0, 2.0, 3.0, 10.0, 30.0])
 
     method = crec_lab.ER(replay_size=5)
-    method.model, method.buffer = Model(), [7, 8]
-    assert method.loss(None) == 2 + 20
+    method.model = Model()
+    assert method.loss(SimpleNamespace(replayed=torch.arange(5) > 2)) == 2 + 20
+    assert method.loss(SimpleNamespace(replayed=torch.arange(5) > 3)) == 4 + 30
+    assert method.loss(SimpleNamespace(replayed=torch.arange(5) > 9)) == 46 / 5
+
+
+@pytest.mark.parametrize(
+    ("groups", "replayed"),
+    [
+        ([[0, 1], [8]], [0, 0, 1]),
+        ([[8], [0, 1]], [1, 0, 0]),
+        ([[0, 8, 1]], [0, 1, 0]),
+        ([[0, 1], [], [1]], [0, 0, 1]),  # a task that has come back
+        ([[8, 9]], [1, 1]),
+    ],
+)
+def test_the_batch_says_which_rows_are_replayed(model_and_loader, groups, replayed):
+    feed = Feed(model_and_loader[1], batch_size=9)
+    feed.set_current_task([0, 1, 2])
+    assert feed.load(*groups).replayed.tolist() == replayed
+
+
+@pytest.mark.parametrize(
+    "replay", [crec_lab.MEM, crec_lab.ER, crec_lab.DMMPlusPlus, crec_lab.GDumb]
+)
+def test_a_penalty_and_a_replay_rule_add_up_in_either_order(benchmark, replay):
+    options = {"capacity": 12, "importance_samples": 4, **QUICK}
+    options |= {"memory_epochs": 2} if replay is crec_lab.GDumb else {}
+    first, second = (
+        crec_lab.run(type("Both", bases, {}), benchmark, strength=50, **options)
+        for bases in [(crec_lab.WIM, replay), (replay, crec_lab.WIM)]
+    )
+    assert_same_run(first, second)
+    unheld = crec_lab.run(
+        type("Both", (replay, crec_lab.WIM), {}), benchmark, strength=0, **options
+    )
+    assert second.stages[-1]["old_examples_read"] > 0 and second.history != unheld.history
+
+
+def test_the_module_weights_reach_the_loss(benchmark, model_and_loader):
+    model, loader = model_and_loader
+    groups, feed = model.eval().parameter_groups(), Feed(loader, batch_size=9)
+    omega = {"subject": 6.0, "location": 1.0, "relation": 3.0, "shared": 2.0}
+
+    class Known(crec_lab.WIM):
+        def estimate(self, batches):
+            group_of = {name: group for group, names in groups.items() for name in names}
+            named = model.named_parameters()
+            return torch.cat([torch.full([p.numel()], omega[group_of[n]]) for n, p in named])
+
+    method, batch = Known(strength=4), loader.training_batch(range(5))
+    method.model, method.batches = model, feed.batches
+    method.end_task(crec_lab.Task("", [0, 1], 1))
+    for group, share in {"subject": 0.6, "location": 0.1, "relation": 0.3, "shared": 1}.items():
+        moved = model.get_parameter(groups[group][0]).detach().view(-1)
+        moved[0] += 0.5
+        held = method.loss(batch) - model.loss(batch).mean()
+        assert held.item() == pytest.approx(4 / 2 * share * omega[group] * 0.5**2, abs=1e-4)
+        moved[0] -= 0.5
+
+
+def test_the_fisher_information_sees_whole_images_as_training_does(benchmark):
+    class Watched(crec_lab.EWC):
+        def estimate(self, batches):
+            batches = list(batches)
+            self.seen = [id for batch in batches for id in batch.ids.tolist()]
+            return super().estimate(batches)
+
+    run = crec_lab.run(Watched, benchmark, importance_samples=20, **QUICK)
+    examples, seen = benchmark.dataset.examples, run.checkpoint(1)["method"]["seen"]
+    images = {examples[id].image for id in seen}
+    left_out = {id for id in benchmark.tasks[0].ids["train"] if examples[id].image in images}
+    assert len(seen) == 20 and len({examples[id].image for id in left_out - set(seen)}) <= 1
+
+
+def test_finetuning_forgets_and_replay_forgets_less():
+    scenes = crec_lab.load_benchmark(tasks="person, food, vehicle")
+    finetune, er = crec_lab.compare(["finetune", "er"], scenes, workers=1)
+    forgot = [run.accuracy[1, 0] - run.accuracy[-1, 0] for run in (finetune, er)]
+    assert forgot[0] > 20 and forgot[1] < forgot[0] / 2
 
 
 def test_the_reservoir_treats_all_tasks_alike():

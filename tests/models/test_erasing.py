@@ -3,7 +3,7 @@ import torch
 
 from crec_lab.batching.batch import Regions
 from crec_lab.data.vocabulary import UNKNOWN
-from crec_lab.models.backbone import Output, Verdict
+from crec_lab.models.backbone import ModuleScore, Output
 from crec_lab.models.cm_att_erase import model as cm_att_erase
 from crec_lab.models.cm_att_erase.erasing import erase_from_regions, erase_word, with_erased_pairs
 
@@ -15,8 +15,10 @@ def attention(weights, cells=(24,), location_slot=0, words=None):
     def peak(size, at):
         return torch.zeros(N, size).index_fill(1, torch.tensor(at), 1)
 
-    verdicts = [Verdict(None, a) for a in (peak(49, cells), peak(6, [location_slot]), peak(5, [3]))]
-    return Output(None, verdicts, torch.tensor(weights).expand(N, 3), words, None)
+    modules = [
+        ModuleScore(None, a) for a in (peak(49, cells), peak(6, [location_slot]), peak(5, [3]))
+    ]
+    return Output(None, modules, torch.tensor(weights).expand(N, 3), words, None)
 
 
 def erased(output):

@@ -2,13 +2,10 @@ import pytest
 import torch
 
 import crec_lab
-from benchmarks.model_speed import every_pair
-from benchmarks.plain_mattnet import PlainMAttNet
-from crec_lab import evaluation
+from crec_lab import MAttNet, evaluation
 from crec_lab.config import Settings
 from crec_lab.models.backbone import MODULES, Shapes
-from crec_lab.models.fast.layers import Dropout
-from crec_lab.models.fast.mattnet import MAttNet
+from crec_lab.models.fast.layers import Dropout, RowNorm
 from crec_lab.runs.job import shapes_of
 from tests.support import QUICK
 
@@ -16,7 +13,7 @@ only_mattnet = pytest.mark.parametrize("backbone", ["mattnet"])
 
 
 def plain_copy(benchmark, model):
-    plain = PlainMAttNet(shapes_of(benchmark), Settings(width=8))
+    plain = MAttNet(shapes_of(benchmark), Settings(width=8))
     plain.load_state_dict(model.state_dict())
     return plain.eval()
 
@@ -30,8 +27,8 @@ def test_scores_loss_and_gradients_equal_the_plain_models(benchmark, model_and_l
         loader.training_batch(benchmark.tasks[1].ids["train"]),
     )
     model.eval().language.lstm.train(fused_lstm)
-    torch.testing.assert_close(model(batch).score, plain(*every_pair(batch))[0])
-    losses = model.loss(batch).mean(), plain.loss(*every_pair(batch), batch.attributes)
+    torch.testing.assert_close(model(batch), plain(batch))
+    losses = model.loss(batch).mean(), plain.loss(batch).mean()
     torch.testing.assert_close(*losses)
     sum(losses).backward()
     for name, parameter in plain.named_parameters():
@@ -46,7 +43,7 @@ def test_evaluation_equals_the_plain_model_one_expression_at_a_time(
     plain, ids, expected = plain_copy(benchmark, model), benchmark.tasks[0].ids["test"][::-1], []
     for id in ids:
         batch, candidates = loader.candidate_batch([id])
-        expected.append(candidates[plain(*every_pair(batch))[0].argmax()])
+        expected.append(candidates[plain(batch).score.argmax()])
     monkeypatch.setattr(evaluation, "PAIRS_AT_ONCE", 50)
     assert evaluation.predict(model, loader, ids).choice.tolist() == expected
 
@@ -88,3 +85,31 @@ def test_dropout_drops_its_share_and_keeps_the_mean(chance):
     dropped = Dropout(chance)(torch.ones(50_001, 4))
     assert (dropped == 0).float().mean(dim=0) == pytest.approx([chance] * 4, abs=0.01)
     assert dropped.max() == pytest.approx(1 / (1 - chance))
+
+
+@pytest.mark.parametrize("momentum", [0.1, 0.7, None])
+def test_row_norm_is_batch_norm_over_the_rows(momentum):
+    ours, torchs = (kind(3, eps=0.5, momentum=momentum) for kind in (RowNorm, torch.nn.BatchNorm1d))
+    for x in torch.randn(2, 4, 5, 3) + 2:
+        torch.testing.assert_close(ours(x).flatten(0, 1), torchs(x.flatten(0, 1)))
+    torch.testing.assert_close(ours.state_dict(), torchs.state_dict())
+    torch.testing.assert_close(ours(x[0, :1]), torchs.eval()(x[0, :1]))
+
+
+def test_the_plain_model_trains_from_the_fast_ones_start(benchmark, runs):
+    plain = crec_lab.run("dmm", benchmark, backbone=MAttNet, importance_samples=4, **QUICK)
+    assert plain.settings["backbone"] == "mattnet-plain" and type(plain.model()) is MAttNet
+    torch.testing.assert_close(plain.model(0).state_dict(), runs[2].model(0).state_dict())
+    assert plain.history[-1]["loss"] is not None and plain.checkpoint()["method"]["stiffness"].any()
+
+
+def test_the_attribute_loss_is_a_mean_over_the_labelled_examples(benchmark, model_and_loader):
+    model, loader = model_and_loader
+    batch = loader.training_batch(benchmark.tasks[1].ids["train"])
+    output, labelled = model(batch), batch.attributes.any(dim=1)
+    assert 0 < labelled.sum() < len(labelled)
+    logits = output.attribute_logits[: len(labelled)][labelled]
+    expected = torch.nn.BCEWithLogitsLoss(model.attribute_weights)(
+        logits, batch.attributes[labelled]
+    )
+    torch.testing.assert_close(model.attribute_loss(output, batch).mean(), expected)

@@ -30,6 +30,11 @@ def test_a_released_program_runs_with_every_hook(today):
     assert len(state["buffer"]) == 6 and len(state["candidates"]) == 24
 
 
+def weights(run):
+    """The release left BatchNorm's count of batches at zero."""
+    return {k: v for k, v in run.checkpoint()["model"].items() if "num_batches" not in k}
+
+
 def test_it_trains_the_same_weights_as_under_the_release(today, release, tmp_path):
     """Both train here, since rounding differs between processors."""
     root = Path(__file__).parents[2]
@@ -38,7 +43,8 @@ def test_it_trains_the_same_weights_as_under_the_release(today, release, tmp_pat
     )
     if archive.returncode:
         pytest.skip("this copy has no git history with commit 950b083")
-    tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(tmp_path, filter="data")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(tmp_path, filter="data")
     subprocess.run(
         [sys.executable, program.__file__, release / "data", tmp_path / "runs"],
         env=os.environ | {"PYTHONPATH": str(tmp_path), "CREC_LAB_CACHE": str(tmp_path / "cache")},
@@ -49,4 +55,4 @@ def test_it_trains_the_same_weights_as_under_the_release(today, release, tmp_pat
     for name in released.keys() - CORRECTED:
         assert released[name].code_version == "0.1.0+625d01b19b11"
         assert_identical(released[name].accuracy, today[name].accuracy)
-        assert_identical(released[name].checkpoint()["model"], today[name].checkpoint()["model"])
+        assert_identical(weights(released[name]), weights(today[name]))

@@ -7,6 +7,7 @@ import shutil
 from collections import Counter
 
 import ipywidgets as widgets
+import matplotlib.figure
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ import torch
 from matplotlib.text import Text
 
 import crec_lab
+import crec_lab.course
 from crec_lab import InputError
 from crec_lab.batching.loader import Loader
 from crec_lab.config import Settings
@@ -153,7 +155,7 @@ def test_a_typed_expression_is_answered_live_with_reasons(benchmark, runs):
     parts = np.array([[bar.get_width() for bar in bars] for bars in figure.axes[1].containers])
     assert parts.sum(axis=0) == pytest.approx(output.score.sort(descending=True)[0][:5], abs=1e-5)
     shades = figure.axes[0].collections[0].get_facecolor()[:6, 3]
-    assert shades == pytest.approx(output.word_attention.flatten(), abs=1e-5)
+    assert shades == pytest.approx(output.word_attention[0].flatten(), abs=1e-5)
 
 
 @pytest.mark.parametrize("view", ["Every task", "Why"])
@@ -270,12 +272,45 @@ def test_runs_that_do_not_belong_together_are_refused(benchmark, runs):
         )
 
 
-def test_the_users_matplotlib_settings_are_neither_used_nor_changed(runs):
+def test_the_users_matplotlib_settings_are_used_and_never_changed(runs):
     plt.switch_backend("svg")
-    with plt.style.context("dark_background"):
+    with plt.style.context(["dark_background", {"font.size": 15, "font.family": "serif"}]):
         before = dict(plt.rcParams)
-        assert crec_lab.plot_curve(runs).axes[0].title.get_color() == "black"
+        title = (figure := crec_lab.plot_curve(runs)).axes[0].title
+        assert (title.get_color(), title.get_family()) == ("white", ["serif"])
+        assert title.get_size() == 16.5 and figure.get_figwidth() == pytest.approx(1.5 * 8.4)
+        assert crec_lab.plot_grounding(runs, 0).get_figwidth() == 8.4  # placed by the pixel
         assert dict(plt.rcParams) == before
+
+
+@pytest.mark.parametrize(
+    "plot",
+    [
+        lambda runs, _, **ax: crec_lab.plot_curve(runs, "BWT", **ax),
+        lambda runs, _, **ax: crec_lab.plot_accuracy_matrix(runs[-1], **ax),
+        lambda runs, _, **ax: crec_lab.plot_spread(runs, **ax),
+        lambda runs, _, **ax: crec_lab.plot_buffer(runs[-1], "quotas", **ax),
+        lambda runs, _, **ax: crec_lab.plot_importance(runs, "dmm", **ax),
+        lambda runs, _, **ax: crec_lab.plot_importance(runs, "dmm", "layers", **ax),
+        lambda runs, _, **ax: crec_lab.plot_importance(runs, "dmm", "module weights", **ax),
+        lambda _, benchmark, **ax: crec_lab.plot_task_counts(benchmark.dataset, **ax),
+        lambda *_, **ax: crec_lab.course.plot_measured(**ax),
+    ],
+)
+def test_a_single_panel_goes_into_the_users_axes_and_nowhere_else(runs, benchmark, plot):
+    figure = matplotlib.figure.Figure()
+    other, ax = figure.subplots(1, 2)
+    assert plot(runs, benchmark, ax=ax) is figure
+    assert ax.has_data() and ax.get_xlabel() == plot(runs, benchmark).axes[0].get_xlabel()
+    assert not (other.has_data() or figure.texts or figure.legends) and len(figure.axes) == 2
+
+
+def test_the_floor_is_the_run_that_remembers_nothing_whatever_its_name(benchmark):
+    runs = crec_lab.compare({"finetune": "er", "naive": "finetune"}, benchmark, workers=1, **QUICK)
+    assert (
+        "naive forgot it, finetune kept it"
+        in crec_lab.explore_grounding(runs).controls["where"].options
+    )
 
 
 def test_the_buffer_shows_a_methods_own_score_whatever_its_name(benchmark):

@@ -1,6 +1,5 @@
 """Which methods make up each of the paper's tables, and their means over the seeds."""
 
-import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,8 +7,10 @@ import pandas as pd
 
 from crec_lab.experiments.reports.experiments import Experiment
 from crec_lab.experiments.reports.published import KEYS, published_results
-from crec_lab.experiments.tables import METRICS, results_table
+from crec_lab.experiments.tables import results_table
+from crec_lab.metrics import METRICS
 from crec_lab.models.backbone import MODULES
+from crec_lab.runs.names import label
 
 MAIN = ["joint", "finetune", "mas", "gdumb", "ewc", "dmm", "er", "dmm++"]
 PARTS = ["finetune", "mas", "w-im", "n-em", "m-em", "n-im+n-em", "dmm"]
@@ -74,17 +75,19 @@ def _places(experiment: Experiment) -> Iterator[tuple[str, list[str]]]:
         places["table4"] = PARTS
     if methods & set(RULES[1:]):
         places["table5"] = RULES
-    if sized := [m for m in methods if re.fullmatch(r".+\(capacity=\d+\)", m)]:
-        places["memory"] = sorted({*sized, *(m.partition("(")[0] for m in sized)}, key=_by_size)
+    places["memory"] = _by_capacity(experiment)
     places["other"] = sorted(methods.difference(*places.values()))
     if experiment.paper_tasks == 5:
         places["table6"] = ["dmm"]
     yield from places.items()
 
 
-def _by_size(method: str) -> tuple[str, int]:
-    name, _, size = method.rstrip(")").partition("(capacity=")
-    return name, int(size or 120)
+def _by_capacity(experiment: Experiment) -> list[str]:
+    """The methods that were run with another capacity, and with their usual one."""
+    sizes = {run.method: run.options.get("capacity", 0) for run in experiment.runs}
+    family = {m: m.removesuffix(label("", {"capacity": size})) for m, size in sizes.items()}
+    resized = {family[method] for method in family if family[method] != method}
+    return sorted((m for m in family if family[m] in resized), key=lambda m: (family[m], sizes[m]))
 
 
 def _table(name: str, rows: pd.DataFrame) -> Table:

@@ -7,7 +7,8 @@ from typing import Any
 from crec_lab.config import PRESETS, choose_recipe
 from crec_lab.data.tasks import PAPER_TASKS
 from crec_lab.methods import METHODS, SYNONYMS, named_method
-from crec_lab.runs.run import RECORD, Run
+from crec_lab.runs.names import label, versions_apart
+from crec_lab.runs.run import Run
 
 NAMES = {"refcoco": "CRefCOCO", "refcoco+": "CRefCOCO+", "refcocog": "CRefCOCOg"}
 NAMES |= {"mattnet": "MAttNet", "cm-att-erase": "CM-Att-Erase"}
@@ -30,29 +31,35 @@ class Experiment:
 
 
 def find_experiments(runs: Iterable[Run]) -> list[Experiment]:
-    oldest_first = sorted(runs, key=lambda run: (run.folder / RECORD).stat().st_mtime)
+    oldest_first = sorted(runs, key=lambda run: run.saved_at)
     experiments = []
     for headline, alike in sorted(_group(oldest_first, _headline).items()):
-        groups = list(_group(alike, lambda run: (run.data["fingerprint"], run.settings)).values())
+        groups = list(_group(alike, _conditions).values())
         details = _differences([_details(group[0]) for group in groups])
         for group, detail in zip(groups, details, strict=True):
-            title = headline.replace("  ", " ") + (f" ({detail})" if detail else "")
+            title = label(headline.replace("  ", " ") + " ", detail).strip()
             experiments.append(Experiment(title, _distinct(group)))
     return experiments
 
 
 def _headline(run: Run) -> str:
-    dataset, backbone = run.data["name"], run.settings["backbone"]
-    return f"{NAMES.get(dataset, dataset)}, {len(run.tasks):2} tasks, {NAMES[backbone]}"
+    dataset, backbone = run.data["name"], run.settings["backbone"].rpartition(":")[2]
+    return (
+        f"{NAMES.get(dataset, dataset)}, {len(run.tasks):2} tasks, {NAMES.get(backbone, backbone)}"
+    )
+
+
+def _conditions(run: Run) -> object:
+    return run.data["fingerprint"], run.sizes, sorted(run.settings.items())
 
 
 def _details(run: Run) -> dict[str, Any]:
     source = {name: run.data["source"].get(name) for name in ("features", "boxes")}
-    return run.settings | source | {"data": run.data["fingerprint"][:6]}
+    return run.settings | source | {"data": run.data["fingerprint"][:6], "examples": sum(run.sizes)}
 
 
 def _distinct(runs: list[Run]) -> list[Run]:
-    """Runs of one name but other options get names of their own. Of repeats, the newest stays."""
+    """Runs of one name but other options or code are named apart. Of repeats, the newest stays."""
     newest: dict[tuple[str, int], Run] = {}
     for namesakes in _group(runs, lambda run: SYNONYMS.get(run.method, run.method)).values():
         variants = list(_group(namesakes, lambda run: run.options).values())
@@ -60,8 +67,9 @@ def _distinct(runs: list[Run]) -> list[Run]:
         plain = next((variant for variant in variants if _has_defaults(variant[0])), None)
         details = _differences([variant[0].options for variant in variants])
         for variant, detail in zip(variants, details, strict=True):
-            label = f"{name}({detail})" if detail and variant is not plain else name
-            newest |= {(label, run.seed): replace(run, method=label) for run in variant}
+            named = name if variant is plain else label(name, detail)
+            apart = versions_apart([replace(run, method=named) for run in variant])
+            newest |= {(run.method, run.seed): run for run in apart}
     return [newest[key] for key in sorted(newest)]
 
 
@@ -72,10 +80,10 @@ def _has_defaults(run: Run) -> bool:
     return any(run.options.items() <= vars(kind(**options)).items() for kind, options in named)
 
 
-def _differences(rows: list[dict[str, Any]]) -> list[str]:
+def _differences(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
     """For each row, its values under the keys on which the rows disagree."""
     varies = [k for k in dict.fromkeys(k for row in rows for k in row) if _varies(rows, k)]
-    return [", ".join(f"{key}={row.get(key)}" for key in varies) for row in rows]
+    return [{key: row.get(key) for key in varies} for row in rows]
 
 
 def _varies(rows: list[dict[str, Any]], key: str) -> bool:

@@ -2,14 +2,14 @@
 
 from crec_lab.config import make_settings
 from crec_lab.experiments.reports.experiments import NAMES, Experiment
-from crec_lab.experiments.tables import provenance
+from crec_lab.runs.names import provenance
 
 DECISIVE = ("width", "epochs", "batch_size", "learning_rate", "margin", "same_category_chance")
 
 
 def notes_on(experiment: Experiment) -> list[str]:
     run = experiment.runs[0]
-    measured_on, *caveats = provenance(run)
+    measured_on, *caveats = provenance(experiment.runs)
     paper, features = vars(make_settings("paper", len(run.tasks))), run.data["source"]["features"]
     changed = [
         f"{name} {run.settings[name]} (paper: {paper[name]})"

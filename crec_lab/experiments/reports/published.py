@@ -4,8 +4,8 @@ import pandas as pd
 
 from crec_lab._support.files import bundled
 from crec_lab.experiments.reports.experiments import NAMES
-from crec_lab.experiments.tables import METRICS
 from crec_lab.methods import SYNONYMS
+from crec_lab.metrics import METRICS
 
 KEYS = ["dataset", "tasks", "backbone", "method"]
 

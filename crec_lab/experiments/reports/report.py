@@ -16,6 +16,7 @@ from crec_lab.experiments.tables import results_table
 from crec_lab.runs.run import Run
 from crec_lab.views.figures.beside_paper import plot_beside_paper
 from crec_lab.views.figures.curves import plot_forgetting
+from crec_lab.views.style import png
 
 CAUTION = (
     "Absolute numbers differ from the paper's wherever the data, features or training do, as the "
@@ -50,7 +51,7 @@ def _write_table(table: Table, experiments: list[Experiment], folder: Path) -> l
     section = [f"## {table.title}", to_markdown(table)]
     if "LA" in table.quantities:
         figure = plot_beside_paper(table.rows, table.title, all_notes)
-        write_whole(folder / f"{table.name}.png", figure.png())
+        write_whole(folder / f"{table.name}.png", png(figure))
         section.append(f"![LA, here and in the paper]({table.name}.png)")
     return section
 

@@ -8,10 +8,12 @@ from typing import Any, NamedTuple
 
 from crec_lab._support.errors import InputError, require_choice
 from crec_lab._support.files import bundled, read_text
-from crec_lab.config import DEFAULT_METHODS, PRESETS, SETTING_NAMES
+from crec_lab._support.user_code import absolute_reference, is_reference
+from crec_lab.config import DEFAULT_METHODS, PRESETS
 from crec_lab.data.refer import OFFICIAL_SPLIT_BY
-from crec_lab.experiments.request import Request
+from crec_lab.experiments.request import Request, name_of
 from crec_lab.experiments.sweeps.cell import Cell, changed_options
+from crec_lab.runs.names import label
 
 PATHS = ("expressions", "weights", "detections", "detector_weights", "word_vectors")
 SOURCE_KEYS = (
@@ -68,21 +70,26 @@ def _cells(block: dict[str, Any], data: str, home: Path) -> Iterator[Cell]:
     for key, values in axes.items():
         if not values or not all(isinstance(value, int | float | str) for value in values):
             raise InputError(f"{key} must be a number or text, or a list of at least one of them.")
-    methods, seeds = axes.pop("methods"), axes.pop("seeds")
+    methods = [_value("methods", method, home) for method in axes.pop("methods")]
+    seeds = axes.pop("seeds")
     for chosen in product(*axes.values()):
         point = {key: _value(key, value, home) for key, value in zip(axes, chosen, strict=True)}
         require_choice("preset", preset := point.pop("preset"), PRESETS)
         source = _source({key: point.pop(key) for key in SOURCE_KEYS if key in point}, data)
-        Request(methods, seeds, preset, point)  # a misspelt name stops the sweep before it starts
-        settings = {key: point[key] for key in SETTING_NAMES if key in point}
+        request = Request(methods, seeds, preset, point)  # a misspelt name stops the sweep now
+        settings = {key: point[key] for key in (*request.settings, *request.controls)}
         for method, seed in product(methods, seeds):
             options = changed_options(method, preset, source["dataset"], point)
-            yield Cell(method, seed, preset, source, settings, options)
+            yield Cell(
+                label(name_of(method), options), method, seed, preset, source, settings, options
+            )
 
 
 def _value(key: str, value: Any, home: Path) -> Any:
     if str(value).lower() == "none":  # TOML has no word for it
         return None
+    if key in ("methods", "backbone", "optimizer") and is_reference(value):
+        return absolute_reference(value, home, Path.cwd())
     if key in PATHS and (file := home / Path(str(value)).expanduser()).is_file():
         return str(file)
     return value

@@ -2,14 +2,16 @@
 
 import logging
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
+from uuid import uuid4
 
 from crec_lab._support.errors import InputError
-from crec_lab.experiments.request import count_workers
+from crec_lab.experiments.pool import count_workers, in_workers
 from crec_lab.experiments.sweeps.cell import Cell, describe
 from crec_lab.experiments.sweeps.grid import Grid
-from crec_lab.experiments.sweeps.local import train_locally
 from crec_lab.experiments.sweeps.slurm import make_executor, train_on_slurm
 
 log = logging.getLogger(__name__)
@@ -29,7 +31,8 @@ def make_plan(cells: list[Cell], root: Path, extract_on_cpu: bool) -> Plan:
     jobs: dict[Path, tuple[Cell, bool]] = {}
     failed, threads = [], []
     broken: dict[str, str] = {}
-    for cell in sorted(cells, key=_benchmark_key):
+    sweep, notes = uuid4().hex, []
+    for cell in sorted((replace(cell, sweep=sweep) for cell in cells), key=_benchmark_key):
         if (key := _benchmark_key(cell)) not in broken:
             try:
                 job = cell.job(root, "cpu" if extract_on_cpu else cell.device)
@@ -38,8 +41,11 @@ def make_plan(cells: list[Cell], root: Path, extract_on_cpu: bool) -> Plan:
         if key in broken:
             failed.append((cell, broken[key]))
         else:
-            jobs.setdefault(job.folder, (cell, job.is_done))
+            jobs.setdefault(job.folder, (replace(cell, folder=job.folder), job.is_done))
+            notes += [job.note_on_reuse, *cell.request.untuned_defaults(job.benchmark)]
             threads.append(job.settings.threads if cell.device == "cpu" else 0)
+    for note in dict.fromkeys(filter(None, notes)):
+        log.warning(note)
     pending = [cell for cell, is_done in jobs.values() if not is_done]
     most = max(threads, default=1) if all(threads) else 0
     return Plan(len(jobs) - len(pending), pending, failed, most)
@@ -62,6 +68,12 @@ def run_sweep(
     else:
         ended = train_locally(plan.pending, root, count_workers(workers, plan.threads))
     return [*plan.failed, *_failures(ended, len(plan.pending))]
+
+
+def train_locally(cells: list[Cell], root: Path, workers: int) -> Iterator[tuple[Cell, str | None]]:
+    """Yields each cell as it ends, with the reason if it failed."""
+    for position, error in in_workers([partial(cell.train, root) for cell in cells], workers):
+        yield cells[position], describe(error) if error else None
 
 
 def _failures(ended: Iterator[tuple[Cell, str | None]], total: int) -> Iterator[Failure]:

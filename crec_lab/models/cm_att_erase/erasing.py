@@ -42,6 +42,7 @@ def with_erased_pairs(batch: Batch, positives: Batch, attended: Output) -> Batch
 
 def erase_word(tokens: Tensor, attended: Output) -> Tensor:
     """One word becomes unknown, drawn in proportion to Σ_m w_m α_m."""
+    assert attended.module_weights is not None and attended.word_attention is not None
     attention = (attended.module_weights[..., None] * attended.word_attention).sum(dim=1)
     long_enough = (tokens != PAD).sum(dim=1, keepdim=True) >= SHORTEST_ERASABLE
     return tokens.masked_fill(_draw(attention) & long_enough, UNKNOWN)
@@ -49,8 +50,9 @@ def erase_word(tokens: Tensor, attended: Output) -> Tensor:
 
 def erase_from_regions(regions: Regions, attended: Output) -> Regions:
     """Draws one module by its weight, and zeroes a window or slot drawn from its attention."""
+    assert attended.module_weights is not None
     in_subject, in_location, in_relation = _draw(attended.module_weights).split(1, dim=1)
-    subject, location, relation = (verdict.attention for verdict in attended.verdicts)
+    subject, location, relation = (module.attention for module in attended.modules)
     cells = (_draw_window(subject) & in_subject)[..., None]
     box_and_peers = (_draw(location) & in_location)[..., None]
     neighbours = (_draw(relation) & in_relation)[..., None]

@@ -8,15 +8,15 @@ from crec_lab.config import Settings
 from crec_lab.models.backbone import Shapes
 from crec_lab.models.cm_att_erase.erasing import with_erased_pairs
 from crec_lab.models.cm_att_erase.image_token import ImageToken
-from crec_lab.models.fast.language import Reading
 from crec_lab.models.fast.location import AttendingLocation
-from crec_lab.models.fast.mattnet import MAttNet
+from crec_lab.models.fast.mattnet import FastMAttNet
 from crec_lab.models.fast.relation import AttendingRelation
+from crec_lab.models.language import Reading
 
 ERASING_STARTS = 1 / 3  # of each task: until then the attention is not worth following
 
 
-class CMAttErase(MAttNet):
+class CMAttErase(FastMAttNet):
     reads_whole_images = True
 
     def __init__(self, shapes: Shapes, settings: Settings) -> None:

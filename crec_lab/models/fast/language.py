@@ -1,20 +1,13 @@
 """Splits an expression into three phrases, and decides how much each module counts."""
 
-from typing import NamedTuple
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from crec_lab.data.vocabulary import PAD
 from crec_lab.models.fast.layers import Dropout
-from crec_lab.models.fast.lstm import BiLSTM
-
-
-class Reading(NamedTuple):
-    phrases: Tensor  # (expressions, 3, width): q for subject, location and relation
-    module_weights: Tensor  # (expressions, 3): w
-    word_attention: Tensor  # (expressions, 3, words): α
+from crec_lab.models.fast.lstm import FastBiLSTM
+from crec_lab.models.language import Reading
 
 
 class Language(nn.Module):
@@ -22,7 +15,7 @@ class Language(nn.Module):
         super().__init__()
         self.embedding = nn.Embedding(words, width)
         self.projection = nn.Sequential(Dropout(dropout), nn.Linear(width, width), nn.ReLU())
-        self.lstm = BiLSTM(width)
+        self.lstm = FastBiLSTM(width)
         self.module_weights = nn.Linear(2 * width, 3)
         self.word_attention = nn.Linear(2 * width, 3)  # one row for each module
 

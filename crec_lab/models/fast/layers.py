@@ -72,9 +72,10 @@ class RowNorm(nn.BatchNorm1d):
 
     def forward(self, x: Tensor) -> Tensor:
         rows = x.flatten(0, -2)
-        learning = self.training and len(rows) > 1
+        if len(rows) > 1:
+            return super().forward(rows).view_as(x)
         return F.batch_norm(
-            rows, self.running_mean, self.running_var, self.weight, self.bias, learning
+            rows, self.running_mean, self.running_var, self.weight, self.bias, eps=self.eps
         ).view_as(x)
 
 

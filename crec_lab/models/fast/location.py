@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from crec_lab.batching.batch import Pairs, Regions
 from crec_lab.data.geometry import NEIGHBOURS
-from crec_lab.models.backbone import Verdict
+from crec_lab.models.backbone import ModuleScore
 from crec_lab.models.fast.layers import (
     Attention,
     Match,
@@ -24,12 +24,12 @@ class Location(nn.Module):
         self.encode = nn.Linear(5 + 5 * NEIGHBOURS, width)
         self.match = Match(width, width)
 
-    def forward(self, regions: Regions, phrase: Tensor, pairs: Pairs) -> Verdict:
+    def forward(self, regions: Regions, phrase: Tensor, pairs: Pairs) -> ModuleScore:
         box = self.box_norm(regions.location)
         offsets = self.offset_norm(regions.peer_offsets.flatten(1))
         visual, phrase = self.match(linear(self.encode, box, offsets), phrase)
         score = dot(pairs.by_region(visual), pairs.by_expression(phrase))
-        return Verdict(score, torch.ones_like(score)[:, None])  # everything is in one slot
+        return ModuleScore(score, torch.ones_like(score)[:, None])  # everything is in one slot
 
 
 class AttendingLocation(nn.Module):
@@ -43,7 +43,7 @@ class AttendingLocation(nn.Module):
         self.box_attention, self.peer_attention = Attention(width, width), Attention(width, width)
         self.match = Match(width, width)
 
-    def forward(self, regions: Regions, phrase: Tensor, pairs: Pairs) -> Verdict:
+    def forward(self, regions: Regions, phrase: Tensor, pairs: Pairs) -> ModuleScore:
         box = linear(self.encode_box, self.box_norm(regions.location[:, None])).relu()
         peers = linear(self.encode_offset, self.offset_norm(regions.peer_offsets)).relu()
         query = self.phrase_norm(phrase)
@@ -52,4 +52,4 @@ class AttendingLocation(nn.Module):
         attention = torch.cat([box_logit, peer_logits], dim=1).softmax(dim=1)
         seen = weighted_sum(attention, torch.cat([box, peers], dim=1), pairs)
         visual, phrase = self.match(seen, phrase)
-        return Verdict(dot(visual, pairs.by_expression(phrase)), attention)
+        return ModuleScore(dot(visual, pairs.by_expression(phrase)), attention)

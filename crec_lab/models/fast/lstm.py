@@ -1,27 +1,19 @@
-"""A bidirectional LSTM over padded sentences."""
+"""An LSTM that can also give each example's gradient."""
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
-from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence
+from torch import Tensor
+
+from crec_lab.models.language import BiLSTM
 
 
-class BiLSTM(nn.Module):
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.cells = nn.LSTM(width, width, batch_first=True, bidirectional=True)
-
+class FastBiLSTM(BiLSTM):
     def forward(self, words: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
-        """Each word's state (sentences, words, 2 width), and both final states joined."""
-        # Importance needs gradients in evaluation mode, which cuDNN refuses, and per example,
-        # which torch.func.vmap cannot get from packed sequences.
+        # Importance needs gradients in evaluation mode, and per example, which torch.func.vmap
+        # cannot get from packed sequences.
         if torch.is_grad_enabled() and not self.training:
             return self._word_by_word(words, present)
-        lengths = present.sum(dim=1).cpu()
-        packed = pack_padded_sequence(words, lengths, batch_first=True, enforce_sorted=False)
-        packed, (final, _) = self.cells(packed)
-        states, _ = pad_packed_sequence(packed, batch_first=True, total_length=words.shape[1])
-        return states, torch.cat(final.unbind(), dim=-1)
+        return super().forward(words, present)
 
     def _word_by_word(self, words: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
         ahead, ahead_final = _read(words, present, *self.cells.all_weights[0])
@@ -35,10 +27,10 @@ def _read(words: Tensor, present: Tensor, *weights: Tensor) -> tuple[Tensor, Ten
     state = memory = torch.zeros_like(words[:, 0])
     states = []
     for word, is_word in zip(inputs.unbind(1), present[..., None].unbind(1), strict=True):
-        admit, keep, news, show = (word + F.linear(state, state_weight)).chunk(4, dim=-1)
-        memory = torch.where(
-            is_word, keep.sigmoid() * memory + admit.sigmoid() * news.tanh(), memory
-        )
-        state = torch.where(is_word, show.sigmoid() * memory.tanh(), state)
+        gates = word + F.linear(state, state_weight)
+        input_gate, forget_gate, candidate, output_gate = gates.chunk(4, dim=-1)
+        updated = forget_gate.sigmoid() * memory + input_gate.sigmoid() * candidate.tanh()
+        memory = torch.where(is_word, updated, memory)
+        state = torch.where(is_word, output_gate.sigmoid() * memory.tanh(), state)
         states.append(state * is_word)
     return torch.stack(states, dim=1), state

@@ -1,19 +1,23 @@
-"""MAttNet (Yu et al., 2018): three modules score a region, and the expression weighs them."""
+"""MAttNet that encodes each region and each expression once, however many pairs it is in."""
+
+from collections.abc import Iterator
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from crec_lab.batching.batch import Batch
 from crec_lab.config import Settings
-from crec_lab.models.backbone import Backbone, Output, Shapes
-from crec_lab.models.fast.language import Language, Reading
+from crec_lab.models.backbone import Backbone, Output, Shapes, Signal
+from crec_lab.models.fast.gradients import vectorised_gradients
+from crec_lab.models.fast.language import Language
 from crec_lab.models.fast.layers import dot
 from crec_lab.models.fast.location import Location
 from crec_lab.models.fast.relation import Relation
 from crec_lab.models.fast.subject import Subject
+from crec_lab.models.language import Reading
 
 
-class MAttNet(Backbone):
+class FastMAttNet(Backbone):
     def __init__(self, shapes: Shapes, settings: Settings) -> None:
         super().__init__(shapes, settings)
         self.language = Language(shapes.words, settings.width, settings.word_dropout)
@@ -32,7 +36,16 @@ class MAttNet(Backbone):
         location = self.location(batch.regions, q_location, batch.pairs)
         relation = self.relation(batch.regions, q_relation, batch.pairs)
 
-        verdicts = (subject, location, relation)
-        module_scores = torch.stack([verdict.score for verdict in verdicts], dim=1)
-        score = dot(batch.pairs.by_expression(weights), module_scores)
-        return Output(score, verdicts, weights, word_attention, attribute_logits)
+        modules, weights = (subject, location, relation), batch.pairs.by_expression(weights)
+        return Output(
+            score=dot(weights, torch.stack([module.score for module in modules], dim=1)),
+            modules=modules,
+            module_weights=weights,
+            word_attention=batch.pairs.by_expression(word_attention),
+            attribute_logits=batch.pairs.by_region(attribute_logits),
+        )
+
+    def example_gradients(self, batch: Batch, signal: Signal) -> Iterator[dict[str, Tensor]]:
+        if self.extended:  # not every layer can be vectorised
+            return super().example_gradients(batch, signal)
+        return vectorised_gradients(self, batch, signal)

@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from crec_lab.batching.batch import Pairs, Regions
-from crec_lab.models.backbone import Verdict
+from crec_lab.models.backbone import ModuleScore
 from crec_lab.models.fast.layers import (
     Attention,
     Match,
@@ -27,13 +27,13 @@ class Relation(nn.Module):
         features = self.feature_norm(regions.context_features)
         return linear(self.encode, features, self.offset_norm(regions.context_offsets))
 
-    def forward(self, regions: Regions, phrase: Tensor, pairs: Pairs) -> Verdict:
+    def forward(self, regions: Regions, phrase: Tensor, pairs: Pairs) -> ModuleScore:
         """The neighbour that fits the phrase best decides. An empty slot scores 0."""
         visual, phrase = self.match(self.neighbours(regions), phrase)
         scores = dot(pairs.by_region(visual), pairs.by_expression(phrase)[:, None])
         scores = scores * pairs.by_region(regions.context_mask)
         best = scores.amax(dim=1)
-        return Verdict(best, (scores == best[:, None]).float())
+        return ModuleScore(best, (scores == best[:, None]).float())
 
 
 class AttendingRelation(Relation):
@@ -44,9 +44,9 @@ class AttendingRelation(Relation):
         self.phrase_norm = NormScale(width)
         self.attention = Attention(width, width)
 
-    def forward(self, regions: Regions, phrase: Tensor, pairs: Pairs) -> Verdict:
+    def forward(self, regions: Regions, phrase: Tensor, pairs: Pairs) -> ModuleScore:
         neighbours = self.neighbours(regions)
         logits = self.attention([unscaled(neighbours)], self.phrase_norm(phrase), pairs)
         attention = logits.softmax(dim=1)
         visual, phrase = self.match(weighted_sum(attention, neighbours, pairs), phrase)
-        return Verdict(dot(visual, pairs.by_expression(phrase)), attention)
+        return ModuleScore(dot(visual, pairs.by_expression(phrase)), attention)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from crec_lab.batching.batch import Pairs, Regions
-from crec_lab.models.backbone import Shapes, Verdict
+from crec_lab.models.backbone import ModuleScore, Shapes
 from crec_lab.models.fast.layers import (
     Attention,
     Dropout,
@@ -29,8 +29,8 @@ class Subject(nn.Module):
         self.attention = Attention(high + width, width)
         self.match = Match(high + width, width)
 
-    def forward(self, regions: Regions, phrase: Tensor, pairs: Pairs) -> tuple[Verdict, Tensor]:
-        """The verdict on each pair, and each region's attribute logits."""
+    def forward(self, regions: Regions, phrase: Tensor, pairs: Pairs) -> tuple[ModuleScore, Tensor]:
+        """The score of each pair, and each region's attribute logits."""
         # Once per region: the attribute branch, and each cell's V = [NS(F); NS(A)].
         low, high = self.low_norm(regions.low), self.high_norm(regions.high)
         attributes = self.fuse_norm(linear(self.fuse, low, high)).relu()
@@ -40,5 +40,5 @@ class Subject(nn.Module):
         attention = self.attention(cells, self.phrase_norm(phrase), pairs).softmax(dim=-1)
         seen = [weighted_sum(attention, part.unit, pairs) * part.scale for part in cells]
         visual, phrase = self.match(torch.cat(seen, dim=-1), phrase)
-        verdict = Verdict(dot(visual, pairs.by_expression(phrase)), attention)
-        return verdict, self.classify(attributes.mean(dim=1))
+        scored = ModuleScore(dot(visual, pairs.by_expression(phrase)), attention)
+        return scored, self.classify(attributes.mean(dim=1))

@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import ipywidgets as widgets
+from matplotlib.figure import Figure
 
 from crec_lab._support.errors import InputError
-from crec_lab.views.style import Picture
+from crec_lab.views.style import png
 
 
 class View(NamedTuple):
-    figure: Picture | None
+    figure: Figure | None
     caption: str = ""  # plain text
 
 
@@ -22,7 +23,7 @@ class Explorer(widgets.VBox):
     def __init__(self, rows: list[dict[str, widgets.Widget]], draw: Callable[..., View]) -> None:
         """`draw` gets each control's value under its name."""
         self.controls = {name: control for row in rows for name, control in row.items()}
-        self.figure: Picture | None = None
+        self.figure: Figure | None = None
         self.image = widgets.Image(
             format="png", layout={"max_width": "100%", "margin": "0", "align_self": "flex-start"}
         )
@@ -69,7 +70,7 @@ class Explorer(widgets.VBox):
         self.caption.value = f'<div style="line-height:1.4">{html.escape(view.caption)}</div>'
         self.image.layout.display = None if view.figure else "none"
         if view.figure:
-            self.image.value = view.figure.png()
+            self.image.value = png(view.figure)
 
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, Any]:
         """Where widgets do not run, as on GitHub, a reader sees the picture."""

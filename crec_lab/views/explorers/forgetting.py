@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from crec_lab.experiments.tables import comparable
+from crec_lab.runs.names import comparable
 from crec_lab.runs.run import Run
 from crec_lab.views.explorers.explorer import Explorer, View, checkbox, dropdown
 from crec_lab.views.figures.curves import METRIC_TITLES, Quantity, plot_accuracy_matrix, plot_curve

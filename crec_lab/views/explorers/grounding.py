@@ -1,9 +1,11 @@
 """The widget for grounding across tasks."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 import ipywidgets as widgets
 
+from crec_lab._support.errors import InputError
 from crec_lab.benchmark import Benchmark
 from crec_lab.runs.run import Run
 from crec_lab.views.answers import Answers
@@ -27,7 +29,8 @@ def explore_grounding(
     filters, last = answers.filters(), len(answers.stages)
     for method in answers.runs:  # now, so that the first typed expression is quick too
         for stage in answers.stages:
-            answers.model(method, stage)
+            with suppress(InputError):  # without the user's class, the saved answers still show
+                answers.model(method, stage)
 
     def draw(
         explorer: Explorer,

@@ -1,5 +1,7 @@
 """The widget for regrouping and browsing the tasks."""
 
+from collections.abc import Mapping
+
 from crec_lab.benchmark import Benchmark
 from crec_lab.data.dataset import SPLITS, Dataset
 from crec_lab.data.tasks import Grouping, split_into_tasks
@@ -19,7 +21,9 @@ def explore_tasks(source: Benchmark | Dataset, tasks: Grouping = None) -> Explor
     names = list(dict.fromkeys([*number_of, *unused]))
     numbers = [("none", 0), *((f"task {n}", n) for n in range(1, len(names) + 1))]
     assignments = {
-        f"task of {name}": dropdown(name, numbers, value=number_of.get(name, 0)) for name in names
+        f"task of {name}": dropdown(name, numbers, value=number_of.get(name, 0))
+        for name in names
+        if not isinstance(tasks, Mapping)  # tasks given by their ids cannot be regrouped
     }
 
     def draw(
@@ -29,14 +33,14 @@ def explore_tasks(source: Benchmark | Dataset, tasks: Grouping = None) -> Explor
             ["unit"] if view == "Counts" else ["task", "split", "page"], list(top)[1:]
         )
         used = sorted(set(chosen.values()) - {0})
-        groups = [[name for name in names if chosen[f"task of {name}"] == n] for n in used]
+        regrouped = [[name for name in names if chosen[f"task of {name}"] == n] for n in used]
+        groups = tasks if isinstance(tasks, Mapping) else regrouped
         if not groups:
             return View(None, "Give at least one supercategory a task.")
         if view == "Counts":
-            recipe = ", ".join("+".join(group) for group in groups)
-            return View(
-                plot_task_counts(dataset, groups, unit), f'To train on these: tasks="{recipe}"'
-            )
+            recipe = ", ".join("+".join(group) for group in regrouped)
+            caption = recipe and f'To train on these: tasks="{recipe}"'
+            return View(plot_task_counts(dataset, groups, unit), caption)
         shown = split_into_tasks(dataset, groups)[explorer.limit("task", len(groups)) - 1]
         # One expression for each image, so that a page shows different scenes.
         ids = list({dataset.examples[id].image: id for id in shown.ids[split]}.values())

@@ -1,10 +1,11 @@
 """Four views of a buffer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from crec_lab._support.errors import InputError, require_choice
 from crec_lab.benchmark import Benchmark
@@ -13,7 +14,16 @@ from crec_lab.runs.run import Run
 from crec_lab.views.figures.sheet import TILES_ACROSS, Sheet, tile_pitch
 from crec_lab.views.memories import AS_TRAINED, Memories
 from crec_lab.views.sources import require_stage
-from crec_lab.views.style import NEUTRAL, Picture, look_of, short_name, styled
+from crec_lab.views.style import (
+    NEUTRAL,
+    Panel,
+    Picture,
+    fixed_style,
+    look_of,
+    scaled,
+    short_name,
+    styled,
+)
 
 GALLERIES = ("stored", "entered", "evicted")
 PAGE, COMMONEST = 8, 8
@@ -28,20 +38,25 @@ def plot_buffer(
     capacity: int | None = None,
     page: int = 1,
     benchmark: Benchmark | None = None,
-) -> Picture:
+    ax: Axes | None = None,
+) -> Figure:
     """`view` is a gallery (stored, entered or evicted), or quotas, scores or coverage.
 
     With a `rule` (m-em, n-em, random or high), what that rule would have kept.
     """
     require_choice("view", view, [*GALLERIES, *CHARTS])
+    if ax is not None and view != "quotas":
+        raise InputError(f"The view {view!r} has several panels. Only 'quotas' takes ax=.")
     memories = Memories(run, benchmark)
     table = memories.table(require_stage(run, after_task), rule, capacity)
+    if ax is not None:
+        return draw_quotas(memories, table, ax)
     if view in CHARTS:
         return CHARTS[view](memories, table)
     return draw_gallery(memories, table, table.index[table[view]][(page - 1) * PAGE :][:PAGE])
 
 
-@styled
+@fixed_style
 def draw_gallery(memories: Memories, table: pd.DataFrame, ids: Sequence[int]) -> Picture:
     if not len(ids):
         raise InputError("There are no such examples here. Try another task, view or page.")
@@ -57,11 +72,10 @@ def draw_gallery(memories: Memories, table: pd.DataFrame, ids: Sequence[int]) ->
 
 
 @styled
-def draw_quotas(memories: Memories, table: pd.DataFrame) -> Picture:
+def draw_quotas(memories: Memories, table: pd.DataFrame, ax: Axes | None = None) -> Figure:
     counts = table.groupby("task")[list(GALLERIES)].sum()
-    figure, colour = Picture(3.8), look_of(memories.run.method)[0]
-    figure.margins(0.75, 1.5, 0.4, 1.25)
-    axes, tasks = figure.subplots(), counts.index.to_numpy()
+    panel, colour = Panel(ax, 3.8, (0.75, 1.5, 0.4, 1.25)), look_of(memories.run.method)[0]
+    axes, tasks = panel.axes, counts.index.to_numpy()
     axes.bar(tasks, counts.stored - counts.entered, color=colour, label="stayed")
     axes.bar(
         tasks,
@@ -83,10 +97,15 @@ def draw_quotas(memories: Memories, table: pd.DataFrame) -> Picture:
     )
     for task, row in counts.iterrows():
         axes.text(
-            task, row.stored + row.evicted, f"{row.stored} kept", ha="center", va="bottom", size=9
+            task,
+            row.stored + row.evicted,
+            f"{row.stored} kept",
+            ha="center",
+            va="bottom",
+            size=scaled(9),
         )
     names = [f"{n}\n{short_name(name)}" for n, name in enumerate(memories.run.tasks, start=1)]
-    axes.set_xticks(range(1, len(names) + 1), names, size=10 if len(names) < 7 else 7.5)
+    axes.set_xticks(range(1, len(names) + 1), names, size=scaled(10 if len(names) < 7 else 7.5))
     highest = (counts.stored + counts.evicted).max()
     axes.set(
         xlim=(0.4, len(names) + 0.6),
@@ -96,9 +115,8 @@ def draw_quotas(memories: Memories, table: pd.DataFrame) -> Picture:
     )
     axes.locator_params("y", nbins=4, integer=True)
     axes.set_title(f"Each task's quota after task {tasks.max()}", y=1)
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
-    figure.credit(memories.run)
-    return figure
+    panel.legend()
+    return panel.finish(memories.run)
 
 
 @styled
@@ -132,7 +150,9 @@ def draw_scores(memories: Memories, table: pd.DataFrame) -> Picture:
         axes.locator_params(nbins=4)
     number = task.task.iloc[0]
     title = f"Task {number} ({short_name(memories.run.tasks[number - 1])}): "
-    figure.suptitle(f"{title}{len(task):,} expressions in grey, the {len(kept)} kept as ▲", size=11)
+    figure.suptitle(
+        f"{title}{len(task):,} expressions in grey, the {len(kept)} kept as ▲", size=scaled(11)
+    )
     figure.credit(memories.run)
     return figure
 
@@ -151,7 +171,7 @@ def draw_coverage(memories: Memories, table: pd.DataFrame) -> Picture:
     _shares(right, "words", benchmark.vocabulary.words, everywhere, kept, colour)
     figure.suptitle(
         f"The {COMMONEST} commonest of each.   Grey bars: all tasks so far.   ▲: the buffer.",
-        size=10,
+        size=scaled(10),
     )
     figure.credit(memories.run)
     return figure
@@ -181,4 +201,8 @@ def _shares(
     )
 
 
-CHARTS = {"quotas": draw_quotas, "scores": draw_scores, "coverage": draw_coverage}
+CHARTS: dict[str, Callable[[Memories, pd.DataFrame], Figure]] = {
+    "quotas": draw_quotas,
+    "scores": draw_scores,
+    "coverage": draw_coverage,
+}

@@ -4,12 +4,13 @@ from collections.abc import Iterable
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from crec_lab._support.errors import InputError, require_choice
-from crec_lab.experiments.tables import comparable
 from crec_lab.metrics import average_accuracy, backward_transfer, forward_transfer
+from crec_lab.runs.names import comparable
 from crec_lab.runs.run import Run
-from crec_lab.views.style import Picture, look_of, short_name, styled
+from crec_lab.views.style import Panel, Picture, look_of, scaled, short_name, styled
 
 Quantity = str | int  # a metric, or a task's number
 
@@ -23,8 +24,12 @@ METRIC_TITLES = {
 
 @styled
 def plot_curve(
-    runs: Iterable[Run], quantity: Quantity = "LA", within_tasks: bool = False
-) -> Picture:
+    runs: Iterable[Run],
+    quantity: Quantity = "LA",
+    within_tasks: bool = False,
+    *,
+    ax: Axes | None = None,
+) -> Figure:
     """One metric, or the accuracy on one task, for each method. Bands span the seeds.
 
     `within_tasks` adds the points inside each task, which are measured on a small sample.
@@ -32,13 +37,12 @@ def plot_curve(
     runs = comparable(runs)
     tasks = runs[0].tasks
     _require_quantity(quantity, tasks, within_tasks)
-    figure = Picture(4.4)
-    figure.margins(0.75, 1.75, 0.4, 1.25)
-    axes = figure.subplots()
+    panel = Panel(ax, 4.4, (0.75, 1.75, 0.4, 1.25))
+    axes = panel.axes
     _draw_methods(axes, runs, quantity, within_tasks)
     names = [f"{n}\n{short_name(task)}" for n, task in enumerate(tasks, start=1)]
     axes.set_xticks(
-        range(len(tasks) + 1), ["0\nuntrained", *names], size=9 if len(tasks) < 7 else 7.5
+        range(len(tasks) + 1), ["0\nuntrained", *names], size=scaled(9 if len(tasks) < 7 else 7.5)
     )
     axes.set_xlabel("After training task" + (" (points: on a sample of each task)" * within_tasks))
     axes.set_ylabel("Percentage points" if quantity in ("FWT", "BWT") else "Accuracy (%)")
@@ -48,9 +52,8 @@ def plot_curve(
         y=1,
     )
     if axes.get_legend_handles_labels()[0]:
-        axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
-    figure.credit(runs[0])
-    return figure
+        panel.legend()
+    return panel.finish(runs)
 
 
 @styled
@@ -75,12 +78,12 @@ def plot_forgetting(runs: Iterable[Run]) -> Picture:
     figure.legend(
         *panels[0].get_legend_handles_labels(), loc="upper center", ncols=6, columnspacing=1.2
     )
-    figure.credit(runs[0])
+    figure.credit(runs)
     return figure
 
 
 @styled
-def plot_accuracy_matrix(runs: Run | Iterable[Run]) -> Picture:
+def plot_accuracy_matrix(runs: Run | Iterable[Run], *, ax: Axes | None = None) -> Figure:
     """One method's accuracy on every task after every task, as a mean over its seeds."""
     runs = comparable(runs)
     run = runs[0]
@@ -88,9 +91,8 @@ def plot_accuracy_matrix(runs: Run | Iterable[Run]) -> Picture:
         raise InputError("The matrix shows one method. Pass that method's runs alone.")
     accuracy = np.mean([run.accuracy for run in runs], axis=0)
     names = [f"{n} {short_name(task)}" for n, task in enumerate(run.tasks, start=1)]
-    figure = Picture(4.4)
-    figure.margins(1.6, 0.4, 0.4, 1.25)
-    axes = figure.subplots()
+    panel = Panel(ax, 4.4, (1.6, 0.4, 0.4, 1.25))
+    axes = panel.axes
     axes.pcolormesh(accuracy, cmap="cividis", vmin=0, vmax=100, edgecolors="white")
     for (stage, task), value in np.ndenumerate(accuracy):
         just_learned = stage == task + 1 and not run.joint
@@ -101,7 +103,7 @@ def plot_accuracy_matrix(runs: Run | Iterable[Run]) -> Picture:
     axes.set_xticks(
         np.arange(len(names)) + 0.5,
         [n.replace(" ", "\n") for n in names],
-        size=10 if len(names) < 7 else 8,
+        size=scaled(10 if len(names) < 7 else 8),
     )
     axes.set_yticks(
         np.arange(len(accuracy)) + 0.5, ["untrained", *(["all tasks"] if run.joint else names)]
@@ -111,8 +113,7 @@ def plot_accuracy_matrix(runs: Run | Iterable[Run]) -> Picture:
         f"{run.method}: accuracy (%)" + ("" if run.joint else "; [ ] marks the task just learned"),
         y=1,
     )
-    figure.credit(run)
-    return figure
+    return panel.finish(runs)
 
 
 def curve(
@@ -156,7 +157,7 @@ def _draw_methods(axes: Axes, runs: list[Run], quantity: Quantity, within_tasks:
         if len(seeds) > 1:
             axes.fill_between(trained, values.min(0), values.max(0), color=colour, alpha=0.18, lw=0)
     if isinstance(quantity, int):
-        axes.axvspan(quantity - 1, quantity, color="#F0F0F0", zorder=0)  # while it is trained
+        axes.axvspan(quantity - 1, quantity, color="#808080", alpha=0.12, lw=0, zorder=0)
     if is_change:
         axes.axhline(0, color="#777777", linewidth=0.8)
     else:

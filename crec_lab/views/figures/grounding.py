@@ -12,7 +12,7 @@ from crec_lab.evaluation import NO_CANDIDATE, is_correct
 from crec_lab.runs.run import Run
 from crec_lab.views.answers import Answers
 from crec_lab.views.figures.sheet import SHEET_WIDTH, Sheet, quoted
-from crec_lab.views.style import RIGHT, WRONG, Picture, look_of, short_name, styled
+from crec_lab.views.style import RIGHT, WRONG, Picture, fixed_style, look_of, short_name
 
 TOP, CAPTION, FOOT = 56, 22, 40  # pixels
 ROW_LABEL = 100
@@ -34,7 +34,7 @@ def plot_grounding(
     return draw_grounding(Answers(runs, benchmark, seed), example, expression, after_task)
 
 
-@styled
+@fixed_style
 def draw_grounding(
     answers: Answers, example: int, expression: str | None, after_task: int | None
 ) -> Picture:
@@ -79,7 +79,7 @@ def draw_grounding(
             _method_label(sheet, x, y - 18, method[:26], method)
         frame = sheet.photo(item.image, x, y, pitch - 8, height)
         sheet.target(frame.place(dataset.objects.xywh[item.region]))
-        label, colour, dashed = verdict(answers.benchmark, example, choice, expression is None)
+        label, colour, dashed = mark_pick(answers.benchmark, example, choice, expression is None)
         if choice != NO_CANDIDATE:
             box = frame.place(answers.benchmark.candidates.boxes.xywh[choice]) + [-1, -1, 2, 2]
             sheet.rectangle(box, "white", 1.8)
@@ -89,7 +89,9 @@ def draw_grounding(
     return sheet.finish()
 
 
-def verdict(benchmark: Benchmark, example: int, choice: int, judged: bool) -> tuple[str, str, bool]:
+def mark_pick(
+    benchmark: Benchmark, example: int, choice: int, judged: bool
+) -> tuple[str, str, bool]:
     """A caption, a colour, and whether to dash the box. A typed expression has no known answer."""
     if choice == NO_CANDIDATE:
         return "✗ no box", WRONG, True

@@ -4,15 +4,16 @@ from collections.abc import Iterable
 
 import numpy as np
 import torch
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from torch import Tensor
 
 from crec_lab._support.errors import InputError, require_choice
 from crec_lab.models.backbone import MODULES
 from crec_lab.regularizers import by_name, module_shares
 from crec_lab.runs.run import Run
-from crec_lab.views.explorers.explorer import Explorer, View, dropdown, slider
-from crec_lab.views.sources import one_seed, require_stage
-from crec_lab.views.style import MODULE_COLOURS, NEUTRAL, Picture, look_of, styled
+from crec_lab.views.sources import one_seed, remembers_nothing, require_stage
+from crec_lab.views.style import MODULE_COLOURS, NEUTRAL, Panel, look_of, scaled, styled
 
 BINS = 10
 
@@ -38,20 +39,18 @@ class Importances:
             ):
                 self.importance[method] = found
 
-    def draw(self, view: str, method: str, after_task: int) -> Picture:
+    def draw(self, view: str, method: str, after_task: int, ax: Axes | None = None) -> Figure:
         require_choice("view", view, VIEWS)
         require_choice("method", method, self.runs)
         if method not in self.importance:
             raise InputError(f"{method} keeps no importance of parameters.")
-        figure = VIEWS[view](self, method, require_stage(self.runs[method], after_task))
-        figure.credit(self.runs[method])
-        return figure
+        return VIEWS[view](self, method, require_stage(self.runs[method], after_task), ax)
 
     def by_layer(self, method: str, stage: int) -> dict[tuple[str, str], float]:
         """The mean importance in each (module, layer). A module's norms count as one layer."""
         layers: dict[tuple[str, str], list[Tensor]] = {}
         for name, values in by_name(self.models[method], self.importance[method][stage]).items():
-            module, layer, *_ = name.split(".")
+            module, layer, *_ = [*name.split("."), "itself"]
             key = module, "norms" if layer.endswith("_norm") else layer
             layers.setdefault(key, []).append(values.flatten())
         return {key: torch.cat(values).mean().item() for key, values in layers.items()}
@@ -64,20 +63,19 @@ class Importances:
 
 
 @styled
-def _layers(found: Importances, method: str, stage: int) -> Picture:
+def _layers(found: Importances, method: str, stage: int, ax: Axes | None) -> Figure:
     layers = found.by_layer(method, stage)
-    figure = Picture(1.4 + 0.2 * len(layers))
-    figure.margins(2.2, 0.3, 0.4, 1.0)
-    axes, rows = figure.subplots(), np.arange(len(layers))
+    panel = Panel(ax, 1.4 + 0.2 * len(layers), (2.2, 0.3, 0.4, 1.0))
+    axes, rows = panel.axes, np.arange(len(layers))
     means = np.array(list(layers.values()))
     floor = np.floor(np.log10(means[means > 0].min(initial=1)) - 0.1)
     logs = np.log10(means.clip(min=10**floor))
     colours = [MODULE_COLOURS.get(module, NEUTRAL) for module, _ in layers]
     axes.hlines(rows, floor, logs, colors=colours, linewidth=10)
     for row, (module, layer) in enumerate(layers):  # quicker to draw than as many ticks
-        axes.text(floor, row, f"{module}: {layer}  ", ha="right", va="center", size=9)
+        axes.text(floor, row, f"{module}: {layer}  ", ha="right", va="center", size=scaled(9))
         if means[row] == 0:
-            axes.text(floor, row, "  0", va="center", size=9)
+            axes.text(floor, row, "  0", va="center", size=scaled(9))
     axes.set(
         yticks=[],
         ylim=(len(rows) - 0.4, -0.6),
@@ -87,18 +85,19 @@ def _layers(found: Importances, method: str, stage: int) -> Picture:
     axes.locator_params("x", nbins=5, integer=True)
     axes.xaxis.set_major_formatter(lambda power, _: f"{10**power:.2g}")
     axes.set_title(f"{method}: importance by layer after task {stage}", y=1)
-    return figure
+    return panel.finish(found.runs[method])
 
 
 @styled
-def _shares(found: Importances, _method: str, stage: int) -> Picture:
+def _shares(found: Importances, method: str, stage: int, ax: Axes | None) -> Figure:
     methods = [method for method in found.importance if stage < len(found.importance[method])]
-    figure = Picture(1.9 + 0.45 * len(methods))
-    figure.margins(1.3, 0.3, 0.7, 1.0)
-    axes, rows, left = figure.subplots(), np.arange(len(methods)), np.zeros(len(methods))
     shares = [module_shares(found.models[m], found.importance[m][stage]) for m in methods]
+    if not any(shares):
+        raise InputError("This backbone has no modules named subject, location or relation.")
+    panel = Panel(ax, 1.9 + 0.45 * len(methods), (1.3, 0.3, 0.7, 1.0))
+    axes, rows, left = panel.axes, np.arange(len(methods)), np.zeros(len(methods))
     for module in MODULES:
-        widths = np.array([share[module].item() for share in shares])
+        widths = np.array([float(share.get(module, 0)) for share in shares])
         bars = axes.barh(rows, widths, left=left, color=MODULE_COLOURS[module], label=module)
         axes.bar_label(bars, fmt="%.2f", label_type="center", color="white")
         left = left + widths
@@ -108,20 +107,19 @@ def _shares(found: Importances, _method: str, stage: int) -> Picture:
         xlabel=f"Module weight W after task {stage} (Eq. 5); only W-IM and DMM apply it",
     )
     axes.invert_yaxis()
-    figure.legend(loc="upper center", ncols=3)
-    return figure
+    panel.legend(above=True)
+    return panel.finish(found.runs[method])
 
 
 @styled
-def _movement(found: Importances, method: str, stage: int) -> Picture:
+def _movement(found: Importances, method: str, stage: int, ax: Axes | None) -> Figure:
     if stage == len(found.parameters[method]) - 1:
         raise InputError("Nothing is trained after the last task. Choose an earlier one.")
-    figure = Picture(4.0)
-    figure.margins(0.9, 1.75, 0.4, 1.0)
-    axes, like = figure.subplots(), found.parameters[method]
+    panel = Panel(ax, 4.0, (0.9, 1.75, 0.4, 1.0))
+    axes, like = panel.axes, found.parameters[method]
     for mover, parameters in found.parameters.items():
         is_comparable = len(parameters) == len(like) and parameters[0].shape == like[0].shape
-        if is_comparable and (mover in found.importance or mover == "finetune"):
+        if is_comparable and (mover in found.importance or remembers_nothing(found.runs[mover])):
             colour, marker = look_of(mover)
             moved = found.movement(mover, method, stage)
             axes.plot(range(1, BINS + 1), moved, color=colour, marker=marker, label=mover)
@@ -133,8 +131,8 @@ def _movement(found: Importances, method: str, stage: int) -> Picture:
     )
     axes.set_ylabel("Mean distance moved, |Δθ|")
     axes.set_title(f"How far parameters moved during task {stage + 1}", y=1)
-    axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
-    return figure
+    panel.legend()
+    return panel.finish(found.runs[method])
 
 
 VIEWS = {"movement": _movement, "layers": _layers, "module weights": _shares}
@@ -147,20 +145,7 @@ def plot_importance(
     *,
     after_task: int = 1,
     seed: int | None = None,
-) -> Picture:
+    ax: Axes | None = None,
+) -> Figure:
     """`view` is "movement", "layers" or "module weights"."""
-    return Importances(runs, seed).draw(view, method, after_task)
-
-
-def explore_importance(runs: Run | Iterable[Run], *, seed: int | None = None) -> Explorer:
-    """Importance by layer, the module weights, and movement against importance."""
-    found = Importances(runs, seed)
-    shown_first = next(iter(found.importance or found.runs))
-    controls = {
-        "view": dropdown("Show", VIEWS),
-        "method": dropdown("Importance of", found.runs, value=shown_first),
-        "after_task": slider("After task", 1, len(found.runs[shown_first].tasks), 1),
-    }
-    return Explorer(
-        [controls], lambda _, view, method, after_task: View(found.draw(view, method, after_task))
-    )
+    return Importances(runs, seed).draw(view, method, after_task, ax)

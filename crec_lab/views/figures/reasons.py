@@ -11,7 +11,7 @@ from crec_lab.runs.run import Run
 from crec_lab.views.answers import Answers
 from crec_lab.views.figures.sheet import Frame, Sheet, quoted
 from crec_lab.views.sources import require_stage
-from crec_lab.views.style import MODULE_COLOURS, Picture, styled
+from crec_lab.views.style import MODULE_COLOURS, Picture, fixed_style
 
 SHOWN_CANDIDATES = 5
 
@@ -29,7 +29,7 @@ def plot_reasons(
     return draw_reasons(answers, run.method, require_stage(run, after_task), example, expression)
 
 
-@styled
+@fixed_style
 def draw_reasons(
     answers: Answers, method: str, stage: int, example: int, expression: str | None
 ) -> Picture:
@@ -38,6 +38,9 @@ def draw_reasons(
     if not outputs:
         raise InputError("Nothing was detected in this image, so there is nothing to choose from.")
     [output], item, boxes = outputs, benchmark.dataset.examples[example], benchmark.candidates.boxes
+    if not output.modules or output.module_weights is None or output.word_attention is None:
+        raise InputError(f"{method}'s backbone gives a score alone, so it has no reasons to show.")
+    weights, attention = output.module_weights[0].numpy(), output.word_attention[0].numpy()
     best = output.score.argsort(descending=True, stable=True)[:SHOWN_CANDIDATES].numpy()
 
     sheet = Sheet(benchmark.dataset, 580)
@@ -45,11 +48,12 @@ def draw_reasons(
     said = " ".join(quoted(item.text if expression is None else expression, 48, 1))
     sheet.text(8, 6, f"{said}: {method[:24]}{when}", size=12, weight="bold")
     known = benchmark.vocabulary.index
-    _word_attention(sheet, output, [word if word in known else f"[{word}]" for word in words])
+    read = [word if word in known else f"[{word}]" for word in words]
+    _word_attention(sheet, weights, attention, read)
 
     frame = sheet.photo(item.image, 8, 208, 380, 285)
     _subject_attention(
-        sheet, frame, boxes.xywh[candidates[best[0]]], output.verdicts[0].attention[best[0]].numpy()
+        sheet, frame, boxes.xywh[candidates[best[0]]], output.modules[0].attention[best[0]].numpy()
     )
     sheet.target(frame.place(benchmark.objects.boxes.xywh[item.region]))
     for rank, position in enumerate(best, start=1):
@@ -70,7 +74,9 @@ def draw_reasons(
     return sheet.finish()
 
 
-def _word_attention(sheet: Sheet, output: Output, words: list[str]) -> None:
+def _word_attention(
+    sheet: Sheet, weights: np.ndarray, attention: np.ndarray, words: list[str]
+) -> None:
     left, top, pitch = 150, 104, min(68, 680 // len(words))
     sheet.text(
         8,
@@ -84,9 +90,9 @@ def _word_attention(sheet: Sheet, output: Output, words: list[str]) -> None:
         x = left + (column + (0.5 if slant["ha"] == "center" else 0.2)) * pitch
         sheet.text(x, top - 3, word[:11], va="bottom", size=9, **slant)
     for row, module in enumerate(MODULES):
-        y, weight = top + 28 * row, output.module_weights[0, row].item()
+        y, weight = top + 28 * row, weights[row]
         sheet.text(8, y + 6, f"{module}  w = {weight:.2f}")
-        for column, share in enumerate(output.word_attention[0, row].tolist()):
+        for column, share in enumerate(attention[row].tolist()):
             cell = (left + column * pitch, y, pitch - 2, 26)
             sheet.rectangle(cell, "#CCCCCC", 0.5, fill=(MODULE_COLOURS[module], min(share, 1)))
             if len(words) <= 10:
@@ -105,9 +111,10 @@ def _subject_attention(sheet: Sheet, frame: Frame, box: np.ndarray, attention: n
 
 
 def _scores(figure: Picture, output: Output, best: np.ndarray, names: list[str]) -> None:
+    assert output.module_weights is not None
     axes, rows = figure.add_axes((0.66, 0.17, 0.32, 0.43)), np.arange(len(best))
     for offset, module in enumerate(MODULES):
-        share = (output.module_weights[0, offset] * output.verdicts[offset].score).numpy()[best]
+        share = (output.module_weights[:, offset] * output.modules[offset].score).numpy()[best]
         axes.barh(
             rows + 0.26 * (offset - 1), share, 0.26, color=MODULE_COLOURS[module], label=module
         )

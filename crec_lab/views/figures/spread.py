@@ -2,24 +2,28 @@
 
 from collections.abc import Iterable
 
+import pandas as pd
 import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from crec_lab._support.errors import require_choice
-from crec_lab.experiments.tables import METRICS, comparable, results_table
+from crec_lab.metrics import METRICS
+from crec_lab.runs.names import comparable
 from crec_lab.runs.run import Run
-from crec_lab.views.style import Picture, look_of, styled
+from crec_lab.views.style import Panel, look_of, styled
 
 
 @styled
-def plot_spread(runs: Iterable[Run], metric: str = "LA") -> Picture:
+def plot_spread(runs: Iterable[Run], metric: str = "LA", *, ax: Axes | None = None) -> Figure:
     """A bar for each method's mean, and a dot for each of its seeds."""
     require_choice("metric", metric, METRICS)
     runs = comparable(runs)
-    table = results_table(runs).dropna(subset=metric)
+    table = pd.DataFrame({"method": run.method, **run.metrics()} for run in runs)
+    table = table.dropna(subset=metric)
     colours = {method: look_of(method)[0] for method in table.method}
-    figure = Picture(1.3 + 0.36 * len(colours))
-    figure.margins(1.5, 0.7, 0.2, 1.0)
-    axes = figure.subplots()
+    panel = Panel(ax, 1.3 + 0.36 * len(colours), (1.5, 0.7, 0.2, 1.0))
+    axes = panel.axes
     shared = {
         "data": table,
         "x": metric,
@@ -36,5 +40,4 @@ def plot_spread(runs: Iterable[Run], metric: str = "LA") -> Picture:
         xlabel=f"{metric} (%): the bar and the number are the mean, each dot a seed",
         ylabel="Method",
     )
-    figure.credit(runs[0])
-    return figure
+    return panel.finish(runs)

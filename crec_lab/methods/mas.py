@@ -1,4 +1,4 @@
-"""Methods that remember in a penalty: MAS (the paper's N-IM), W-IM and EWC."""
+"""Memory Aware Synapses (Aljundi et al., 2018), the paper's naive implicit memory, N-IM."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,13 +10,7 @@ from crec_lab._support.errors import require_integer, require_number
 from crec_lab.batching.batch import Batch
 from crec_lab.buffer import sample
 from crec_lab.methods.method import Method, Task
-from crec_lab.regularizers import (
-    fisher_information,
-    flat_parameters,
-    mas_importance,
-    penalty,
-    weigh_by_module,
-)
+from crec_lab.regularizers import flat_parameters, mas_importance, penalty
 
 
 @dataclass(eq=False, kw_only=True)
@@ -38,13 +32,12 @@ class MAS(Method):
         loss = super().loss(batch)
         if self.anchor is None:
             return loss
-        return loss + self.strength * penalty(
-            flat_parameters(self.model), self.anchor, self.stiffness
-        )
+        theta = flat_parameters(self.model)
+        return loss + self.strength * penalty(theta, self.anchor, self.stiffness)
 
     def end_task(self, task: Task) -> None:
         super().end_task(task)
-        ids = sample(task.ids, self.importance_samples or len(task.ids))
+        ids = self._importance_ids(task.ids, self.importance_samples or len(task.ids))
         self.importance = self.importance + self.estimate(self.batches(ids))
         self.stiffness = self.weigh(self.importance)
         self.anchor = flat_parameters(self.model).detach()
@@ -55,20 +48,5 @@ class MAS(Method):
     def weigh(self, importance: Tensor) -> Tensor:
         return importance
 
-
-@dataclass(eq=False, kw_only=True)
-class WIM(MAS):
-    """Eq. 6, weighted implicit memory: each module is held by its share of the importance."""
-
-    def weigh(self, importance: Tensor) -> Tensor:
-        return weigh_by_module(self.model, importance)
-
-
-@dataclass(eq=False, kw_only=True)
-class EWC(MAS):
-    """Kirkpatrick et al. (2017): the same penalty, with the Fisher information as importance."""
-
-    strength: float = 10.0
-
-    def estimate(self, batches: Iterable[Batch]) -> Tensor:
-        return fisher_information(self.model, batches)
+    def _importance_ids(self, ids: list[int], count: int) -> list[int]:
+        return sample(ids, count)

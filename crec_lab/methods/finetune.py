@@ -1,0 +1,5 @@
+from crec_lab.methods.method import Method
+
+
+class Finetune(Method):
+    """Trains on one task after another and remembers nothing: the floor."""

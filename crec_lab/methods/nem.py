@@ -1,0 +1,44 @@
+"""N-EM: replay of the examples that each task has learned best."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from crec_lab._support.errors import require_choice
+from crec_lab.buffer import SELECTIONS, assess, rank, trim
+from crec_lab.methods.method import Task
+from crec_lab.methods.replay import Replay
+
+
+@dataclass(eq=False, kw_only=True)
+class NEM(Replay):
+    """Algorithm 1, lines 7-17, naive explicit memory: each task keeps its lowest losses."""
+
+    selection: str = "low"  # or "high", or "random"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_choice("selection", self.selection, SELECTIONS)
+        self.rankings: list[list[int]] = []  # each task's stored ids, the last to go first
+        self.task_sizes: list[int] = []
+
+    def end_task(self, task: Task) -> None:
+        assessed = assess(self.model, self.batches(task.ids))
+        self.assessed = assessed | {"score": self.score(assessed)}  # kept for the buffer explorer
+        self.task_sizes.append(len(task.ids))
+        rankings = [*self.rankings, self.ranking(self.assessed)]
+        self.rankings = trim(rankings, self.task_sizes, self.capacity)
+        self.buffer = [id for ranking in self.rankings for id in ranking]
+        super().end_task(task)  # last, so that a penalty follows in either order of base classes
+
+    def ranking(self, assessed: dict[str, Tensor]) -> list[int]:
+        if self.selection == "random":
+            return assessed["id"][assessed["random_rank"].argsort()].tolist()
+        order = rank(assessed["score"], self.tie_break(assessed), self.selection)
+        return assessed["id"][order].tolist()
+
+    def score(self, assessed: dict[str, Tensor]) -> Tensor:
+        return assessed["loss"]
+
+    def tie_break(self, assessed: dict[str, Tensor]) -> Tensor:
+        return assessed["random_rank"]

@@ -1,0 +1,32 @@
+"""What all methods with a buffer share: old examples join each batch."""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from crec_lab._support.errors import require_integer
+from crec_lab.batching.batch import Batch
+from crec_lab.buffer import sample
+from crec_lab.methods.method import Method
+
+
+@dataclass(eq=False, kw_only=True)
+class Replay(Method):
+    """Algorithm 1, lines 1-6. A subclass fills `buffer` in `end_task`."""
+
+    capacity: int = 120  # K, in expressions
+    replay_size: int = 40  # drawn for each step
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_integer("capacity", self.capacity, 1)
+        require_integer("replay_size", self.replay_size, 1)
+        self.buffer: list[int] = []
+
+    def make_batch(self, ids: list[int]) -> Batch:
+        return self.load(ids, sample(self.buffer, self.replay_size))
+
+    def mean_over_batch(self, losses: Tensor, batch: Batch) -> Tensor:
+        """LLoss + HLoss: the mean over the new examples plus the mean over the replayed."""
+        new, old = losses[~batch.replayed], losses[batch.replayed]
+        return new.mean() + old.mean() if len(new) and len(old) else losses.mean()

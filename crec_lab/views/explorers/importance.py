@@ -1,0 +1,21 @@
+"""The widget for the importance of parameters."""
+
+from collections.abc import Iterable
+
+from crec_lab.runs.run import Run
+from crec_lab.views.explorers.explorer import Explorer, View, dropdown, slider
+from crec_lab.views.figures.importance import VIEWS, Importances
+
+
+def explore_importance(runs: Run | Iterable[Run], *, seed: int | None = None) -> Explorer:
+    """Importance by layer, the module weights, and movement against importance."""
+    found = Importances(runs, seed)
+    shown_first = next(iter(found.importance or found.runs))
+    controls = {
+        "view": dropdown("Show", VIEWS),
+        "method": dropdown("Importance of", found.runs, value=shown_first),
+        "after_task": slider("After task", 1, len(found.runs[shown_first].tasks), 1),
+    }
+    return Explorer(
+        [controls], lambda _, view, method, after_task: View(found.draw(view, method, after_task))
+    )
