@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from crec_lab._support.errors import InputError
+from crec_lab._support.errors import InputError, require_returned
 from crec_lab.batching.batch import Batch
 from crec_lab.batching.loader import Ids, Loader
 from crec_lab.benchmark import Benchmark
@@ -46,13 +47,12 @@ def predict(model: Backbone, loader: Loader, ids: Ids) -> Predictions:
 def answer(model: Backbone, batch: Batch) -> Output:
     """The model's output at test time, with the bonus of the method that trained it."""
     output = model(batch)
-    if isinstance(output, Output) and model.score_bonus:
-        output = output._replace(score=output.score + model.score_bonus(output, batch))
-    if not isinstance(output, Output) or output.score.shape != batch.pairs.region.shape:
-        raise InputError(
-            "forward must return crec_lab.Output(score), and score_bonus a tensor, with one "
-            f"number for each pair: here of shape ({len(batch.pairs.region)},)."
-        )
+    require_returned("forward", output, Output)
+    require_returned("forward's score", output.score, Tensor, batch.pairs.region.shape)
+    if model.score_bonus:
+        bonus = torch.as_tensor(model.score_bonus(output, batch))
+        require_returned("score_bonus", bonus, Tensor, output.score.shape if bonus.ndim else ())
+        output = output._replace(score=output.score + bonus)
     if not output.score.isfinite().all():
         raise InputError(
             "The model's scores are not finite. Lower the learning rate, or check your own "

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterable
 
 import torch
+from torch import Tensor
 from torch.optim import Optimizer
 
-from crec_lab._support.errors import InputError
+from crec_lab._support.errors import InputError, require_returned
 from crec_lab._support.seeds import reseed
 from crec_lab.batching.feed import Feed
 from crec_lab.config import Settings
 from crec_lab.methods.method import Method, Task
+from crec_lab.models.modes import in_precision
 
 NewOptimizer = Callable[..., Optimizer]  # called as new_optimizer(parameters, lr=...)
 
@@ -46,15 +48,16 @@ def train(
 
         for epoch in observer.epochs_to_do(lesson, optimizer):
             reseed(seed, "epoch", number, epoch)
-            model.train().task_progress = epoch / lesson.epochs
+            model.train()
+            model.task_progress = epoch / lesson.epochs
             batches = feed.shuffled(lesson.ids)
             for done, ids in enumerate(batches):
                 follow_schedule(optimizer, settings, (epoch + done / len(batches)) / lesson.epochs)
-                loss = train_step(method, ids, optimizer, settings)  # lines 1-6
+                loss = train_step(method, ids, optimizer, settings)
                 observer.after_step(loss, (epoch + (done + 1) / len(batches)) / lesson.epochs)
 
         reseed(seed, "end", number)
-        method.end_task(task)  # lines 7-17, and the importance of Eq. 2
+        method.end_task(task)  # refills the buffer, and estimates importance
         observer.after_task(task)
 
 
@@ -66,15 +69,15 @@ def train_step(method: Method, ids: list[int], optimizer: Optimizer, settings: S
 
     optimizer.zero_grad()
     batch = method.make_batch(ids)
-    halved = settings.precision == "bfloat16"
-    # Cached casts made during a pass without gradients would cut those weights off.
-    with torch.autocast(settings.device, torch.bfloat16, halved, cache_enabled=False):
-        return method.step(batch, update).item()
+    with in_precision(settings):
+        loss = method.step(batch, update)
+    require_returned("step", loss, Tensor)
+    return loss.item()
 
 
 def begin_task(method: Method, task: Task, feed: Feed) -> Task:
     """What the method chooses to train on. For most, that is the task itself."""
-    feed.set_current_task(task.ids)
+    feed.set_current_task(task.ids)  # so that a batch can tell which rows are replayed
     lesson = method.begin_task(task)
     if not isinstance(lesson, Task) or not len(lesson.ids):
         raise InputError("begin_task must return a Task with at least one example.")

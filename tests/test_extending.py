@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 import torch
@@ -39,6 +40,7 @@ def test_each_example_runs_on_its_own(example, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(config.RECIPES, "scenes", config.RECIPES["scenes"] | SHORT_RECIPE)
     exec(SETUP + example, {"__name__": "__main__"})
+    plt.close("all")
     assert capsys.readouterr().out or list(tmp_path.glob("*.pdf"))
 
 
@@ -146,6 +148,35 @@ def test_an_adapter_is_trained_held_and_there_again(benchmark):
     assert crec_lab.explore_grounding(run).figure  # from the saved answers
 
 
+def test_a_model_whose_class_has_been_edited_says_so(benchmark, caplog):
+    exec(source_of("Adapted"), cell := {"__name__": "__main__"})
+    run = crec_lab.run(type("Edited", (cell["Adapted"],), {}), benchmark, **QUICK)
+    assert run.model() and "has changed" not in caplog.text
+    exec(source_of("Adapted").replace("x + self.up", "x - self.up"), cell)
+    assert run.model() and "Edited, or something that it reads, has changed" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("hooks", "options", "message"),
+    [
+        ({"loss": lambda self, batch: None}, {}, "loss must return Tensor, not NoneType"),
+        ({"loss": lambda self, batch: self.model.loss(batch)}, {}, "loss must return a single"),
+        ({"step": lambda self, batch, update: None}, {}, "step must return Tensor"),
+        ({"make_batch": lambda self, ids: ids}, {}, "make_batch must return Batch, not list"),
+        ({"score_bonus": lambda *_: torch.ones(2, 1)}, {}, r"score_bonus .* shape \(2, 1\)"),
+        ({"alpha": 1.0}, {"alpha": 2}, "put @dataclass above"),
+    ],
+)
+def test_a_mistake_in_a_hook_is_named(benchmark, hooks, options, message):
+    with pytest.raises(InputError, match=message):
+        crec_lab.run(type("Mine", (crec_lab.Method,), hooks), benchmark, **QUICK, **options)
+
+
+def test_a_misspelt_hook_is_pointed_out(benchmark, caplog):
+    crec_lab.run(type("Mine", (crec_lab.Method,), {"end_tsak": print}), benchmark, **QUICK)
+    assert "Mine.end_tsak is no hook. Did you mean end_task?" in caplog.text
+
+
 def test_a_layer_kept_outside_the_model_is_refused(benchmark):
     class Loose(crec_lab.Method):
         def __post_init__(self):
@@ -197,7 +228,7 @@ def test_a_backbone_that_breaks_the_contract_is_told_it(benchmark, output):
         def forward(self, batch):
             return output(super().forward(batch).score)
 
-    with pytest.raises(InputError, match="one number for each pair"):
+    with pytest.raises(InputError, match="forward.* must return (Output|one number for each pair)"):
         crec_lab.run("finetune", benchmark, backbone=Wrong, **QUICK)
 
 
@@ -251,6 +282,8 @@ def test_a_stream_of_ids_may_repeat_a_task(benchmark, scenes, tmp_path):
     assert joint.stages[1]["steps"] == 2 * round(distinct / 40)
     assert crec_lab.explore_grounding(runs).figure
     assert all(crec_lab.plot_buffer(dmm, view).axes for view in ("stored", "quotas", "coverage"))
+    kept = [text.get_text() for text in crec_lab.plot_buffer(dmm, "quotas").axes[0].texts]
+    assert sum(int(text.split()[0]) for text in kept) == 30 and "0 kept" not in kept
     assert crec_lab.explore_tasks(crec_lab.load_benchmark(**dmm.data["source"])).figure
 
 

@@ -1,7 +1,7 @@
 """The one error that a user can mend, and the checks that raise it."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 
 class InputError(ValueError):
@@ -28,3 +28,13 @@ def require_number(what: str, value: object, low: float = 0, high: float = math.
     if not (is_number and low <= value < high):  # type: ignore[operator]
         limit = "" if high == math.inf else f" and below {high:g}"
         raise InputError(f"{what} must be a number, {low:g} or more{limit}; got {value!r}.")
+
+
+def require_returned(hook: str, value: object, kind: type, shape: Sequence[int] = ()) -> None:
+    """For what a user's hook gives back. The shape () takes any tensor of a single number."""
+    if not isinstance(value, kind):
+        raise InputError(f"{hook} must return {kind.__name__}, not {type(value).__name__}.")
+    found = tuple(getattr(value, "shape", ()))
+    if found != tuple(shape) and (shape or math.prod(found) != 1):
+        wanted = f"one number for each pair, shape {tuple(shape)}" if shape else "a single number"
+        raise InputError(f"{hook} must return {wanted}, not the shape {found}.")

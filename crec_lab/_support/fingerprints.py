@@ -11,6 +11,7 @@ import hashlib
 import importlib.util
 import inspect
 import logging
+import random
 import re
 import sys
 import sysconfig
@@ -31,6 +32,9 @@ _READS_OUTSIDE = re.compile(
     r"open|input|eval|exec|globals|getenv|environ|__import__|import_module|load|loadtxt|load_\w+|read_\w+"
     r"|from_?file|genfromtxt|memmap|imread|urlopen|Path|PosixPath|WindowsPath"
 )
+# The trainer seeds these, so their state beforehand changes nothing.
+_GENERATORS = [getattr(f, "__self__", None) for f in (random.sample, np.random.choice)]
+_GENERATORS += [torch.default_generator]
 _INSTALLED = [
     Path(__file__).parents[1],
     *(Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")),
@@ -104,8 +108,9 @@ class _Walk:
             return [value.func]
         if inspect.ismethod(value) or isinstance(value, staticmethod | classmethod):
             return [value.__func__, getattr(value, "__self__", None)]
-        is_log = isinstance(value, logging.Logger | logging.LoggerAdapter)
-        if is_log or value is sys.stdout or value is sys.stderr or library == "typing":
+        if isinstance(value, logging.Logger | logging.LoggerAdapter) or library == "typing":
+            return []
+        if any(value is ignored for ignored in (*_GENERATORS, sys.stdout, sys.stderr)):
             return []
         if hasattr(kind, "content_digest"):  # a dataset or a benchmark
             return [value.content_digest()]

@@ -69,7 +69,7 @@ def finish(
     request: Request, benchmark: Benchmark, folder: PathLike | None, workers: int, progress: bool
 ) -> list[Run]:
     jobs = request.jobs(benchmark, folder)
-    notes = [*request.untuned_defaults(benchmark), *(job.note_on_reuse for job in jobs)]
+    notes = [*request.warnings(benchmark), *(job.note_on_reuse for job in jobs)]
     for note in dict.fromkeys(filter(None, notes)):
         log.warning(note)
     if pending := [job for job in jobs if not job.is_done]:

@@ -1,6 +1,7 @@
 """Checks which methods, seeds and settings were asked for, before anything is trained."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +40,8 @@ class Request:
         recipe = choose_recipe(preset, "scenes")  # the same checks pass with any data
         options = {name for method in self.methods(recipe).values() for name in options_of(method)}
         for name in overrides:
+            if name not in options and name not in SETTING_NAMES:
+                _refuse_undeclared(name, self.requested.values())
             require_choice("setting", name, [*SETTING_NAMES, *CONTROLS, *sorted(options)])
         given = {
             k: v for k, v in overrides.items() if k not in options or k not in YIELD_TO_OPTIONS
@@ -78,6 +81,16 @@ class Request:
             for name, method in self.methods(recipe).items()
             for seed in self.seeds
         ]
+
+    def misspelt_hooks(self) -> Iterator[str]:
+        hooks = [name for name in vars(Method) if "_" in name.strip("_")]
+        for kind in (_class_of(m) for m in self.requested.values() if not isinstance(m, str)):
+            for name in vars(kind).keys() - hooks:
+                for hook in get_close_matches(name, set(hooks) - vars(kind).keys(), 1, 0.85):
+                    yield f"{kind.__name__}.{name} is no hook. Did you mean {hook}?"
+
+    def warnings(self, benchmark: Benchmark) -> list[str]:
+        return [*self.misspelt_hooks(), *self.untuned_defaults(benchmark)]
 
     def untuned_defaults(self, benchmark: Benchmark) -> Iterator[str]:
         """A name brings the recipe's options and a class does not, which skews a comparison."""
@@ -138,6 +151,15 @@ def name_of(method: MethodLike) -> str:
     defaults = option_defaults(kind)
     plain = {k: v for k, v in options_of(method).items() if isinstance(v, int | float | str | None)}
     return label(name, {option: v for option, v in plain.items() if v != defaults[option]})
+
+
+def _refuse_undeclared(name: str, methods: Iterable[MethodLike]) -> None:
+    for kind in (_class_of(method) for method in methods if not isinstance(method, str)):
+        if name not in CONTROLS and hasattr(kind, name):
+            raise InputError(
+                f"{name} is no option of {kind.__name__}. To make it one, put @dataclass above the "
+                f"class and give it a type, as in: {name}: float = 1.0"
+            )
 
 
 def _by_name(methods: Any) -> dict[str, MethodLike]:

@@ -10,6 +10,8 @@ from dataclasses import MISSING, Field, fields
 from functools import wraps
 from typing import Any, Self
 
+REQUIRED = inspect.Parameter.empty  # MISSING is no longer itself once a worker has unpickled it
+
 
 class InheritsOptions:
     def __new__(cls, *_args: Any, **_options: Any) -> Self:
@@ -22,7 +24,7 @@ class InheritsOptions:
 
 
 def option_defaults(kind: type) -> dict[str, Any]:
-    """Each option of the class and its bases, with its default or else MISSING."""
+    """Each option of the class and its bases, with its default or else REQUIRED."""
     defaults: dict[str, Any] = {}
     for base in reversed(kind.__mro__):
         for name, value in vars(base).items():
@@ -42,7 +44,9 @@ def options_of(method: object) -> dict[str, Any]:
 
 
 def _default(field: Field[Any]) -> Any:
-    return field.default if field.default_factory is MISSING else field.default_factory()
+    if callable(field.default_factory):
+        return field.default_factory()
+    return REQUIRED if isinstance(field.default, type(MISSING)) else field.default
 
 
 def _with_inherited_options(init: Callable[..., None]) -> Callable[..., None]:
@@ -52,7 +56,7 @@ def _with_inherited_options(init: Callable[..., None]) -> Callable[..., None]:
     def __init__(self: object, *args: Any, **given: Any) -> None:
         defaults = option_defaults(type(self))
         for name, default in defaults.items():
-            if default is not MISSING and name not in accepted[: len(args)]:
+            if default is not REQUIRED and name not in accepted[: len(args)]:
                 given.setdefault(name, default)
             if name in given and name not in accepted:
                 setattr(self, name, given.pop(name))

@@ -6,6 +6,7 @@ from typing import ClassVar, NamedTuple
 
 from torch import Tensor
 
+from crec_lab._support.errors import require_returned
 from crec_lab.batching.batch import Batch
 from crec_lab.data.dataset import Example
 from crec_lab.methods._options import InheritsOptions
@@ -19,7 +20,7 @@ class Task(NamedTuple):
 
 
 class Attached:
-    """What a method is given before the first task."""
+    """What a method is given before the first task. The batches come from batching/feed.py."""
 
     model: Backbone
     examples: Sequence[Example]  # by id
@@ -35,7 +36,7 @@ class Method(Attached, InheritsOptions):
     to numbers, text, tensors, copies of the model, and lists, tuples, sets and dicts of them.
     """
 
-    merges_tasks: ClassVar[bool] = False
+    merges_tasks: ClassVar[bool] = False  # True: train once, on all tasks together
 
     def __post_init__(self) -> None:
         """Checks the options and sets up empty memories. Call super() first."""
@@ -54,12 +55,14 @@ class Method(Attached, InheritsOptions):
     def step(self, batch: Batch, update: Callable[[], None]) -> Tensor:
         """Override this to touch the gradients. `update` clips them and moves the weights."""
         loss = self.loss(batch)
+        require_returned("loss", loss, Tensor)
         loss.backward()
         update()
         return loss
 
     def loss(self, batch: Batch) -> Tensor:
         """A penalty adds its term to super().loss(batch)."""
+        require_returned("make_batch", batch, Batch)
         return self.mean_over_batch(self.model.loss(batch), batch)
 
     def mean_over_batch(self, losses: Tensor, batch: Batch) -> Tensor:

@@ -19,7 +19,7 @@ class NEM(Replay):
     def __post_init__(self) -> None:
         super().__post_init__()
         require_choice("selection", self.selection, SELECTIONS)
-        self.rankings: list[list[int]] = []  # each task's stored ids, the last to go first
+        self.rankings: list[list[int]] = []  # each task's stored ids, best first
         self.task_sizes: list[int] = []
 
     def end_task(self, task: Task) -> None:

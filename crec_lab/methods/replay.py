@@ -27,6 +27,6 @@ class Replay(Method):
         return self.load(ids, sample(self.buffer, self.replay_size))
 
     def mean_over_batch(self, losses: Tensor, batch: Batch) -> Tensor:
-        """LLoss + HLoss: the mean over the new examples plus the mean over the replayed."""
+        """The mean over the new examples (the paper's LLoss) plus that over the old (HLoss)."""
         new, old = losses[~batch.replayed], losses[batch.replayed]
         return new.mean() + old.mean() if len(new) and len(old) else losses.mean()

@@ -6,6 +6,14 @@ from contextlib import contextmanager
 import torch
 from torch import nn
 
+from crec_lab.config import Settings
+
+
+def in_precision(settings: Settings) -> torch.autocast:
+    halved = settings.precision == "bfloat16"
+    # Cached casts made during a pass without gradients would cut those weights off.
+    return torch.autocast(settings.device, torch.bfloat16, halved, cache_enabled=False)
+
 
 @contextmanager
 def evaluating(model: nn.Module) -> Iterator[None]:

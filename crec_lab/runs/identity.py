@@ -33,9 +33,17 @@ def library_fingerprint() -> str:
 
 def own_fingerprint(method: Method, backbone: type[Backbone], optimizer: Any) -> Fingerprint:
     """The user's code, even if it is installed, and whatever they patched into the library."""
-    classes = [*type(method).__mro__, *backbone.__mro__]
-    own = {c.__module__.partition(".")[0] for c in classes if issubclass(c, Method | Backbone)}
-    return fingerprint((method, backbone, optimizer, [*_patches()]), own - {"crec_lab"})
+    everything = method, backbone, optimizer, [*_patches()]
+    return fingerprint(everything, _packages_of(type(method)) | _packages_of(backbone))
+
+
+def class_digest(kind: type) -> str:
+    return fingerprint(kind, _packages_of(kind)).digest
+
+
+def _packages_of(kind: type) -> set[str]:
+    bases = [base for base in kind.__mro__ if issubclass(base, Method | Backbone)]
+    return {base.__module__.partition(".")[0] for base in bases} - {"crec_lab"}
 
 
 def _patches() -> Iterator[Any]:

@@ -1,6 +1,7 @@
 """One method, benchmark, seed and settings: from the request to the saved run."""
 
 import re
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import asdict, dataclass
 from functools import cached_property
@@ -22,7 +23,7 @@ from crec_lab.methods.method import Method, Task
 from crec_lab.models import BACKBONES
 from crec_lab.models.backbone import Backbone, Shapes
 from crec_lab.models.word_vectors import load_word_vectors
-from crec_lab.runs.identity import library_fingerprint, own_fingerprint
+from crec_lab.runs.identity import class_digest, library_fingerprint, own_fingerprint
 from crec_lab.runs.journal import PROGRESS_FILE, RESUME_FILE, Journal, OnStep
 from crec_lab.runs.optimizers import named_optimizer
 from crec_lab.runs.run import RECORD, Run, read_run, save_run
@@ -46,6 +47,7 @@ class Job:
 
     def __post_init__(self) -> None:
         self.code = self.code_now()  # before any job trains and changes what another reads
+        self.classes = [class_digest(kind) for kind in (type(self.method), self.backbone)]
 
     def code_now(self) -> tuple[str, Fingerprint]:
         return library_fingerprint(), own_fingerprint(self.method, self.backbone, self.optimizer)
@@ -93,6 +95,8 @@ class Job:
 
     def result(self) -> Run:
         self.finish()
+        with suppress(OSError):  # of several versions, the one last asked for keeps the name
+            (self.folder / RECORD).touch()
         return read_run(self.folder)
 
     def _train_and_save(self) -> None:
@@ -141,6 +145,7 @@ class Job:
             code_version=f"{__version__}+{self.code[0][:12]}",
             code={
                 "own": self.code[1].digest,
+                "classes": self.classes,
                 "method": reference_to(type(self.method)),
                 "changes_the_model": changes_the_model(self.method),
             },

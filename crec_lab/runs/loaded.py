@@ -1,17 +1,21 @@
 """What a saved run needs from this Python process: opening one never imports anything."""
 
+import logging
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from crec_lab._support.errors import InputError
-from crec_lab._support.user_code import reference_to
 from crec_lab.benchmark import Benchmark
+from crec_lab.runs.identity import class_digest
 
 T = TypeVar("T")
 
-# A cell may be edited and run again, so a name alone can mean a later class.
+log = logging.getLogger(__name__)
+
+# Keeps a run's classes alive after their cell is edited and run again.
 CLASSES: dict[Path, tuple[type, ...]] = {}
 BENCHMARKS: WeakValueDictionary[str, Benchmark] = WeakValueDictionary()  # by their content
 
@@ -20,10 +24,8 @@ def remember(folder: Path, classes: tuple[type, ...], content: str, benchmark: B
     CLASSES[folder], BENCHMARKS[content] = classes, benchmark
 
 
-def find_class(reference: str, base: type[T], folder: Path) -> type[T]:
-    for kind in CLASSES.get(folder, ()):
-        if issubclass(kind, base):
-            return kind
+def find_class(reference: str, base: type[T], folder: Path, digests: list[str]) -> type[T]:
+    """The class of that name whose code trained the run; failing that, the latest."""
     module, _, name = reference.partition(":")
     named = [kind for kind in _subclasses(base) if kind.__qualname__ == name]
     if not named:
@@ -31,7 +33,20 @@ def find_class(reference: str, base: type[T], folder: Path) -> type[T]:
             f"This run's model needs your class {name}. First "
             + ("define it again." if module == "__main__" else f"run: import {module}")
         )
-    return ([kind for kind in named if reference_to(kind) == reference] or named)[-1]
+    for kind in reversed(named):
+        if class_digest(kind) in digests:
+            return kind
+    _warn_of_edit(name, folder)
+    return next((kind for kind in named if kind in CLASSES.get(folder, ())), named[-1])
+
+
+@cache
+def _warn_of_edit(name: str, folder: Path) -> None:
+    log.warning(
+        "%s, or something that it reads, has changed since it trained the run %s. The model "
+        "runs the code as it is now, so it may answer differently.",
+        *(name, folder.name),
+    )
 
 
 def _subclasses(base: type[T]) -> Iterator[type[T]]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,8 @@ from crec_lab.runs.state import join, restore
 
 FORMAT_VERSION = 2
 RECORD = "run.json"
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,7 +44,7 @@ class Run:
     seconds: float
     code_version: str
     folder: Path = field(default=Path())
-    code: dict[str, Any] = field(default_factory=dict)  # own, method and changes_the_model
+    code: dict[str, Any] = field(default_factory=dict)  # the user's: digests and names
 
     def __repr__(self) -> str:
         score = self.metrics()["LA"]
@@ -78,7 +80,7 @@ class Run:
         shapes = Shapes(**self.data["shapes"], vocabulary=words, tasks=len(self.tasks))
         kind = BACKBONES.get(settings.backbone)
         with isolated(0):
-            model = (kind or find_class(settings.backbone, Backbone, self.folder))(shapes, settings)
+            model = (kind or self._own_class(settings.backbone, Backbone))(shapes, settings)
             if self.code.get("changes_the_model"):
                 self._add_method(model, saved["method"])
         try:
@@ -90,8 +92,11 @@ class Run:
             ) from error
         return model.eval()
 
+    def _own_class(self, reference: str, base: type[T]) -> type[T]:
+        return find_class(reference, base, self.folder, self.code["classes"])
+
     def _add_method(self, model: Backbone, state: dict[str, Any]) -> None:
-        kind = find_class(self.code["method"], Method, self.folder)
+        kind = self._own_class(self.code["method"], Method)
         method = kind.__new__(kind)
         vars(method).update(self.checkpoint(0)["method"])
         join(method, model)

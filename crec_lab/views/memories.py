@@ -1,5 +1,6 @@
 """What a run's buffer held after each task, and what another rule would have kept."""
 
+from collections import Counter
 from dataclasses import replace
 from functools import cached_property
 
@@ -17,6 +18,8 @@ from crec_lab.methods.mem import MEM
 from crec_lab.methods.nem import NEM
 from crec_lab.runs.run import Run
 from crec_lab.views.sources import benchmark_of
+
+Slot = tuple[int, int]  # an example's id, and its task
 
 AS_TRAINED = "as trained"
 RULES = {
@@ -53,16 +56,30 @@ class Memories:
         if capacity is not None and rule == AS_TRAINED:
             raise InputError(f"Another capacity needs a rule. Choose from: {', '.join(RULES)}.")
         require_integer("capacity", capacity := self.capacity if capacity is None else capacity, 1)
-        before, now = [[], *self._buffers(stage, rule, capacity)][-2:]
+        before, now = self._slots(self._buffers(stage, rule, capacity))
         table = self._examples[self._examples.task <= stage]
-        table = table[~table.index.duplicated(keep="last")]  # an example may come back
-        stored, was_stored = table.index.isin(now), table.index.isin(before)
+        rows = pd.MultiIndex.from_arrays([table.index, table.task])
+        stored, was_stored = rows.isin(now), rows.isin(before)
         return table.assign(
             score=self._scores(table, rule),
             stored=stored,
             entered=stored & ~was_stored,
             evicted=was_stored & ~stored,
         )
+
+    def _slots(self, buffers: list[list[int]]) -> tuple[list[Slot], list[Slot]]:
+        """The last two buffers. An example that recurs counts for the task that brought it in."""
+        before: list[Slot] = []
+        now: list[Slot] = []
+        for stage, buffer in enumerate(buffers, start=1):
+            task_of = self._examples.task[self._examples.task <= stage].to_dict()  # the latest
+            unplaced, before, now = Counter(buffer), now, []
+            for id, task in before:
+                if unplaced[id]:
+                    unplaced[id] -= 1
+                    now.append((id, task))
+            now += [(id, task_of.get(id, 0)) for id in unplaced.elements()]
+        return before, now
 
     def _scores(self, table: pd.DataFrame, rule: str) -> pd.Series:
         if rule == AS_TRAINED and "score" in table:

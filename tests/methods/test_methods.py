@@ -1,5 +1,4 @@
 from collections import Counter
-from types import SimpleNamespace
 
 import pytest
 import torch
@@ -87,10 +86,10 @@ def test_replay_adds_two_means():
             return torch.tensor([1.0, 2.0, 3.0, 10.0, 30.0])
 
     method = crec_lab.ER(replay_size=5)
-    method.model = Model()
-    assert method.loss(SimpleNamespace(replayed=torch.arange(5) > 2)) == 2 + 20
-    assert method.loss(SimpleNamespace(replayed=torch.arange(5) > 3)) == 4 + 30
-    assert method.loss(SimpleNamespace(replayed=torch.arange(5) > 9)) == 46 / 5
+    method.model, batch = Model(), crec_lab.Batch(*[None] * len(crec_lab.Batch._fields))
+    assert method.loss(batch._replace(replayed=torch.arange(5) > 2)) == 2 + 20
+    assert method.loss(batch._replace(replayed=torch.arange(5) > 3)) == 4 + 30
+    assert method.loss(batch._replace(replayed=torch.arange(5) > 9)) == 46 / 5
 
 
 @pytest.mark.parametrize(

@@ -14,6 +14,7 @@ from crec_lab.config import Settings
 from crec_lab.evaluation import predict
 from crec_lab.features.store import open_store
 from crec_lab.runs import checkpoints
+from tests.released import program
 from tests.support import assert_identical
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures/format-1"
@@ -33,6 +34,17 @@ def test_a_format_1_run_opens_and_its_model_answers_as_it_did(scenes):
     assert (answers.choice == saved["choice"]).mean() > 0.98  # rounding may turn a near tie
     assert run.metrics()["LA"] == pytest.approx(100 * saved["correct"].mean())
     assert len(saved["method"]["buffer"]) == run.options["capacity"]
+
+
+def test_a_format_2_run_opens_and_its_model_answers_as_it_did():
+    [run] = crec_lab.load_runs(FORMAT_1.with_name("format-2"))
+    benchmark, saved = (
+        program.load(FORMAT_1.with_name("release-950b083") / "data"),
+        run.checkpoint(),
+    )
+    answers = predict(run.model(), Loader(benchmark, Settings()), saved["ids"])
+    assert answers.choice.tolist() == saved["choice"].tolist()
+    assert (run.settings["optimizer"], run.code["method"]) == ("sgd", "crec_lab.methods.er:ER")
 
 
 def test_a_format_1_store_opens():

@@ -105,7 +105,7 @@ def test_another_image_gets_new_features_and_the_old_ones_stay(
 
 
 CELL = """
-import functools, logging, math, re
+import functools, logging, math, random, re
 from dataclasses import dataclass
 import numpy as np, pandas as pd, torch
 import crec_lab
@@ -123,7 +123,7 @@ class Mine(crec_lab.Method):
     power: float = 1.0
     @torch.no_grad()
     def end_task(self, task):
-        log.debug("%s", [WORD.match(task.name) for _ in range(5)])
+        log.debug(random.sample, np.random.choice, [WORD.match(task.name) for _ in range(5)])
     def loss(self, batch):
         LOSSES.append(1)
         return helper(super().loss(batch).abs()) ** self.power + self.shift
@@ -149,7 +149,11 @@ class Mine(crec_lab.Method):
     ],
 )
 def test_editing_a_notebook_cell_never_returns_the_old_run(benchmark, old, new):
-    unchanged = "abs = None  # only an attribute has this name\n" + CELL + "LOSSES.append(7)"
+    unchanged = (
+        "abs = None  # only an attribute has this name\n"
+        + CELL
+        + "LOSSES.append(7); random.random(); np.random.rand()"
+    )
     first, again, edited = (
         job_of(cell(s), benchmark) for s in (CELL, unchanged, CELL.replace(old, new))
     )
@@ -244,6 +248,22 @@ def test_workers_train_the_code_that_the_caller_has_loaded(data, monkeypatch):
     assert trained() == {("edited", 2, False)}
 
 
+def test_a_notebooks_dataclass_trains_in_the_workers(data):
+    mine = cell("""
+import os, random, dataclasses, crec_lab
+@dataclasses.dataclass
+class Mine(crec_lab.Replay):
+    needed: int
+    sizes: list = dataclasses.field(default_factory=list)
+    capacity = 3
+    def end_task(self, task):
+        self.buffer, self.process = random.sample(task.ids, self.capacity), os.getpid()
+""")
+    runs = crec_lab.compare([mine(1)], program.load(data), seeds=[0, 1], workers=2, **TINY)
+    assert runs[0].options == {"capacity": 3, "replay_size": 40, "needed": 1, "sizes": "[]"}
+    assert all(run.checkpoint()["method"]["process"] != os.getpid() for run in runs)
+
+
 def test_runs_of_edited_code_are_never_averaged_with_the_old(data):
     source = "import crec_lab\nclass Mine(crec_lab.Method):\n    version = {}"
     benchmark = program.load(data)
@@ -252,6 +272,8 @@ def test_runs_of_edited_code_are_never_averaged_with_the_old(data):
     seeds = crec_lab.summary_table([*old, new]).seeds
     assert seeds.tolist() == [2, 1] and seeds.index[0].startswith("Mine(earlier=")
     assert seeds.index[1] == "Mine"
+    crec_lab.run(cell(source.format(1)), benchmark, **TINY)  # the edit is undone
+    assert crec_lab.summary_table([*old, new]).seeds["Mine"] == 2
 
 
 def test_another_tools_run_json_is_passed_over(data, tmp_path):

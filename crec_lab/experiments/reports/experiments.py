@@ -37,6 +37,8 @@ def find_experiments(runs: Iterable[Run]) -> list[Experiment]:
         groups = list(_group(alike, _conditions).values())
         details = _differences([_details(group[0]) for group in groups])
         for group, detail in zip(groups, details, strict=True):
+            if details.count(detail) > 1:  # the tasks' ids were edited
+                detail = detail | {"sizes": group[0].sizes}
             title = label(headline.replace("  ", " ") + " ", detail).strip()
             experiments.append(Experiment(title, _distinct(group)))
     return experiments
@@ -55,7 +57,7 @@ def _conditions(run: Run) -> object:
 
 def _details(run: Run) -> dict[str, Any]:
     source = {name: run.data["source"].get(name) for name in ("features", "boxes")}
-    return run.settings | source | {"data": run.data["fingerprint"][:6], "examples": sum(run.sizes)}
+    return run.settings | source | {"data": run.data["fingerprint"][:6]}
 
 
 def _distinct(runs: list[Run]) -> list[Run]:

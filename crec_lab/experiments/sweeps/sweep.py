@@ -42,7 +42,7 @@ def make_plan(cells: list[Cell], root: Path, extract_on_cpu: bool) -> Plan:
             failed.append((cell, broken[key]))
         else:
             jobs.setdefault(job.folder, (replace(cell, folder=job.folder), job.is_done))
-            notes += [job.note_on_reuse, *cell.request.untuned_defaults(job.benchmark)]
+            notes += [job.note_on_reuse, *cell.request.warnings(job.benchmark)]
             threads.append(job.settings.threads if cell.device == "cpu" else 0)
     for note in dict.fromkeys(filter(None, notes)):
         log.warning(note)

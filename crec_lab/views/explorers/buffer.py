@@ -43,8 +43,8 @@ def explore_buffer(
             )
         if view in CHARTS:
             return View(CHARTS[view](memories[method], table), caption)
-        ids = explorer.page_of(table.index[table[view]].tolist(), PAGE)
-        return View(draw_gallery(memories[method], table, ids), caption)
+        rows = explorer.page_of(table[view].to_numpy().nonzero()[0].tolist(), PAGE)
+        return View(draw_gallery(memories[method], table.iloc[rows]), caption)
 
     rows = [
         {

@@ -53,15 +53,15 @@ def plot_buffer(
         return draw_quotas(memories, table, ax)
     if view in CHARTS:
         return CHARTS[view](memories, table)
-    return draw_gallery(memories, table, table.index[table[view]][(page - 1) * PAGE :][:PAGE])
+    return draw_gallery(memories, table[table[view]].iloc[(page - 1) * PAGE :].iloc[:PAGE])
 
 
 @fixed_style
-def draw_gallery(memories: Memories, table: pd.DataFrame, ids: Sequence[int]) -> Picture:
-    if not len(ids):
+def draw_gallery(memories: Memories, rows: pd.DataFrame) -> Picture:
+    if not len(rows):
         raise InputError("There are no such examples here. Try another task, view or page.")
-    sheet = Sheet(memories.benchmark.dataset, 48 + tile_pitch(2) * -(-len(ids) // TILES_ACROSS))
-    for position, row in enumerate(table.loc[ids].itertuples()):
+    sheet = Sheet(memories.benchmark.dataset, 48 + tile_pitch(2) * -(-len(rows) // TILES_ACROSS))
+    for position, row in enumerate(rows.itertuples()):
         notes = [
             f"task {row.task}, score {row.score:.3f}",
             f"loss {row.loss:.3f}, w_sub {row.subject_weight:.2f}",

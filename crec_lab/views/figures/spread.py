@@ -37,7 +37,7 @@ def plot_spread(runs: Iterable[Run], metric: str = "LA", *, ax: Axes | None = No
     for row, mean in enumerate(table.groupby("method", sort=False)[metric].mean()):
         axes.text(1.01, row, f"{mean:.1f}", va="center", transform=axes.get_yaxis_transform())
     axes.set(
-        xlabel=f"{metric} (%): the bar and the number are the mean, each dot a seed",
+        xlabel=f"{metric} (%); bar: the mean, dots: the seeds",
         ylabel="Method",
     )
     return panel.finish(runs)
