@@ -17,6 +17,7 @@ dependencies:
   - seaborn
   - jupyterlab
   - ipywidgets>=8
+  - threadpoolctl
   - tqdm
   - platformdirs
   - charset-normalizer

@@ -7,9 +7,11 @@ import torch
 
 import crec_lab
 from benchmarks import course_speed, explorer_speed, method_costs, model_speed, whole_commands
+from benchmarks.against_release import against_release
 from benchmarks.timing import report
+from crec_lab._support.seeds import isolated
 
-PARTS = ("small", "paper", "explorers", "methods", "course", "commands")
+PARTS = ("small", "paper", "explorers", "methods", "course", "commands", "release")
 
 
 def has_bfloat16(device: str) -> bool:
@@ -36,7 +38,9 @@ print("| Measure | Result | Target | Detail |\n|---|---|---|---|")
 model_speed.matrix_product(options.device)
 if "small" in options.only:
     contest = model_speed.Contest(benchmark, "small", options.device)
-    contest.training("train", rounds=15, target="")
+    contest.training("train", rounds=31, target="≥ 4×")
+    with isolated(threads=1):  # as a run of the laptop preset trains
+        contest.training("train", rounds=31, target="")
     contest.evaluation(400, rounds=3)
     contest.importance(rounds=3)
 if "paper" in options.only:
@@ -62,3 +66,5 @@ if "commands" in options.only:
         arguments = ["compare", "--data", options.data, "--methods", "dmm"]
         whole_commands.command("`crec-lab compare --methods dmm` on RefCOCO", "≤ 60 s", *arguments)
         whole_commands.official_size(options.data)
+if "release" in options.only:
+    against_release(options.data)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.optim import Adam
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.timing import report, take_turns
@@ -19,6 +20,7 @@ from crec_lab.features.maps import Features
 from crec_lab.models.mattnet import MAttNet
 from crec_lab.regularizers import mas_importance
 from crec_lab.runs.job import new_model, shapes_of
+from crec_lab.runs.optimizers import named_optimizer
 
 BATCH = 135
 SIZES = {"paper": (512, 1024, 2048, 49), "small": (64, 128, 256, 4)}  # width, channels, cells
@@ -69,6 +71,7 @@ class Contest:
         per_ref = len(ids) / len(set(self.benchmark.targets[ids]))
         precision = "bfloat16" if bfloat16 else "float32"
         what = f"Training, {self.size} sizes, {precision}, {per_ref:.1f} expressions a ref"
+        what += ", one thread" * (torch.get_num_threads() == 1)
         gflops = f"; {flops.get_total_flops() / quick / 1e9:.0f} GFLOP/s"
         _compare(what, len(ids), slow, quick, target, gflops)
         report("Batch assembly in that step", f"{assembly / quick:.0%}", "≤ 15%")
@@ -111,12 +114,13 @@ class Contest:
     def _stepper(
         self, model: torch.nn.Module, loss: Callable[[Batch], Tensor], ids: list[int], fused: bool
     ) -> Callable[[], None]:
-        optimizer = torch.optim.Adam(model.parameters(), 4e-4, fused=fused)
+        parameters = list(model.train().parameters())
+        optimizer = (named_optimizer(self.settings) if fused else Adam)(parameters, lr=4e-4)
 
         def step() -> None:
-            model.train().zero_grad()
+            optimizer.zero_grad()
             loss(self.loader.training_batch(ids)).backward()
-            torch.nn.utils.clip_grad_value_(model.parameters(), 0.1, foreach=fused)
+            torch.nn.utils.clip_grad_value_(parameters, 0.1, foreach=fused)
             optimizer.step()
 
         return step

@@ -8,7 +8,7 @@ import pickle
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL
@@ -26,14 +26,14 @@ from crec_lab.data.tasks import COCO_SUPERCATEGORIES
 from crec_lab.runs.job import new_model
 
 
-def command(what: str, target: str, *arguments: str) -> None:
-    """From nothing: an empty cache, in an empty folder. Memory is summed over the workers."""
+def cost_of(arguments: Sequence[str], code: str = "") -> tuple[float, int]:
+    """Seconds and peak bytes over all processes, from an empty cache, in an empty folder."""
     with tempfile.TemporaryDirectory() as folder:
         start, peak = time.perf_counter(), 0
         process = psutil.Popen(
             [sys.executable, "-m", "crec_lab", *arguments],
             cwd=folder,
-            env=os.environ | {"CREC_LAB_CACHE": folder},
+            env=os.environ | {"CREC_LAB_CACHE": folder} | ({"PYTHONPATH": code} if code else {}),
             stdout=DEVNULL,
             stderr=DEVNULL,
         )
@@ -46,6 +46,11 @@ def command(what: str, target: str, *arguments: str) -> None:
         elapsed = time.perf_counter() - start
     if process.returncode:
         raise RuntimeError(f"crec-lab {' '.join(arguments)} failed")
+    return elapsed, peak
+
+
+def command(what: str, target: str, *arguments: str) -> None:
+    elapsed, peak = cost_of(arguments)
     report(
         what,
         f"{elapsed:.2g} s" if elapsed < 9 else f"{elapsed:.0f} s",

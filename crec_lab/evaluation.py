@@ -17,7 +17,7 @@ from crec_lab.models.modes import evaluating
 
 NO_CANDIDATE = -1
 FEATURE_VALUES_AT_ONCE = 20_000_000
-PAIRS_AT_ONCE = 2_000
+PAIRS_AT_ONCE = 5_000
 
 
 class Predictions(NamedTuple):

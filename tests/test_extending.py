@@ -16,11 +16,11 @@ from crec_lab import InputError, config, course, trainer
 from crec_lab.batching.feed import Feed
 from crec_lab.cli import main
 from crec_lab.runs import journal, loaded
-from tests.released.test_notebooks import SHORT_RECIPE
 from tests.support import QUICK, assert_identical, assert_same_run
 
 PAGE = (Path(__file__).parents[1] / "docs/extending.md").read_text(encoding="utf-8")
 SETUP, *EXAMPLES = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+SHORT_RECIPE = {"width": 8, "epochs": 1, "batch_size": 240, "learning_rate": 0.03}
 IMPORTS = SETUP.partition("benchmark =")[0]
 
 

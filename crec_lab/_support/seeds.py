@@ -3,9 +3,13 @@
 import random
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import numpy as np
 import torch
+from threadpoolctl import ThreadpoolController
+
+_libraries = cache(ThreadpoolController)  # NumPy's matrix products have threads of their own
 
 PHASES = ("initialise", "begin", "epoch", "end")
 
@@ -26,7 +30,10 @@ def isolated(threads: int) -> Iterator[None]:
     before = torch.get_num_threads(), np.random.get_state(), random.getstate()
     torch.set_num_threads(threads or before[0])
     try:
-        with torch.random.fork_rng(devices=[]):
+        with (
+            torch.random.fork_rng(devices=[]),
+            _libraries().limit(limits=threads or None, user_api="blas"),
+        ):
             yield
     finally:
         torch.set_num_threads(before[0])

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+Positions = np.ndarray | int
+
 
 def shuffled_batches(
     ids: Sequence[int], image: np.ndarray, ref: np.ndarray, size: int
@@ -32,14 +34,12 @@ def draw_negatives(
     """
     image_start, image_stop = _span(image, targets)
     peer_start, peer_stop = _span(image * (category.max() + 1) + category, targets)
-    peer = _draw_around(peer_start, peer_stop, targets, targets + 1)
-    stranger = _draw_around(image_start, image_stop, peer_start, peer_stop)
-    anyone = _draw_around(0, len(image), targets, targets + 1)
-
-    peers = peer_stop - peer_start
-    takes_peer = (peers > 1) & (uniform(len(targets)) < peer_chance)
-    choices = [takes_peer, image_stop - image_start > peers, len(image) > 1]
-    return np.select(choices, [peer, stranger, anyone], default=targets)
+    draws, peers = uniform(4 * len(targets)).reshape(4, -1), peer_stop - peer_start
+    peer = _around(draws[0], peer_start, peer_stop, targets, 1)
+    stranger = _around(draws[1], image_start, image_stop, peer_start, peers)
+    anyone = _around(draws[2], 0, len(image), targets, 1) if len(image) > 1 else targets
+    other = np.where(image_stop - image_start > peers, stranger, anyone)
+    return np.where((peers > 1) & (draws[3] < peer_chance), peer, other)
 
 
 def uniform(count: int) -> np.ndarray:
@@ -47,13 +47,12 @@ def uniform(count: int) -> np.ndarray:
 
 
 def _span(keys: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return keys.searchsorted(keys[targets]), keys.searchsorted(keys[targets], side="right")
+    return keys.searchsorted(own := keys[targets]), keys.searchsorted(own, side="right")
 
 
-def _draw_around(
-    start: np.ndarray | int, stop: np.ndarray | int, gap_start: np.ndarray, gap_stop: np.ndarray
+def _around(
+    draw: np.ndarray, start: Positions, stop: Positions, gap_start: np.ndarray, gap: Positions
 ) -> np.ndarray:
     """Uniformly from start up to stop, skipping the gap."""
-    gap = gap_stop - gap_start
-    position = start + (uniform(len(gap)) * (stop - start - gap)).astype(np.int64)
+    position = start + (draw * (stop - start - gap)).astype(np.int64)
     return position + gap * (position >= gap_start)

@@ -1,5 +1,7 @@
 """The `crec-lab` command."""
 
+import atexit
+import gc
 import io
 import logging
 import sys
@@ -12,6 +14,7 @@ from crec_lab.cli.arguments import make_parser
 def main(arguments: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # not every console has "±"
         sys.stdout.reconfigure(errors="replace")
+    atexit.register(gc.freeze)  # spares the exit a last walk through all of torch
     options = vars(make_parser().parse_args(arguments))
     log, handler = logging.getLogger("crec_lab"), logging.StreamHandler()
     log.setLevel(logging.INFO)

@@ -53,6 +53,7 @@ def compare(
     from crec_lab._support.files import write_whole
     from crec_lab._support.spreadsheets import write_csv
     from crec_lab.experiments.compare import finish
+    from crec_lab.experiments.pool import start_early
     from crec_lab.experiments.request import Request
     from crec_lab.runs.names import provenance
 
@@ -60,7 +61,9 @@ def compare(
     overrides |= dict(settings)
     request = Request(methods, seeds, preset, overrides)  # checked before minutes go into features
     (folder := Path(out).expanduser()).mkdir(parents=True, exist_ok=True)
-    workers = request.workers(workers)
+    workers = min(request.workers(workers), len(request.requested) * len(request.seeds))
+    if workers > 1 and not (folder / "runs").exists():
+        start_early(workers)
     benchmark = crec_lab.load_benchmark(preset=preset, device=overrides.get("device"), **options)
     runs = finish(request, benchmark, folder / "runs", workers, progress=True)
     print(crec_lab.summary_table(runs).rename_axis(columns=None).to_string())

@@ -4,7 +4,7 @@ This guards against accidents, such as a loop or a crash. It is no sandbox.
 """
 
 import os
-from multiprocessing import get_context
+from multiprocessing import get_all_start_methods, get_context
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
@@ -40,10 +40,12 @@ def take_steps(steps: list[Step], seconds: int) -> dict[str, Verdict]:
 
 def _attempt(steps: list[Step], seconds: int) -> tuple[dict[str, Verdict], str | None]:
     done: dict[str, Verdict] = {}
-    context = get_context("spawn")
+    context = _context()
     reader, writer = context.Pipe(duplex=False)
     with TemporaryDirectory(ignore_cleanup_errors=True) as scratch, reader:
-        process = context.Process(target=_work, args=(steps, writer, scratch), daemon=True)
+        process = context.Process(
+            target=_work, args=(steps, writer, scratch, dict(os.environ)), daemon=True
+        )
         process.start()
         writer.close()
         try:
@@ -61,9 +63,18 @@ def _attempt(steps: list[Step], seconds: int) -> tuple[dict[str, Verdict], str |
     return done, None
 
 
-def _work(steps: list[Step], writer: Any, scratch: str) -> None:
+def _context() -> Any:
+    """Where it can, each process is forked from one that has the libraries loaded."""
+    if "forkserver" not in get_all_start_methods():
+        return get_context("spawn")
+    context = get_context("forkserver")
+    context.set_forkserver_preload([__name__, "crec_lab.experiments.compare", "pandas"])
+    return context
+
+
+def _work(steps: list[Step], writer: Any, scratch: str, variables: dict[str, str]) -> None:
     os.chdir(scratch)
-    os.environ |= {"MPLBACKEND": "agg", "IPYTHONDIR": scratch}
+    os.environ |= variables | {"MPLBACKEND": "agg", "IPYTHONDIR": scratch}
     nowhere = os.open(os.devnull, os.O_RDWR)
     for stream in (0, 1, 2):  # a prompt fails at once, and a flood of output costs nothing
         os.dup2(nowhere, stream)

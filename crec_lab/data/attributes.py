@@ -63,8 +63,9 @@ def find_attributes(dataset: Dataset) -> Attributes:
     column = {word: position for position, word in enumerate(kept)}
     labels = np.zeros((len(dataset.examples), len(kept)), dtype=bool)
     for id, example in enumerate(dataset.examples):
-        for word in words_of_ref.get(example.ref_id, set()) & column.keys():
-            labels[id, column[word]] = True
+        for word in words_of_ref.get(example.ref_id, ()):
+            if word in column:
+                labels[id, column[word]] = True
 
     rarity = np.array([max(counts[word], 1) ** -0.5 for word in kept], dtype=np.float32)
     weights = 1 + 9 * (rarity - rarity.min()) / (np.ptp(rarity) or 1)

@@ -38,7 +38,7 @@ def find_photo(dataset: Dataset, image: Image) -> Path:
     for root in roots:
         for subfolder in _SUBFOLDERS:
             for name in names:
-                if (path := root / subfolder / name).is_file():
+                if (path := root.joinpath(subfolder, name)).is_file():
                     return path
     raise MissingPhotoError(
         f"Cannot find the image {image.file_name}. Searched {', '.join(_SUBFOLDERS)} under "

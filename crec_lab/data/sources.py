@@ -4,6 +4,7 @@ import logging
 
 from crec_lab._support.errors import InputError, require_choice
 from crec_lab._support.files import PathLike
+from crec_lab._support.garbage import collector_paused
 from crec_lab.data.dataset import Dataset
 from crec_lab.data.own_data import load_own
 from crec_lab.data.refer import OFFICIAL_SPLIT_BY, load_refer
@@ -14,6 +15,7 @@ OFFICIAL_TRAINING_EXPRESSIONS = {"refcoco": 120_624, "refcoco+": 120_191, "refco
 log = logging.getLogger(__name__)
 
 
+@collector_paused()
 def load_dataset(
     data: PathLike | None = None,
     *,

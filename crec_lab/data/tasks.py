@@ -3,12 +3,15 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from crec_lab._support.errors import InputError, require_choice
 from crec_lab.data.dataset import OWN_DATA, SPLITS, Dataset
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Grouping = int | str | Sequence[str | Sequence[str]] | Mapping[str, Iterable[int]] | None
 
@@ -46,8 +49,10 @@ def split_into_tasks(dataset: Dataset, tasks: Grouping = None) -> list[TaskSplit
     return splits
 
 
-def count_tasks(dataset: Dataset, tasks: Grouping = None) -> pd.DataFrame:
+def count_tasks(dataset: Dataset, tasks: Grouping = None) -> "pd.DataFrame":
     """The paper's Table I, with refs and images beside the expressions."""
+    import pandas as pd  # here, so that a worker need not load it
+
     rows = []
     splits = split_into_tasks(dataset, tasks)
     for split in SPLITS:

@@ -12,11 +12,12 @@ import numpy as np
 from crec_lab.data.dataset import Dataset
 
 PAD, UNKNOWN = 0, 1
+_WORD = re.compile(r"\w+")
 
 
 def tokenize(text: str) -> list[str]:
     """Lower-case words, without punctuation."""
-    return re.findall(r"\w+", unicodedata.normalize("NFKC", text).lower())
+    return _WORD.findall(unicodedata.normalize("NFKC", text).lower())
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,7 @@
 """The one pool of worker processes, for `compare` and for sweeps."""
 
+import atexit
+import gc
 import os
 import sys
 from collections.abc import Callable, Generator, Sequence
@@ -32,6 +34,14 @@ def count_workers(asked: int | None, threads: int) -> int:
     return asked
 
 
+def start_early(workers: int) -> None:
+    """Lets the workers import the library while the caller prepares the data."""
+    idle = _idle_workers(threads := _threads_each(workers))
+    while len(idle) < workers:
+        idle.append(_new_worker(threads))
+        idle[-1].submit(exec, "import crec_lab.experiments.compare")
+
+
 def in_workers(
     calls: Sequence[Callable[[], object]], workers: int
 ) -> Generator[tuple[int, BaseException | None], None, None]:
@@ -39,7 +49,7 @@ def in_workers(
 
     Each worker is an executor of its own, because one that loses a process fails all its work.
     """
-    threads = os.environ.get("OMP_NUM_THREADS", str(max(1, cpu_count() // workers)))
+    threads = _threads_each(workers)
     idle, waiting = _idle_workers(threads), list(enumerate(calls))[::-1]
     busy: dict[Future[object], tuple[int, ProcessPoolExecutor]] = {}
     try:
@@ -59,6 +69,10 @@ def in_workers(
     finally:  # after Ctrl+C or an error. Their runs carry on later from their last saves.
         for _, worker in busy.values():
             worker.shutdown(kill_workers=True)
+
+
+def _threads_each(workers: int) -> str:
+    return os.environ.get("OMP_NUM_THREADS", str(max(1, cpu_count() // workers)))
 
 
 def _idle_workers(threads: str) -> list[ProcessPoolExecutor]:
@@ -89,4 +103,5 @@ def _end_with_parent(lifeline: Any) -> None:
             lifeline.recv()
         os._exit(1)
 
+    atexit.register(gc.freeze)  # the parent waits for this process to end
     Thread(target=watch, daemon=True).start()

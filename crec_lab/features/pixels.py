@@ -17,7 +17,8 @@ class PixelExtractor:
         self.identity = {"name": "pixels", "grid": grid, "channels": list(self.channels)}
 
     def __call__(self, photo: PIL.Image.Image, xywh: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        crops = [photo.crop((x, y, x + max(w, 1), y + max(h, 1))) for x, y, w, h in xywh.round()]
+        corners = [(x, y, x + max(w, 1), y + max(h, 1)) for x, y, w, h in xywh.round().tolist()]
+        crops = [photo.crop(box) for box in corners]
         ink = 1 - self._cells(crops, COLOUR_PIXELS)
         grey = self._cells([crop.convert("L") for crop in crops], SHAPE_PIXELS)
         grey -= grey.mean(axis=(1, 2), keepdims=True)
@@ -25,6 +26,7 @@ class PixelExtractor:
 
     def _cells(self, crops: list[PIL.Image.Image], side: int) -> np.ndarray:
         size = (self.grid * side, self.grid * side)
-        pixels = np.stack([np.asarray(c.resize(size, PIL.Image.Resampling.BOX)) for c in crops])
+        small = b"".join(crop.resize(size, PIL.Image.Resampling.BOX).tobytes() for crop in crops)
+        pixels = np.frombuffer(small, np.uint8)
         cells = pixels.reshape(len(crops), self.grid, side, self.grid, side, -1).swapaxes(2, 3)
         return cells.reshape(len(crops), self.grid**2, -1) / 255

@@ -41,6 +41,10 @@ def class_digest(kind: type) -> str:
     return fingerprint(kind, _packages_of(kind)).digest
 
 
+def is_patched() -> bool:
+    return any(callable(value) for _, _, value in _patches())
+
+
 def _packages_of(kind: type) -> set[str]:
     bases = [base for base in kind.__mro__ if issubclass(base, Method | Backbone)]
     return {base.__module__.partition(".")[0] for base in bases} - {"crec_lab"}

@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from crec_lab._support.digests import digest
 from crec_lab._support.files import file_hash, make_once
 from crec_lab._support.fingerprints import Fingerprint
@@ -23,6 +25,7 @@ from crec_lab.methods.method import Method, Task
 from crec_lab.models import BACKBONES
 from crec_lab.models.backbone import Backbone, Shapes
 from crec_lab.models.word_vectors import load_word_vectors
+from crec_lab.runs.first_task import begins_as_finetuning
 from crec_lab.runs.identity import class_digest, library_fingerprint, own_fingerprint
 from crec_lab.runs.journal import PROGRESS_FILE, RESUME_FILE, Journal, OnStep
 from crec_lab.runs.optimizers import named_optimizer
@@ -57,11 +60,15 @@ class Job:
         return self.code[1].doubts
 
     @cached_property
+    def conditions(self) -> str:
+        """The digest of all but the method, the seed and the user's code."""
+        vectors = self.settings.word_vectors and file_hash(Path(self.settings.word_vectors))
+        return digest(self.code[0], self.content, vectors, asdict(self.settings))
+
+    @cached_property
     def first_folder(self) -> Path:
         """Named after everything that the numbers depend on."""
-        vectors = self.settings.word_vectors and file_hash(Path(self.settings.word_vectors))
-        code = self.code[0], self.code[1].digest
-        key = digest(self.name, code, self.content, vectors, asdict(self.settings))
+        key = digest(self.name, self.code[1].digest, self.conditions)
         safe_name = re.sub(r"[^\w+=-]+", "_", self.name)[:40]
         return self.root / f"{safe_name}-seed{self.seed}-{key[:12]}"
 
@@ -89,6 +96,17 @@ class Job:
             )
         return None
 
+    def first_task_file(self) -> Path | None:
+        """Runs whose files have the same name train the same first task."""
+        is_plain = self.backbone in BACKBONES.values() and not (self.optimizer or self.on_step)
+        if not (is_plain and self.reuse is not False and begins_as_finetuning(self.method)):
+            return None
+        constants = own_fingerprint(Method(), self.backbone, None).digest
+        return (
+            self.folder
+            / f"first-task-{digest(self.conditions, self.seed, constants)[:16]}.safetensors"
+        )
+
     def finish(self) -> None:
         """Leaves a finished run alone, and carries on with an interrupted one."""
         make_once(self.folder, lambda: self.is_done, self._train_and_save)
@@ -100,6 +118,9 @@ class Job:
         return read_run(self.folder)
 
     def _train_and_save(self) -> None:
+        # Once glibc has freed a block this large, it stops handing smaller ones back to the
+        # system, from where each evaluation would have to fetch them again.
+        np.empty(30_000_000, np.uint8)
         with isolated(self.settings.threads):
             save_run(self._record(self._train()))
         for file in (RESUME_FILE, PROGRESS_FILE):
@@ -113,7 +134,7 @@ class Job:
         model.to(settings.device)
         method.examples = benchmark.dataset.examples
         method.load, method.batches = feed.load, feed.batches
-        journal = Journal(self.folder, method, feed, self.on_step)
+        journal = Journal(self.folder, method, feed, self.on_step, self.first_task_file())
         tasks = plan_tasks(benchmark, settings, method.merges_tasks)
         train(method, tasks, feed, self.optimizer or named_optimizer(settings), self.seed, journal)
         return journal

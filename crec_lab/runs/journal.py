@@ -2,11 +2,11 @@
 
 import json
 import math
-import time
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, field
 from pathlib import Path
+from time import monotonic
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from crec_lab.batching.feed import Feed
 from crec_lab.evaluation import predict
 from crec_lab.methods.method import Method, Task
 from crec_lab.runs.checkpoints import load_checkpoint, save_checkpoint
+from crec_lab.runs.first_task import trained_beside
 from crec_lab.runs.run import stage_file
 from crec_lab.runs.state import modes_of, restore, set_modes, state_of
 from crec_lab.trainer import Observer
@@ -46,8 +47,16 @@ class TaskInProgress:
 
 
 class Journal(Observer):
-    def __init__(self, folder: Path, method: Method, feed: Feed, on_step: OnStep | None) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        method: Method,
+        feed: Feed,
+        on_step: OnStep | None,
+        first_task: Path | None,
+    ) -> None:
         self.folder, self.method, self.feed, self.on_step = folder, method, feed, on_step
+        self.first_task = first_task  # where to keep it, if other runs could use it
         self.model, self.settings = method.model, method.model.settings
         self.splits = feed.loader.benchmark.tasks
         self.evaluated = [task.ids[self.settings.split] for task in self.splits]
@@ -58,7 +67,7 @@ class Journal(Observer):
         self.highest_loss = 0.0
         self.now = TaskInProgress()
         self.interrupted: dict[str, Any] | None = None  # a save from the middle of a task
-        self.started_at = self.saved_at = self.reported_at = time.monotonic()
+        self.started_at = self.saved_at = self.reported_at = monotonic()
 
     @property
     def tasks_done(self) -> int:
@@ -66,7 +75,7 @@ class Journal(Observer):
 
     @property
     def seconds(self) -> float:
-        return time.monotonic() - self.started_at
+        return monotonic() - self.started_at
 
     @property
     def caveats(self) -> list[str]:
@@ -84,6 +93,10 @@ class Journal(Observer):
         return enumerate(tasks[self.tasks_done :], start=self.tasks_done)
 
     def epochs_to_do(self, task: Task, optimizer: Optimizer) -> Iterator[int]:
+        shared = None if self.tasks_done else self.first_task
+        if shared and (file := trained_beside(shared)):
+            self._take_over(load_checkpoint(file, self.settings.device))
+            return
         if saved := self.interrupted:
             self._restore(saved)
             self.now, self.interrupted = TaskInProgress(**saved["now"]), None
@@ -94,11 +107,14 @@ class Journal(Observer):
             self.now.epochs_done += 1
             if self.settings.checkpoint == "best":
                 self._keep_if_best()
-            if time.monotonic() - self.saved_at >= SECONDS_BETWEEN_SAVES:
+            if monotonic() - self.saved_at >= SECONDS_BETWEEN_SAVES:
                 self.now.optimizer = optimizer.state_dict()
                 self._save()
         if self.now.best_weights:
             self.model.load_state_dict(self.now.best_weights)
+        if shared:
+            trained = {"model": self.model.state_dict(), "steps": self.now.steps}
+            save_checkpoint(shared, self._progress() | trained)
 
     def after_step(self, loss: float, progress: float) -> None:
         if not math.isfinite(loss):
@@ -115,11 +131,11 @@ class Journal(Observer):
             step = now.steps + sum(stage["steps"] for stage in self.stages)
             with isolated(0):  # watching a run must not change it
                 self.on_step(step, self.tasks[self.tasks_done].name, loss)
-        if time.monotonic() - self.reported_at >= SECONDS_BETWEEN_REPORTS:
+        if monotonic() - self.reported_at >= SECONDS_BETWEEN_REPORTS:
             share = (self.tasks_done + progress) / len(self.tasks)
             report = {"share": share, "history": self.history}
             (self.folder / PROGRESS_FILE).write_text(json.dumps(report))
-            self.reported_at = time.monotonic()
+            self.reported_at = monotonic()
 
     def after_task(self, task: Task) -> None:
         self.feed.was_read[task.ids] = False
@@ -164,24 +180,36 @@ class Journal(Observer):
         set_modes(self.model, learned["modes"])
         restore(self.method, learned["method"])
 
-    def _save(self) -> None:
-        progress = {
+    def _progress(self) -> dict[str, Any]:
+        return {
             "stages": self.stages,
             "history": self.history,
             "losses": (self.first_loss, self.highest_loss),
             "seconds": self.seconds,
         }
+
+    def _take_progress(self, saved: dict[str, Any]) -> None:
+        self.stages, self.history = saved["stages"], saved["history"]
+        self.first_loss, self.highest_loss = saved["losses"]
+        self.started_at = monotonic() - saved["seconds"]
+
+    def _take_over(self, trained: dict[str, Any]) -> None:
+        """Another run's first task, with the steps and seconds that it cost."""
+        self._take_progress(trained)
+        self.model.load_state_dict(trained["model"])
+        self.now, self.interrupted = TaskInProgress(steps=trained["steps"]), None
+
+    def _save(self) -> None:
+        progress = self._progress()
         if self.now.epochs_done:  # between tasks, the stage's own file has the rest
             progress |= self._learned() | {"now": vars(self.now), "was_read": self.feed.was_read}
         save_checkpoint(self.folder / RESUME_FILE, progress)
-        self.saved_at = time.monotonic()
+        self.saved_at = monotonic()
 
     def _resume(self) -> None:
         """Goes back to the start of the task, so that `begin_task` does again what it did."""
         saved = load_checkpoint(self.folder / RESUME_FILE, self.settings.device)
-        self.stages, self.history = saved["stages"], saved["history"]
-        self.first_loss, self.highest_loss = saved["losses"]
-        self.started_at -= saved["seconds"]
+        self._take_progress(saved)
         self.interrupted = saved if "now" in saved else None
         file = stage_file(self.folder, self.tasks_done)
         self._restore(load_checkpoint(file, self.settings.device))

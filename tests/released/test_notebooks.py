@@ -4,28 +4,18 @@ import nbformat
 import pandas as pd
 import pytest
 
-from crec_lab import config
 from crec_lab.cli import main
+from tests.notebooks import execute, printed
 
-SHORT_RECIPE = {"width": 8, "epochs": 1, "batch_size": 240, "learning_rate": 0.03}
 
-
-@pytest.mark.xdist_group("released notebooks")  # they share their runs
+@pytest.mark.xdist_group("course")  # today's notebooks have trained most of their runs
 @pytest.mark.parametrize("number", range(1, 11))
-def test_a_released_notebook_runs_with_training_cut_short(
-    release, number, tmp_path, monkeypatch, capsys
-):
-    monkeypatch.chdir(tmp_path)
+def test_a_released_notebook_runs(release, number, monkeypatch):
     monkeypatch.delenv("CREC_LAB_DATA", raising=False)
-    monkeypatch.setitem(config.RECIPES, "scenes", config.RECIPES["scenes"] | SHORT_RECIPE)
     [path] = release.glob(f"notebooks/{number:02}_*.ipynb")
-    cells = [cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
-    names = {"__name__": "__main__"}
-    for cell in cells:
-        exec(cell, names)
-    printed = capsys.readouterr().out
-    assert printed.count("✓") == sum("course.check(" in cell for cell in cells)
-    assert "stands in" not in printed
+    notebook = execute(nbformat.read(path, 4))
+    assert printed(notebook).count("✓") == sum("course.check(" in c.source for c in notebook.cells)
+    assert "stands in" not in printed(notebook)
 
 
 def test_the_released_solutions_get_full_marks(release, tmp_path):

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import crec_lab
+from crec_lab.models.fast.by_hand import guard
 from tests.released import program
 from tests.support import assert_identical
 
@@ -35,7 +36,7 @@ def weights(run):
     return {k: v for k, v in run.checkpoint()["model"].items() if "num_batches" not in k}
 
 
-def test_it_trains_the_same_weights_as_under_the_release(today, release, tmp_path):
+def test_by_autograd_it_trains_the_same_weights_as_the_release(release, tmp_path, monkeypatch):
     """Both train here, since rounding differs between processors."""
     root = Path(__file__).parents[2]
     archive = subprocess.run(
@@ -50,6 +51,9 @@ def test_it_trains_the_same_weights_as_under_the_release(today, release, tmp_pat
         env=os.environ | {"PYTHONPATH": str(tmp_path), "CREC_LAB_CACHE": str(tmp_path / "cache")},
         check=True,
     )
+    monkeypatch.setattr(guard, "WIDEST", 0)  # by hand, dropout draws otherwise
+    program.main(release / "data", tmp_path / "today")
+    today = {run.method: run for run in crec_lab.load_runs(tmp_path / "today")}
     released = {run.method: run for run in crec_lab.load_runs(tmp_path / "runs")}
     assert released.keys() == today.keys()
     for name in released.keys() - CORRECTED:

@@ -38,7 +38,9 @@ def compare(scenes, home, methods, began):
 def start(scenes, home, methods=METHODS):
     """Forked from a process that has imported torch, so that no kill is spent on the import."""
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["crec_lab.experiments.compare", "torch._dynamo", "pytest"])
+    context.set_forkserver_preload(
+        ["crec_lab.experiments.compare", "crec_lab.views.figures.curves", "pandas", "pytest"]
+    )
     home.mkdir(exist_ok=True)
     (began := home / "began").unlink(missing_ok=True)
     process = context.Process(target=compare, args=(scenes, home, methods, began))

@@ -9,8 +9,24 @@ from torch.func import functional_call, grad, vmap
 from crec_lab.batching.batch import Batch, Pairs, Regions
 from crec_lab.data.vocabulary import PAD
 from crec_lab.models.backbone import Signal
+from crec_lab.models.fast.by_hand import node
+from crec_lab.models.fast.by_hand.guard import Ready
 
 GRADIENT_VALUES_AT_ONCE = 8_000_000
+
+
+def gradients_by_hand(
+    model: nn.Module, batch: Batch, signal: Signal, ready: Ready
+) -> Iterator[dict[str, Tensor]]:
+    every_pair = torch.arange(len(batch.pairs.region)).view(-1, len(batch.ids))
+    for examples in torch.arange(len(batch.ids)).split(_at_once(model)):
+        part = batch.only_pairs(every_pair[:, examples].flatten())._replace(
+            **{name: getattr(batch, name)[examples] for name in ("ids", "replayed", "attributes")}
+        )
+        if found := node.example_gradients(part, signal, ready):
+            yield {name: found[name] for name, _ in model.named_parameters()}
+        else:
+            yield from vectorised_gradients(model, part, signal)
 
 
 def vectorised_gradients(
@@ -21,11 +37,14 @@ def vectorised_gradients(
     def of_one(parameters: dict[str, Tensor], example: Batch) -> Tensor:
         return signal(functional_call(model, parameters, (example,)), example).sum()
 
-    at_once = max(1, GRADIENT_VALUES_AT_ONCE // sum(p.numel() for p in parameters.values()))
     # Short expressions go together, which spares the LSTM most of their padding.
     lengths = batch.pairs.by_expression(batch.tokens)[: len(batch.ids)].count_nonzero(dim=1)
-    for examples in lengths.argsort(stable=True).split(at_once):
+    for examples in lengths.argsort(stable=True).split(_at_once(model)):
         yield vmap(grad(of_one), in_dims=(None, 0))(parameters, _stacked(batch, examples))
+
+
+def _at_once(model: nn.Module) -> int:
+    return max(1, GRADIENT_VALUES_AT_ONCE // sum(p.numel() for p in model.parameters()))
 
 
 def _stacked(batch: Batch, examples: Tensor) -> Batch:
