@@ -19,7 +19,8 @@ def reseed(seed: int, phase: str, task: int = 0, epoch: int = 0) -> None:
     mixed = int(
         np.random.SeedSequence([seed, PHASES.index(phase), task, epoch]).generate_state(1)[0]
     )
-    torch.manual_seed(mixed)
+    has_accelerator = torch.cuda.is_available() or torch.backends.mps.is_available()
+    (torch if has_accelerator else torch.default_generator).manual_seed(mixed)  # torch's is slow
     np.random.seed(mixed)
     random.seed(mixed)
 

@@ -1,6 +1,9 @@
 """What each command does. Imports wait until then, so that --help answers at once."""
 
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -50,16 +53,17 @@ def compare(
     **options: Any,
 ) -> None:
     """Train methods through the tasks, and report how much each forgets."""
-    from crec_lab._support.files import write_whole
-    from crec_lab._support.spreadsheets import write_csv
-    from crec_lab.experiments.compare import finish
-    from crec_lab.experiments.pool import start_early
-    from crec_lab.experiments.request import Request
-    from crec_lab.runs.names import provenance
-
     overrides = {name: options.pop(name) for name in SETTING_NAMES if name in options}
     overrides |= dict(settings)
-    request = Request(methods, seeds, preset, overrides)  # checked before minutes go into features
+    with _reading_meanwhile(options):
+        from crec_lab._support.files import write_whole
+        from crec_lab._support.spreadsheets import write_csv
+        from crec_lab.experiments.compare import finish
+        from crec_lab.experiments.pool import start_early
+        from crec_lab.experiments.request import Request
+        from crec_lab.runs.names import provenance
+
+        request = Request(methods, seeds, preset, overrides)  # checked before any long wait
     (folder := Path(out).expanduser()).mkdir(parents=True, exist_ok=True)
     workers = min(request.workers(workers), len(request.requested) * len(request.seeds))
     if workers > 1 and not (folder / "runs").exists():
@@ -71,6 +75,21 @@ def compare(
     write_csv(crec_lab.results_table(runs), folder / "results.csv")
     write_whole(folder / "forgetting.png", crec_lab.plot_forgetting(runs).png())
     print(f"Wrote {folder / 'results.csv'} and {folder / 'forgetting.png'}.")
+
+
+@contextmanager
+def _reading_meanwhile(options: dict[str, Any]) -> Iterator[None]:
+    """Reading the data and importing torch each take seconds, and each needs only one core."""
+    if "torch" in sys.modules:
+        yield
+        return
+    from crec_lab.data.sources import READ_EARLY, load_dataset
+    from crec_lab.experiments.pool import in_background
+
+    source = {name: options.get(name) for name in ("data", "dataset", "split_by", "expressions")}
+    with in_background(partial(load_dataset, **source)) as dataset:
+        yield
+        READ_EARLY[tuple(source.values())] = dataset()
 
 
 def sweep(

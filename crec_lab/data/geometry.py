@@ -47,8 +47,8 @@ def offsets(xywh: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     """Each neighbour's corners and area, seen from the region's centre in units of its size."""
     size = xywh[:, None, 2:].clip(min=_SMALLEST_SIDE)
     centre = xywh[:, None, :2] + size / 2
-    corner, extent = xywh[neighbours, :2], xywh[neighbours, 2:]
-    area = (extent / size).prod(-1, keepdims=True)
+    corner, extent = xywh[:, :2].take(neighbours, 0), xywh[:, 2:].take(neighbours, 0)
+    area = (ratio := extent / size)[..., :1] * ratio[..., 1:]
     delta = np.concatenate([(corner - centre) / size, (corner + extent - centre) / size, area], -1)
     return delta * (neighbours != NO_NEIGHBOUR)[..., None]
 
@@ -63,7 +63,7 @@ def nearest_neighbours(boxes: Boxes) -> tuple[np.ndarray, np.ndarray]:
         rows = starts[counts == count, None] + np.arange(count)
         everyone_else = np.nonzero(~np.eye(count, dtype=bool))[1].reshape(count, count - 1)
         others, rows = rows[:, everyone_else].reshape(-1, count - 1), rows.ravel()
-        distance = np.square(centres[others] - centres[rows, None]).sum(-1)
+        distance = sum(np.square(axis.take(others) - axis[rows, None]) for axis in centres.T)
         same = boxes.category[others] == boxes.category[rows, None]
 
         order = np.lexsort((distance, ~same))[:, :NEIGHBOURS]

@@ -12,6 +12,9 @@ from crec_lab.data.scenes import built_in_scenes
 
 OFFICIAL_TRAINING_EXPRESSIONS = {"refcoco": 120_624, "refcoco+": 120_191, "refcocog": 80_512}
 
+# By the arguments of load_dataset, which hands each out once.
+READ_EARLY: dict[tuple[PathLike | None, ...], Dataset] = {}
+
 log = logging.getLogger(__name__)
 
 
@@ -27,6 +30,8 @@ def load_dataset(
 
     With `expressions`, a CSV file, `data` is a COCO instances file.
     """
+    if early := READ_EARLY.pop((data, dataset, split_by, expressions), None):
+        return early
     if expressions is not None:
         if data is None or dataset or split_by:
             raise InputError(
