@@ -1,14 +1,12 @@
 """What each command does. Imports wait until then, so that --help answers at once."""
 
-import sys
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import partial
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 import crec_lab
 from crec_lab._support.errors import InputError
+from crec_lab.cli.head_start import reading_meanwhile
 from crec_lab.config import CACHE_KINDS, DEFAULT_METHODS, SETTING_NAMES
 
 
@@ -55,7 +53,7 @@ def compare(
     """Train methods through the tasks, and report how much each forgets."""
     overrides = {name: options.pop(name) for name in SETTING_NAMES if name in options}
     overrides |= dict(settings)
-    with _reading_meanwhile(options):
+    with reading_meanwhile(options):
         from crec_lab._support.files import write_whole
         from crec_lab._support.spreadsheets import write_csv
         from crec_lab.experiments.compare import finish
@@ -75,21 +73,6 @@ def compare(
     write_csv(crec_lab.results_table(runs), folder / "results.csv")
     write_whole(folder / "forgetting.png", crec_lab.plot_forgetting(runs).png())
     print(f"Wrote {folder / 'results.csv'} and {folder / 'forgetting.png'}.")
-
-
-@contextmanager
-def _reading_meanwhile(options: dict[str, Any]) -> Iterator[None]:
-    """Reading the data and importing torch each take seconds, and each needs only one core."""
-    if "torch" in sys.modules:
-        yield
-        return
-    from crec_lab.data.sources import READ_EARLY, load_dataset
-    from crec_lab.experiments.pool import in_background
-
-    source = {name: options.get(name) for name in ("data", "dataset", "split_by", "expressions")}
-    with in_background(partial(load_dataset, **source)) as dataset:
-        yield
-        READ_EARLY[tuple(source.values())] = dataset()
 
 
 def sweep(

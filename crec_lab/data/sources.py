@@ -30,6 +30,9 @@ def load_dataset(
 
     With `expressions`, a CSV file, `data` is a COCO instances file.
     """
+    if data is None and expressions is None and dataset not in (None, "scenes"):
+        require_choice("dataset", dataset, ["scenes", *OFFICIAL_SPLIT_BY])
+        log.warning("No data path was given, so these are the built-in scenes, not %s.", dataset)
     if early := READ_EARLY.pop((data, dataset, split_by, expressions), None):
         return early
     if expressions is not None:
@@ -40,9 +43,6 @@ def load_dataset(
         return load_own(data, expressions)
     if data is not None:
         return load_refer(data, dataset, split_by)
-    if dataset not in (None, "scenes"):
-        require_choice("dataset", dataset, ["scenes", *OFFICIAL_SPLIT_BY])
-        log.warning("No data path was given, so these are the built-in scenes, not %s.", dataset)
     return load_refer(built_in_scenes(), split_by=split_by)
 
 

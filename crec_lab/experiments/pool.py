@@ -4,21 +4,19 @@ import atexit
 import gc
 import os
 import sys
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from multiprocessing import Pipe
 from pathlib import Path
-from threading import RLock, Thread
-from typing import Any, TypeVar
+from threading import Thread
+from typing import Any
 
 from joblib import cpu_count
 from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
-from tqdm import tqdm
 
 from crec_lab._support.errors import InputError, require_integer
-
-T = TypeVar("T")
+from crec_lab._support.fingerprints import is_installed
 
 MOST_WORKERS = 4  # by default; each takes about half a gigabyte
 IDLE_SECONDS = 300  # workers stay this long, so that the next call need not import torch again
@@ -36,22 +34,19 @@ def count_workers(asked: int | None, threads: int) -> int:
     return asked
 
 
-@contextmanager
-def in_background(call: Callable[[], T]) -> Iterator[Callable[[], T]]:
-    """Yields a function that waits for the call's result. Its process ends with the block."""
-    worker = _new_worker("1")
-    try:
-        yield worker.submit(call).result
-    finally:
-        worker.shutdown(kill_workers=True)
-
-
 def start_early(workers: int) -> None:
-    """Lets the workers import the library while the caller prepares the data."""
+    """Lets several workers import the library while the caller prepares the data."""
+
+    def load(worker: ProcessPoolExecutor) -> Future[None]:
+        with suppress(RuntimeError):  # it has been shut down meanwhile
+            return worker.submit(exec, "import crec_lab.experiments.compare")
+        return Future()
+
     idle = _idle_workers(threads := _threads_each(workers))
-    while len(idle) < workers:
-        idle.append(_new_worker(threads))
-        idle[-1].submit(exec, "import crec_lab.experiments.compare")
+    if not idle:
+        idle += [_new_worker(threads) for _ in range(workers)]
+        last, *others = idle  # it waits for a turn, so that the caller keeps a core
+        [*map(load, others)][0].add_done_callback(lambda _: load(last))
 
 
 def in_workers(
@@ -89,8 +84,6 @@ def _threads_each(workers: int) -> str:
 
 def _idle_workers(threads: str) -> list[ProcessPoolExecutor]:
     """A worker that started before a user's module was edited would hold the old code."""
-    from crec_lab._support.fingerprints import is_installed  # loads torch, unlike in_background
-
     own = [module for name, module in sys.modules.copy().items() if not is_installed(name)]
     files = [Path(file) for module in own if isinstance(file := vars(module).get("__file__"), str)]
     edits = [(file, file.stat().st_mtime_ns) for file in files if file.exists()]
@@ -117,6 +110,5 @@ def _end_with_parent(lifeline: Any) -> None:
             lifeline.recv()
         os._exit(1)
 
-    tqdm.set_lock(RLock())  # its own is a semaphore, which a killed process would leave behind
     atexit.register(gc.freeze)  # the parent waits for this process to end
     Thread(target=watch, daemon=True).start()

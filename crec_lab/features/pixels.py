@@ -1,5 +1,7 @@
 """Features with no network: a small copy of the crop, cut into cells."""
 
+from typing import Any
+
 import numpy as np
 import PIL.Image
 
@@ -18,13 +20,13 @@ class PixelExtractor:
 
     def __call__(self, photo: PIL.Image.Image, xywh: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         corners = [(x, y, x + max(w, 1), y + max(h, 1)) for x, y, w, h in xywh.round().tolist()]
-        crops = [photo.crop(box) for box in corners]
-        ink = 1 - self._cells(crops, COLOUR_PIXELS)
-        grey = self._cells([crop.convert("L") for crop in crops], SHAPE_PIXELS)
+        ink = 1 - self._cells(photo, corners, COLOUR_PIXELS)
+        grey = self._cells(photo.convert("L"), corners, SHAPE_PIXELS)
         grey -= grey.mean(axis=(1, 2), keepdims=True)
         return ink, grey / (grey.std(axis=(1, 2), keepdims=True) + 1e-3)
 
-    def _cells(self, crops: list[PIL.Image.Image], side: int) -> np.ndarray:
+    def _cells(self, photo: PIL.Image.Image, corners: list[Any], side: int) -> np.ndarray:
+        crops = [photo if box == (0, 0, *photo.size) else photo.crop(box) for box in corners]
         size = (self.grid * side, self.grid * side)
         small = b"".join(crop.resize(size, PIL.Image.Resampling.BOX).tobytes() for crop in crops)
         pixels = np.frombuffer(small, np.uint8)

@@ -27,4 +27,4 @@ def evaluating(model: nn.Module) -> Iterator[None]:
     finally:
         torch.backends.cudnn.enabled = cudnn
         for layer, training in modes.items():
-            layer.training = training
+            vars(layer)["training"] = training  # ten times as fast as a module's own setattr
