@@ -131,7 +131,7 @@ def regions_of(boxes: Boxes, images: np.ndarray) -> tuple[np.ndarray, np.ndarray
 
 
 def _distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """As np.unique with the inverse, in a third of the time on a batch's few values."""
+    """As np.unique with the inverse, in fewer calls: this runs several times a step."""
     ordered = np.sort(values)
     distinct = np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
     return distinct, distinct.searchsorted(values)

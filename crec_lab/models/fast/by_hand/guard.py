@@ -11,7 +11,7 @@ from crec_lab.batching.batch import Batch
 from crec_lab.models.fast.by_hand.tape import Weights
 from crec_lab.models.fast.layers import Dropout, RowNorm
 
-WIDEST, MOST_CELLS = 128, 9  # beyond these the arithmetic leads, and torch's threads win
+WIDEST, MOST_CELLS = 128, 9  # written for laptop sizes; larger ones are left to torch
 PRECISIONS = torch.float32, torch.float64
 
 _VIEWS: WeakKeyDictionary[nn.Module, tuple[list[int], Weights]] = WeakKeyDictionary()
@@ -68,7 +68,7 @@ def _weights(model: nn.Module, layers: list[Any]) -> Weights:
 
 
 def _layers(model: nn.Module) -> list[Any]:
-    """As modules(), in a fifth of the time."""
+    """As modules(), without building their names."""
     layers: list[Any] = [model]
     for layer in layers:
         layers += layer._modules.values()
