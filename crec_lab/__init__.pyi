@@ -8,6 +8,8 @@ from .experiments.compare import compare as compare
 from .experiments.compare import run as run
 from .experiments.tables import results_table as results_table
 from .experiments.tables import summary_table as summary_table
+from .methods.agem import AGEM as AGEM
+from .methods.der import DERPlusPlus as DERPlusPlus
 from .methods.dmm import DMM as DMM
 from .methods.dmm_plus import DMMPlusPlus as DMMPlusPlus
 from .methods.er import ER as ER
@@ -15,12 +17,15 @@ from .methods.ewc import EWC as EWC
 from .methods.finetune import Finetune as Finetune
 from .methods.gdumb import GDumb as GDumb
 from .methods.joint import Joint as Joint
+from .methods.lexicon import Lexicon as Lexicon
+from .methods.lwf import LwF as LwF
 from .methods.mas import MAS as MAS
 from .methods.mem import MEM as MEM
 from .methods.method import Method as Method
 from .methods.method import Task as Task
 from .methods.nem import NEM as NEM
 from .methods.replay import Replay as Replay
+from .methods.si import SI as SI
 from .methods.wim import WIM as WIM
 from .models.backbone import Backbone as Backbone
 from .models.backbone import Output as Output
@@ -33,9 +38,11 @@ from .views.explorers.grounding import explore_grounding as explore_grounding
 from .views.explorers.importance import explore_importance as explore_importance
 from .views.explorers.tasks import explore_tasks as explore_tasks
 from .views.figures.buffer import plot_buffer as plot_buffer
+from .views.figures.capacity import plot_capacity as plot_capacity
 from .views.figures.curves import plot_accuracy_matrix as plot_accuracy_matrix
 from .views.figures.curves import plot_curve as plot_curve
 from .views.figures.curves import plot_forgetting as plot_forgetting
+from .views.figures.errors import plot_errors as plot_errors
 from .views.figures.grounding import plot_grounding as plot_grounding
 from .views.figures.importance import plot_importance as plot_importance
 from .views.figures.reasons import plot_reasons as plot_reasons

@@ -1,7 +1,6 @@
 """A benchmark: a dataset split into tasks, with everything that a model reads from it."""
 
 import hashlib
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +14,7 @@ from crec_lab._support.files import PathLike
 from crec_lab.data.attributes import Attributes, find_attributes
 from crec_lab.data.dataset import SPLITS, Dataset
 from crec_lab.data.sources import load_dataset, size_caveats
+from crec_lab.data.streams import as_worded_in, is_stream
 from crec_lab.data.tasks import Grouping, TaskSplit, split_into_tasks
 from crec_lab.data.vocabulary import Vocabulary
 from crec_lab.features.options import choose_options
@@ -94,10 +94,11 @@ def load_benchmark(
     splits = split_into_tasks(loaded, tasks)
     _require_examples(loaded, splits)
     regions = prepare_regions(loaded, options)
+    worded = as_worded_in(loaded, tasks)
     return Benchmark(
-        dataset=loaded,
+        dataset=worded,
         tasks=splits,
-        vocabulary=Vocabulary.of(loaded, min_word_count, 20 if loaded.name == "refcocog" else 10),
+        vocabulary=Vocabulary.of(worded, min_word_count, 20 if loaded.name == "refcocog" else 10),
         attributes=find_attributes(loaded),
         objects=regions.objects,
         candidates=regions.candidates,
@@ -106,17 +107,19 @@ def load_benchmark(
             "dataset": loaded.name if data and not expressions else None,
             "expressions": _absolute(expressions),
             "split_by": split_by,
-            "tasks": (
-                {task.name: sorted(sum(task.ids.values(), [])) for task in splits}
-                if isinstance(tasks, Mapping)
-                else [list(task.supercategories) for task in splits]
-            ),
+            "tasks": tasks if is_stream(loaded, tasks) else _spelled_out(splits),
             "min_word_count": min_word_count,
             **options.as_source(),
         },
         extractor=regions.extractor,
         caveats=(*regions.caveats, *size_caveats(loaded)),
     )
+
+
+def _spelled_out(tasks: list[TaskSplit]) -> Grouping:
+    if tasks[0].supercategories:
+        return [list(task.supercategories) for task in tasks]
+    return {task.name: sorted(sum(task.ids.values(), [])) for task in tasks}
 
 
 def _absolute(path: PathLike | None) -> str | None:

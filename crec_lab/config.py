@@ -26,6 +26,7 @@ class Settings:
     epochs: int = 4  # per task
     first_task_epochs: int | None = None  # None: as `epochs`
     joint_epochs: int | None = None  # None: as `epochs`
+    min_steps: int = 0  # a smaller task gets more epochs
     batch_size: int = 180  # in expressions
     optimizer: str = "adam"  # or "sgd", or your own as module:name
     learning_rate: float = 6e-3
@@ -52,7 +53,8 @@ class Settings:
         for name in ("first_task_epochs", "joint_epochs"):
             if getattr(self, name) is not None:
                 require_integer(name, getattr(self, name), 1)
-        require_integer("threads", self.threads, 0)
+        for name in ("min_steps", "threads"):
+            require_integer(name, getattr(self, name), 0)
         for name in ("margin", "learning_rate", "gradient_clip"):
             require_number(name, getattr(self, name))
         for name in ("word_dropout", "same_category_chance", "adam_beta1", "adam_beta2"):
@@ -110,4 +112,6 @@ def make_settings(recipe: str, n_tasks: int, **overrides: Any) -> Settings:
     if recipe == "paper" and "epochs" not in overrides:
         values["first_task_epochs"] = 40 if n_tasks == 5 else None
         values["joint_epochs"] = 26  # 30,000 batches of 15 of RefCOCO's 16,994 training images
+    if "epochs" in overrides:
+        values["min_steps"] = 0
     return Settings(**values | overrides)

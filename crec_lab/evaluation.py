@@ -24,24 +24,31 @@ class Predictions(NamedTuple):
     choice: np.ndarray  # (examples,), a row of the candidates
     correct: np.ndarray  # (examples,)
     module_weights: np.ndarray  # (examples, 3), NaN without a candidate or modules
+    correct_if_limited: np.ndarray  # (examples,), had it chosen among the allowed categories only
 
 
 @torch.no_grad()
-def predict(model: Backbone, loader: Loader, ids: Ids) -> Predictions:
-    examples = np.asarray(ids)
-    choice = np.full(len(examples), NO_CANDIDATE)
+def predict(
+    model: Backbone, loader: Loader, ids: Ids, allowed: np.ndarray | None = None
+) -> Predictions:
+    """`allowed` is a mask of shape (examples, categories)."""
+    examples, benchmark = np.asarray(ids), loader.benchmark
+    choice, limited = np.full((2, len(examples)), NO_CANDIDATE)
     weights = np.full((len(examples), 3), np.nan, dtype=np.float32)
     with evaluating(model):
         for part in _parts(loader, examples):
             batch, candidates = loader.candidate_batch(examples[part])
             output = answer(model, batch)
             owner, score = batch.pairs.expression.cpu().numpy(), output.score.cpu().numpy()
-            best_first = np.lexsort((-score, owner))
-            best = best_first[owner.searchsorted(np.arange(len(part)))]
-            choice[part] = candidates[best]
+            choice[part] = candidates[best := _best_of_each(owner, score)]
             if output.module_weights is not None:
                 weights[part] = output.module_weights.cpu().numpy()[best]
-    return Predictions(choice, is_correct(loader.benchmark, examples, choice), weights)
+            if allowed is not None:
+                may = allowed[part[owner], benchmark.candidates.boxes.category[candidates]]
+                best = _best_of_each(owner, np.where(may, score, -np.inf))
+                limited[part] = np.where(may[best], candidates[best], NO_CANDIDATE)
+    correct, if_limited = (is_correct(benchmark, examples, picks) for picks in (choice, limited))
+    return Predictions(choice, correct, weights, if_limited)
 
 
 def answer(model: Backbone, batch: Batch) -> Output:
@@ -68,6 +75,11 @@ def is_correct(benchmark: Benchmark, ids: np.ndarray, choice: np.ndarray) -> np.
         return choice == targets
     overlap = iou(benchmark.candidates.boxes.xywh[choice], benchmark.objects.boxes.xywh[targets])
     return (choice != NO_CANDIDATE) & (overlap > 0.5)
+
+
+def _best_of_each(owner: np.ndarray, score: np.ndarray) -> np.ndarray:
+    """The position of each owner's highest score. The owners are in order."""
+    return np.lexsort((-score, owner))[np.flatnonzero(np.diff(owner, prepend=-1))]
 
 
 def _parts(loader: Loader, ids: np.ndarray) -> Iterator[np.ndarray]:

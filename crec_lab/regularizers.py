@@ -17,6 +17,18 @@ def flat_parameters(model: nn.Module) -> Tensor:
     return torch.cat([parameter.flatten() for parameter in model.parameters()])
 
 
+def flat_gradients(model: nn.Module) -> Tensor:
+    gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in model.parameters()]
+    return torch.cat([gradient.flatten() for gradient in gradients])
+
+
+def set_gradients(model: nn.Module, vector: Tensor) -> None:
+    for parameter, gradient in zip(
+        model.parameters(), by_name(model, vector).values(), strict=True
+    ):
+        parameter.grad = gradient if parameter.requires_grad else None
+
+
 def by_name(model: nn.Module, vector: Tensor) -> dict[str, Tensor]:
     """Cuts a flat vector into views, one for each parameter."""
     parameters = dict(model.named_parameters())

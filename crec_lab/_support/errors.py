@@ -30,6 +30,12 @@ def require_number(what: str, value: object, low: float = 0, high: float = math.
         raise InputError(f"{what} must be a number, {low:g} or more{limit}; got {value!r}.")
 
 
+def require_positive(what: str, value: object) -> None:
+    require_number(what, value)
+    if not value:
+        raise InputError(f"{what} must be above 0; got {value!r}.")
+
+
 def require_returned(hook: str, value: object, kind: type, shape: Sequence[int] = ()) -> None:
     """For what a user's hook gives back. The shape () takes any tensor of a single number."""
     if not isinstance(value, kind):

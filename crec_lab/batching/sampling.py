@@ -18,10 +18,13 @@ def shuffled_batches(
     _, image_number = np.unique(image, return_inverse=True)
     order = np.lexsort((ref, torch.randperm(int(image_number.max()) + 1).numpy()[image_number]))
     ref_starts = np.flatnonzero(np.diff(ref[order], prepend=-1))
-    count = max(1, round(len(ids) / size))
-    batch_of_ref = ref_starts * count // len(ids)
+    batch_of_ref = ref_starts * batch_count(len(ids), size) // len(ids)
     cuts = ref_starts[1:][np.diff(batch_of_ref) > 0]
     return [batch.tolist() for batch in np.split(np.asarray(ids)[order], cuts)]
+
+
+def batch_count(examples: int, size: int) -> int:
+    return max(1, round(examples / size))
 
 
 def draw_negatives(

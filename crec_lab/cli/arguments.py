@@ -71,7 +71,10 @@ def _dataset_options(parser: Parser, with_tasks: bool = True) -> None:
     add("--split-by", metavar="NAME", help="default: unc, and umd for refcocog")
     add("--expressions", metavar="CSV", help="your own expressions; PATH is then a COCO JSON file")
     if with_tasks:
-        add("--tasks", help="5 (default), 10, or supercategories in order: person,animal+food")
+        add(
+            "--tasks",
+            help="5 (default), 10, languages, clues, or groups in order: person,animal+food",
+        )
 
 
 def _feature_options(parser: Parser) -> None:

@@ -38,7 +38,7 @@ def answers(model: Backbone, benchmark: Benchmark, split: str = "test") -> pd.Da
     tasks = [task.ids[split] for task in benchmark.tasks]
     ids, dataset = np.concatenate(tasks), benchmark.dataset
     loader = Loader(benchmark, Settings(), model.reads_whole_images)
-    choice, correct, weights = predict(model, loader, ids)
+    choice, correct, weights, _ = predict(model, loader, ids)
     names = np.array([category.name for category in dataset.categories])
     columns = {
         "text": [dataset.examples[id].text for id in ids],

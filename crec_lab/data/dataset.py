@@ -45,6 +45,7 @@ class Dataset:
     objects: Boxes
     examples: list[Example]  # ordered by target, so by image; an example's id is its position
     folder: Path  # where the search for photographs starts
+    original: "Dataset | None" = None  # if this one is a translation
 
     def __repr__(self) -> str:
         refs = len({example.ref_id for example in self.examples})

@@ -1,4 +1,4 @@
-"""Splits a dataset into tasks by the supercategory of each target, or by lists of ids."""
+"""Splits a dataset into tasks by the supercategory of each target, by its words, or by ids."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -9,6 +9,7 @@ import numpy as np
 
 from crec_lab._support.errors import InputError, require_choice
 from crec_lab.data.dataset import OWN_DATA, SPLITS, Dataset
+from crec_lab.data.streams import STREAMS, is_stream, task_names
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,10 +36,14 @@ def split_into_tasks(dataset: Dataset, tasks: Grouping = None) -> list[TaskSplit
 
     A group may name categories too. What is in no group is never a target, but remains as a
     distractor. The default is 5, and for a user's own data one task for each supercategory.
-    A dict gives each task's name and its examples' ids, of all splits together.
+    A dict gives each task's name and its examples' ids, of all splits together. The scenes also
+    have the streams "languages" and "clues".
     """
     if isinstance(tasks, Mapping) and tasks:
         return [_task_of_ids(dataset, name, ids) for name, ids in tasks.items()]
+    if is_stream(dataset, tasks):
+        names = np.array(task_names(dataset.original or dataset, stream := str(tasks)))
+        return [_task_of_ids(dataset, n, np.flatnonzero(names == n)) for n in STREAMS[stream]]
     groups = _groups(dataset, tasks)
     splits = [TaskSplit("+".join(g), g, {split: [] for split in SPLITS}) for g in groups]
     task_of = {name: task for task in splits for name in task.supercategories}

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import pandas as pd
+from tqdm import tqdm
 
 from crec_lab.metrics import METRICS
 from crec_lab.models.backbone import MODULES
@@ -28,6 +29,9 @@ def results_table(runs: Iterable[Run], definition: str = "paper") -> pd.DataFram
             "features": run.data["source"]["features"],
             "boxes": run.data["source"]["boxes"],
             "caveats": " ".join(run.data["caveats"]),
+            "LA_task_known": run.pooled("task_known"),
+            "wrong_kind": run.pooled("wrong_kind"),
+            "state_bytes": max(stage.get("bytes", float("nan")) for stage in run.stages),
         }
         for run in runs
     )
@@ -41,6 +45,7 @@ def summary_table(runs: Iterable[Run], definition: str = "paper") -> pd.DataFram
     table["seeds"] = by_method.size()
     table["steps"] = by_method["steps"].mean().round().astype(int)
     table["seconds"] = by_method["seconds"].mean().round().astype(int)
+    table["state"] = by_method["state_bytes"].mean().map(in_bytes)
     table.columns.name = short_provenance(runs[0])
     return table.rename_axis(index=None)
 
@@ -49,6 +54,10 @@ def mean_and_spread(values: pd.Series) -> str:
     if values.isna().all():
         return "-"
     return f"{values.mean():.1f}" + (f" ± {values.std():.1f}" if len(values) > 1 else "")
+
+
+def in_bytes(size: float) -> str:
+    return "" if pd.isna(size) else tqdm.format_sizeof(size, "B") if size else "0"
 
 
 def short_provenance(run: Run) -> str:

@@ -3,6 +3,8 @@
 from typing import Any
 
 from crec_lab._support.errors import require_choice
+from crec_lab.methods.agem import AGEM
+from crec_lab.methods.der import DERPlusPlus
 from crec_lab.methods.dmm import DMM, NaiveDual
 from crec_lab.methods.dmm_plus import DMMPlusPlus
 from crec_lab.methods.er import ER
@@ -10,11 +12,14 @@ from crec_lab.methods.ewc import EWC
 from crec_lab.methods.finetune import Finetune
 from crec_lab.methods.gdumb import GDumb
 from crec_lab.methods.joint import Joint
+from crec_lab.methods.lexicon import Lexicon
+from crec_lab.methods.lwf import LwF
 from crec_lab.methods.mas import MAS
 from crec_lab.methods.mem import MEM
 from crec_lab.methods.method import Method
 from crec_lab.methods.nem import NEM
 from crec_lab.methods.replay import Replay
+from crec_lab.methods.si import SI
 from crec_lab.methods.wim import WIM
 
 # Each name is a class, and the options that the name fixes.
@@ -27,6 +32,11 @@ METHODS: dict[str, tuple[type[Method], dict[str, Any]]] = {
     "dmm": (DMM, {}),
     "dmm++": (DMMPlusPlus, {}),
     "er": (ER, {}),
+    "lwf": (LwF, {}),
+    "si": (SI, {}),
+    "agem": (AGEM, {}),
+    "der++": (DERPlusPlus, {}),
+    "lexicon": (Lexicon, {}),
     "n-im": (MAS, {}),
     "w-im": (WIM, {}),
     "n-em": (NEM, {}),

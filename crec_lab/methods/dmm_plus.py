@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from copy import deepcopy
 from dataclasses import dataclass
 
 import torch
@@ -14,10 +13,11 @@ from crec_lab.buffer import sample
 from crec_lab.methods._babble import babble_loss, count_words
 from crec_lab.methods.er import ER
 from crec_lab.methods.method import Task
+from crec_lab.methods.step_back import StepBack
 
 
 @dataclass(eq=False, kw_only=True)
-class DMMPlusPlus(ER):
+class DMMPlusPlus(ER, StepBack):
     """Replay and babble about every category, quick words, and a step back after each task."""
 
     replay_size: int = 120
@@ -25,16 +25,13 @@ class DMMPlusPlus(ER):
     replay_weight: float = 0.1  # small, or the buffer is learned by heart
     babble_weight: float = 1.0
     word_speed: float = 8.0  # what one word's vector learns cannot disturb another word
-    step_back: float = 0.3  # the share of each task's change in the weights that is undone
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_flag("coverage", self.coverage)
         for name in ("replay_weight", "babble_weight", "word_speed"):
             require_number(name, getattr(self, name))
-        require_number("step_back", self.step_back, high=1)
         self.word_counts = torch.tensor(0.0)
-        self.old_weights: dict[str, Tensor] = {}
 
     def begin_task(self, task: Task) -> Task:
         words = self.model.word_embedding().num_embeddings
@@ -55,14 +52,6 @@ class DMMPlusPlus(ER):
         if self.buffer:  # from the second task on
             vectors += (self.word_speed - 1) * (vectors - before)
         return loss
-
-    def end_task(self, task: Task) -> None:
-        weights = self.model.state_dict()  # with BatchNorm's statistics
-        for name, old in self.old_weights.items():
-            if old.is_floating_point():
-                weights[name].lerp_(old, self.step_back)
-        self.old_weights = deepcopy(weights)
-        super().end_task(task)
 
     def _refill_buffer(self, task: Task) -> None:
         if self.coverage:

@@ -4,15 +4,22 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from crec_lab._support.errors import require_choice
 from crec_lab.methods.nem import NEM
 
 
 @dataclass(eq=False, kw_only=True)
 class MEM(NEM):
-    """Modular explicit memory: the score is w_sub · ℓ, and ties go to the larger w_sub."""
+    """Modular explicit memory: the score is w_sub · ℓ."""
+
+    ties: str = "lot"  # or "weight": the larger w_sub, which fills the buffer with near copies
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_choice("ties", self.ties, ("lot", "weight"))
 
     def score(self, assessed: dict[str, Tensor]) -> Tensor:
         return assessed["subject_weight"] * assessed["loss"]
 
     def tie_break(self, assessed: dict[str, Tensor]) -> Tensor:
-        return -assessed["subject_weight"]
+        return assessed["random_rank"] if self.ties == "lot" else -assessed["subject_weight"]

@@ -13,7 +13,7 @@ from safetensors import SafetensorError, safe_open
 from crec_lab._support.errors import InputError
 from crec_lab._support.files import damaged, require_readable, write_whole
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _COLLECTIONS = {"list": list, "tuple": tuple, "set": set}
 
 
@@ -46,6 +46,9 @@ def _outline(value: Any, where: str, tensors: dict[str, torch.Tensor]) -> Any:
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
         tensors[key := str(len(tensors))] = torch.from_numpy(value.copy())
         return {"array": key}
+    if isinstance(value, torch.Tensor) and value.is_sparse:
+        parts = value.coalesce().indices(), value.coalesce().values(), tuple(value.shape)
+        return {"sparse": _outline(parts, where, tensors)}
     if isinstance(value, torch.Tensor):
         tensors[key := str(len(tensors))] = value.detach().cpu().contiguous().clone()
         return {"tensor" if value.is_cpu else "device_tensor": key}
@@ -69,6 +72,8 @@ def _fill(outline: Any, file: Any, device: str) -> Any:
     [(kind, content)] = outline.items()
     if kind == "dict":
         return {_fill(key, file, device): _fill(item, file, device) for key, item in content}
+    if kind == "sparse":
+        return torch.sparse_coo_tensor(*_fill(content, file, device), check_invariants=True)
     if kind in _COLLECTIONS:
         return _COLLECTIONS[kind](_fill(item, file, device) for item in content)
     tensor = file.get_tensor(content).clone()  # or it would keep the file open

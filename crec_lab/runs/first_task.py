@@ -3,12 +3,38 @@
 from pathlib import Path
 
 from crec_lab._support.fingerprints import fingerprint
-from crec_lab.methods import DMM, ER, EWC, MAS, MEM, NEM, WIM, Finetune, NaiveDual
+from crec_lab.methods import (
+    AGEM,
+    DMM,
+    ER,
+    EWC,
+    MAS,
+    MEM,
+    NEM,
+    WIM,
+    DERPlusPlus,
+    Finetune,
+    LwF,
+    NaiveDual,
+)
 from crec_lab.methods._options import options_of
 from crec_lab.methods.method import Method
 from crec_lab.runs.identity import is_patched
 
-BEGIN_AS_FINETUNING = (Finetune, MAS, EWC, WIM, NEM, MEM, ER, DMM, NaiveDual)
+BEGIN_AS_FINETUNING = (
+    Finetune,
+    MAS,
+    EWC,
+    WIM,
+    NEM,
+    MEM,
+    ER,
+    DMM,
+    NaiveDual,
+    LwF,
+    AGEM,
+    DERPlusPlus,
+)
 
 
 def begins_as_finetuning(method: Method) -> bool:

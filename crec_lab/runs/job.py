@@ -1,5 +1,6 @@
 """One method, benchmark, seed and settings: from the request to the saved run."""
 
+import math
 import re
 from contextlib import suppress
 from copy import deepcopy
@@ -18,6 +19,7 @@ from crec_lab._support.user_code import reference_to
 from crec_lab._support.version import __version__
 from crec_lab.batching.feed import Feed
 from crec_lab.batching.loader import Loader
+from crec_lab.batching.sampling import batch_count
 from crec_lab.benchmark import Benchmark
 from crec_lab.config import Settings
 from crec_lab.methods._options import options_of
@@ -175,11 +177,17 @@ class Job:
 
 
 def plan_tasks(benchmark: Benchmark, settings: Settings, merged: bool) -> list[Task]:
+    def plan(name: str, ids: list[int], epochs: int | None) -> Task:
+        enough = math.ceil(settings.min_steps / batch_count(len(ids), settings.batch_size))
+        return Task(name, ids, epochs or max(settings.epochs, enough))
+
     if merged:
         ids = sorted({id for task in benchmark.tasks for id in task.ids["train"]})
-        return [Task("all tasks", ids, settings.joint_epochs or settings.epochs)]
-    tasks = [Task(task.name, list(task.ids["train"]), settings.epochs) for task in benchmark.tasks]
-    return [tasks[0]._replace(epochs=settings.first_task_epochs or settings.epochs), *tasks[1:]]
+        return [plan("all tasks", ids, settings.joint_epochs)]
+    return [
+        plan(task.name, list(task.ids["train"]), None if number else settings.first_task_epochs)
+        for number, task in enumerate(benchmark.tasks)
+    ]
 
 
 def shapes_of(benchmark: Benchmark) -> Shapes:

@@ -19,6 +19,7 @@ from crec_lab.evaluation import predict
 from crec_lab.methods.method import Method, Task
 from crec_lab.runs.checkpoints import load_checkpoint, save_checkpoint
 from crec_lab.runs.first_task import trained_beside
+from crec_lab.runs.measures import categories_of, is_wrong_kind, state_bytes
 from crec_lab.runs.run import stage_file
 from crec_lab.runs.state import modes_of, restore, set_modes, state_of
 from crec_lab.trainer import Observer
@@ -60,6 +61,7 @@ class Journal(Observer):
         self.model, self.settings = method.model, method.model.settings
         self.splits = feed.loader.benchmark.tasks
         self.evaluated = [task.ids[self.settings.split] for task in self.splits]
+        self.categories = np.stack([categories_of(feed.loader.benchmark, t) for t in self.splits])
         self.probed = [ids[:PROBE_SIZE] for ids in self.evaluated]
         self.stages: list[dict[str, Any]] = []
         self.history: list[dict[str, Any]] = []
@@ -88,7 +90,7 @@ class Journal(Observer):
         if (self.folder / RESUME_FILE).exists():
             self._resume()
         else:
-            self._record_stage(steps=0, old_examples_read=0)
+            self._record_stage()
             self._probe(0.0, loss=None)
         return enumerate(tasks[self.tasks_done :], start=self.tasks_done)
 
@@ -139,7 +141,7 @@ class Journal(Observer):
 
     def after_task(self, task: Task) -> None:
         self.feed.was_read[task.ids] = False
-        self._record_stage(steps=self.now.steps, old_examples_read=int(self.feed.was_read.sum()))
+        self._record_stage()
         self.feed.was_read[:] = False
         self.now = TaskInProgress()
         self._save()
@@ -153,18 +155,28 @@ class Journal(Observer):
             self.now.best_accuracy = accuracy
             self.now.best_weights = deepcopy(self.model.state_dict())
 
-    def _record_stage(self, **counts: int) -> None:
+    def _record_stage(self) -> None:
         for name, parameter in self.model.named_parameters():
             if not parameter.isfinite().all():
                 raise InputError(f"The weights {name} are not finite. {TAME_IT}")
         ids = np.concatenate(self.evaluated)
-        choice, correct, weights = predict(self.model, self.feed.loader, ids)
+        benchmark, sizes = self.feed.loader.benchmark, [len(ids) for ids in self.evaluated]
+        found = predict(self.model, self.feed.loader, ids, self.categories.repeat(sizes, axis=0))
+        choice, correct, weights, task_known = found
         content = {"ids": ids, "choice": choice, "correct": correct}
         save_checkpoint(stage_file(self.folder, len(self.stages)), self._learned() | content)
         sums = np.nan_to_num(weights).sum(axis=0)
         mean_weights = (sums / sums.sum()).tolist() if sums.any() else []
-        accuracy = _by_task(correct, self.evaluated)
-        self.stages.append({"accuracy": accuracy, "module_weights": mean_weights, **counts})
+        shares = {
+            "accuracy": _by_task(correct, self.evaluated),
+            "task_known": _by_task(task_known, self.evaluated),
+            "wrong_kind": _by_task(is_wrong_kind(benchmark, ids, found), self.evaluated),
+        }
+        old = np.flatnonzero(self.feed.was_read)
+        kept = {"old_examples_read": len(old), "bytes": state_bytes(self.method, benchmark, old)}
+        self.stages.append(
+            shares | {"module_weights": mean_weights, "steps": self.now.steps} | kept
+        )
 
     def _probe(self, position: float, loss: float | None) -> None:
         correct = predict(self.model, self.feed.loader, np.concatenate(self.probed)).correct
@@ -195,7 +207,7 @@ class Journal(Observer):
 
     def _take_over(self, trained: dict[str, Any]) -> None:
         """Another run's first task, with the steps and seconds that it cost."""
-        self._take_progress(trained)
+        self._take_progress(trained | {"stages": self.stages})
         self.model.load_state_dict(trained["model"])
         self.now, self.interrupted = TaskInProgress(steps=trained["steps"]), None
 

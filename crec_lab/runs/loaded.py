@@ -28,13 +28,15 @@ def find_class(reference: str, base: type[T], folder: Path, digests: list[str]) 
     """The class of that name whose code trained the run; failing that, the latest."""
     module, _, name = reference.partition(":")
     named = [kind for kind in _subclasses(base) if kind.__qualname__ == name]
+    is_ours = module.startswith("crec_lab.")  # a user's class may have the name of one of ours
+    named = [kind for kind in named if kind.__module__.startswith("crec_lab.") == is_ours]
     if not named:
         raise InputError(
             f"This run's model needs your class {name}. First "
             + ("define it again." if module == "__main__" else f"run: import {module}")
         )
     for kind in reversed(named):
-        if class_digest(kind) in digests:
+        if is_ours or class_digest(kind) in digests:
             return kind
     _warn_of_edit(name, folder)
     return next((kind for kind in named if kind in CLASSES.get(folder, ())), named[-1])

@@ -53,11 +53,16 @@ def provenance(runs: Run | Iterable[Run]) -> list[str]:
     data, settings = runs[0].data, runs[0].settings
     backbones = dict.fromkeys(run.settings["backbone"].rpartition(":")[2] for run in runs)
     return [
-        f"{data['name']}, {len(runs[0].tasks)} tasks, {settings['split']} split; "
+        f"{data['name']}, {len(runs[0].tasks)} {tasks_word(runs[0])}, {settings['split']} split; "
         f"{', '.join(backbones)}; features: {data['source']['features']}; "
         f"{data['source']['boxes']} boxes.",
         *dict.fromkeys(caveat for run in runs for caveat in run.data["caveats"]),
     ]
+
+
+def tasks_word(run: Run) -> str:
+    """ "tasks", or a stream's name, as in "3 languages"."""
+    return stream if isinstance(stream := run.data["source"].get("tasks"), str) else "tasks"
 
 
 def _version(run: Run) -> str:

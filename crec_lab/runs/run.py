@@ -39,7 +39,7 @@ class Run:
     tasks: list[str]
     sizes: list[int]  # evaluated expressions in each task
     joint: bool
-    stages: list[dict[str, Any]]  # accuracy, module_weights, steps and old_examples_read
+    stages: list[dict[str, Any]]  # what was measured at each; docs/files.md lists it
     history: list[dict[str, Any]]  # loss and sampled accuracy within the tasks
     seconds: float
     code_version: str
@@ -66,6 +66,10 @@ class Run:
             undefined = dict.fromkeys(["AA", "FWT", "BWT"], float("nan"))
             return {"LA": last_accuracy(accuracy, self.sizes)} | undefined
         return summarize(accuracy, untrained, self.sizes, definition)
+
+    def pooled(self, name: str) -> float:
+        """A share that the last stage holds for each task, over all tasks. NaN if it lacks it."""
+        return last_accuracy([self.stages[-1].get(name, [np.nan] * len(self.sizes))], self.sizes)
 
     def checkpoint(self, stage: int = -1) -> dict[str, Any]:
         """The model's weights, the method's attributes and the predictions at that stage."""
@@ -115,7 +119,7 @@ def save_run(run: Run) -> None:
 def read_run(folder: Path) -> Run:
     record = read_record(folder / RECORD, FORMAT_VERSION)
     try:
-        record["settings"].setdefault("optimizer", "adam")  # format 1 knew no other
+        record["settings"] = {"optimizer": "adam", "min_steps": 0} | record["settings"]  # format 1
         return Run(**record, folder=folder)
     except (TypeError, KeyError, AttributeError) as error:
         raise damaged(folder / RECORD) from error

@@ -24,6 +24,7 @@ Slot = tuple[int, int]  # an example's id, and its task
 AS_TRAINED = "as trained"
 RULES = {
     "m-em": MEM(),
+    "m-em, ties by weight": MEM(ties="weight"),
     "n-em": NEM(),
     "random": MEM(selection="random"),
     "high": MEM(selection="high"),

@@ -33,6 +33,11 @@ _LOOKS = {
     "dmm": ("#0072B2", "D"),
     "er": ("#56B4E9", "P"),
     "dmm++": ("#7B3FBF", "d"),
+    "lexicon": ("#AA3377", "p"),
+    "lwf": ("#8C6D31", "H"),
+    "si": ("#6B8E23", "8"),
+    "agem": ("#EE8866", "1"),
+    "der++": ("#5577AA", "x"),
     "w-im": ("#999933", "<"),
     "n-em": ("#882255", ">"),
     "m-em": ("#332288", "X"),
@@ -55,17 +60,11 @@ _LOOK: dict[Any, Any] = {
 }
 
 
-def look_of(method: str, among: Iterable[str] = ()) -> tuple[str, str]:
-    """The colour and marker go by the name, unless an earlier method of `among` has that colour."""
-    free, looks = list(_OTHER_COLOURS), {}
-    for name in dict.fromkeys([*among, method]):
-        if not (look := _LOOKS.get(SYNONYMS.get(name, name))):
-            number, free = zlib.crc32(name.encode()), free or list(_OTHER_COLOURS)
-            wanted = _OTHER_COLOURS[number % 7]
-            look = wanted if wanted in free else free[0], _OTHER_MARKERS[number % 11]
-            free.remove(look[0])
-        looks[name] = look
-    colour, marker = looks[method]
+def look_of(method: str) -> tuple[str, str]:
+    """The colour and marker, which depend on nothing but the name."""
+    number = zlib.crc32(method.encode())
+    other = _OTHER_COLOURS[number % 7], _OTHER_MARKERS[number % 11]
+    colour, marker = _LOOKS.get(SYNONYMS.get(method, method), other)
     return rcParams["text.color"] if colour == "ink" else colour, marker
 
 
@@ -150,7 +149,7 @@ class Panel:
 
     def legend(self, above: bool = False) -> None:
         if not self.picture:
-            self.axes.legend(frameon=True)
+            self.axes.legend()
         elif above:
             self.picture.legend(loc="upper center", ncols=3)
         else:

@@ -10,9 +10,11 @@ from crec_lab.experiments.reports.published import KEYS, published_results
 from crec_lab.experiments.tables import results_table
 from crec_lab.metrics import METRICS
 from crec_lab.models.backbone import MODULES
-from crec_lab.runs.names import label
+from crec_lab.views.figures.capacity import family_of
 
 MAIN = ["joint", "finetune", "mas", "gdumb", "ewc", "dmm", "er", "dmm++"]
+MAIN += ["lwf", "si", "agem", "der++", "lexicon"]
+EXTRAS = ["LA_task_known", "state_bytes"]
 PARTS = ["finetune", "mas", "w-im", "n-em", "m-em", "n-im+n-em", "dmm"]
 RULES = ["m-em", "m-em-random", "m-em-high"]
 WEIGHTS = [f"w_{module}" for module in MODULES]
@@ -50,7 +52,7 @@ def make_tables(experiments: list[Experiment]) -> list[Table]:
 
 def summarize_seeds(results: pd.DataFrame, has_paper_tasks: bool = True) -> pd.DataFrame:
     """From one experiment's row per run to a row per method, with the paper's figures."""
-    by_method = results.groupby(KEYS, sort=False)[METRICS + WEIGHTS]
+    by_method = results.groupby(KEYS, sort=False)[METRICS + WEIGHTS + EXTRAS]
     columns = [
         by_method.size().rename("seeds"),
         by_method.mean(),
@@ -85,7 +87,7 @@ def _places(experiment: Experiment) -> Iterator[tuple[str, list[str]]]:
 def _by_capacity(experiment: Experiment) -> list[str]:
     """The methods that were run with another capacity, and with their usual one."""
     sizes = {run.method: run.options.get("capacity", 0) for run in experiment.runs}
-    family = {m: m.removesuffix(label("", {"capacity": size})) for m, size in sizes.items()}
+    family = {run.method: family_of(run) for run in experiment.runs}
     resized = {family[method] for method in family if family[method] != method}
     return sorted((m for m in family if family[m] in resized), key=lambda m: (family[m], sizes[m]))
 
@@ -93,6 +95,6 @@ def _by_capacity(experiment: Experiment) -> list[str]:
 def _table(name: str, rows: pd.DataFrame) -> Table:
     quantities = WEIGHTS if name == "table6" else METRICS
     columns = [f"{quantity}{kind}" for quantity in quantities for kind in ("", "_sd", "_paper")]
-    columns += ["gap_closed"] * (name != "table6")
+    columns += ["gap_closed", *EXTRAS] * (name != "table6")
     rows = rows[["experiment", "method", "seeds", *columns]].reset_index(drop=True)
     return Table(name, quantities, rows)

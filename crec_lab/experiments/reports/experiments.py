@@ -7,7 +7,7 @@ from typing import Any
 from crec_lab.config import PRESETS, choose_recipe
 from crec_lab.data.tasks import PAPER_TASKS
 from crec_lab.methods import METHODS, SYNONYMS, named_method
-from crec_lab.runs.names import label, versions_apart
+from crec_lab.runs.names import label, tasks_word, versions_apart
 from crec_lab.runs.run import Run
 
 NAMES = {"refcoco": "CRefCOCO", "refcoco+": "CRefCOCO+", "refcocog": "CRefCOCOg"}
@@ -46,9 +46,8 @@ def find_experiments(runs: Iterable[Run]) -> list[Experiment]:
 
 def _headline(run: Run) -> str:
     dataset, backbone = run.data["name"], run.settings["backbone"].rpartition(":")[2]
-    return (
-        f"{NAMES.get(dataset, dataset)}, {len(run.tasks):2} tasks, {NAMES.get(backbone, backbone)}"
-    )
+    tasks = f"{len(run.tasks):2} {tasks_word(run)}"
+    return f"{NAMES.get(dataset, dataset)}, {tasks}, {NAMES.get(backbone, backbone)}"
 
 
 def _conditions(run: Run) -> object:

@@ -6,11 +6,13 @@ from collections.abc import Iterable
 import pandas as pd
 
 from crec_lab.experiments.reports.contents import Table
+from crec_lab.experiments.tables import in_bytes
 
 LEGEND = (
     "Each cell is the mean ± standard deviation over the seeds; in brackets, the figure of "
     "Shen et al. (IEEE TIP 31, 2022). Gap closed: the share of the way from finetuning's LA to "
-    "joint training's."
+    "joint training's. Task known: with the candidates limited to the task's categories. State: "
+    "what the method keeps besides the model."
 )
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
@@ -26,6 +28,9 @@ def as_text(table: Table) -> pd.DataFrame:
         text[quantity] = [_cell(mean, spread, paper, digits) for mean, spread, paper in figures]
     if "gap_closed" in rows and rows.gap_closed.notna().any():
         text["Gap closed"] = [_number("{:.0f}%", share) for share in rows.gap_closed]
+    if "state_bytes" in rows and rows.state_bytes.notna().any():
+        text["LA, task known"] = [_number("{:.1f}", share) for share in rows.LA_task_known]
+        text["State"] = [in_bytes(size) for size in rows.state_bytes]
     return pd.DataFrame(text)
 
 

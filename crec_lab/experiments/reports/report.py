@@ -15,7 +15,9 @@ from crec_lab.experiments.reports.notes import notes_on
 from crec_lab.experiments.tables import results_table
 from crec_lab.runs.run import Run
 from crec_lab.views.figures.beside_paper import plot_beside_paper
+from crec_lab.views.figures.capacity import family_of, plot_capacity
 from crec_lab.views.figures.curves import plot_forgetting
+from crec_lab.views.figures.errors import plot_errors
 from crec_lab.views.style import png
 
 CAUTION = (
@@ -57,11 +59,20 @@ def _write_table(table: Table, experiments: list[Experiment], folder: Path) -> l
 
 
 def _write_curves(number: int, experiment: Experiment, folder: Path) -> list[str]:
-    name = f"curves-{number}-{re.sub(r'[^a-z0-9+]+', '-', experiment.title.lower())[:60]}.png"
-    main = [run for method in MAIN for run in experiment.runs if run.method == method]
-    write_whole(folder / name, plot_forgetting(main or experiment.runs).png())
+    name = f"{number}-{re.sub(r'[^a-z0-9+]+', '-', experiment.title.lower())[:60]}.png"
+    runs = experiment.runs
+    main = [run for method in MAIN for run in runs if run.method == method] or runs
+    figures = {"curves": ("Accuracy on each task as training goes on", plot_forgetting(main))}
+    if any("wrong_kind" in run.stages[-1] for run in main):
+        figures["errors"] = "The two errors", plot_errors(main)
+    resized = {family_of(run) for run in runs if family_of(run) != run.method}
+    sized = [run for run in runs if family_of(run) in {*resized, "joint", "finetune"}]
+    if len({run.options.get("capacity") for run in sized} - {None}) > 1:
+        figures["capacity"] = "LA against the size of the buffer", plot_capacity(sized)
+    for kind, (_, figure) in figures.items():
+        write_whole(folder / f"{kind}-{name}", png(figure))
     return [
         f"### {escape_markdown(experiment.title)}",
         "\n".join(f"- {escape_markdown(note)}" for note in notes_on(experiment)),
-        f"![Accuracy on each task as training goes on]({name})",
+        *(f"![{title}]({kind}-{name})" for kind, (title, _) in figures.items()),
     ]

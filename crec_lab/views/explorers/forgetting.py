@@ -6,8 +6,13 @@ from crec_lab.runs.names import comparable
 from crec_lab.runs.run import Run
 from crec_lab.views.explorers.explorer import Explorer, View, checkbox, dropdown
 from crec_lab.views.figures.curves import METRIC_TITLES, Quantity, plot_accuracy_matrix, plot_curve
+from crec_lab.views.figures.errors import plot_errors
 
-MATRIX = "matrix"
+MATRIX, ERRORS = "matrix", "errors"
+WHAT_THE_ERRORS_ARE = (
+    "For “left dog”, a cat is the wrong kind, and the right-hand dog is the wrong one. "
+    "If the task is known, only its own categories can be picked."
+)
 
 
 def explore_forgetting(runs: Run | Iterable[Run]) -> Explorer:
@@ -19,6 +24,7 @@ def explore_forgetting(runs: Run | Iterable[Run]) -> Explorer:
         *((f"Task {n}: {task}", n) for n, task in enumerate(everything[0].tasks, start=1)),
         *((title, metric) for metric, title in METRIC_TITLES.items()),
         ("Accuracy matrix", MATRIX),
+        ("Two errors: wrong kind and wrong one", ERRORS),
     ]
     continual = next((run.method for run in everything if not run.joint), methods[0])
 
@@ -35,6 +41,8 @@ def explore_forgetting(runs: Run | Iterable[Run]) -> Explorer:
         shown = [run for run in everything if ticked[f"show {run.method}"]]
         if not shown:
             return View(None, "Tick at least one method.")
+        if quantity == ERRORS:
+            return View(plot_errors(shown), WHAT_THE_ERRORS_ARE)
         notes = [
             "The task is being trained in the grey stretch." * isinstance(quantity, int),
             "Bands span the seeds." * (len({run.seed for run in shown}) > 1),

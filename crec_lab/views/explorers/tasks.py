@@ -1,9 +1,8 @@
 """The widget for regrouping and browsing the tasks."""
 
-from collections.abc import Mapping
-
 from crec_lab.benchmark import Benchmark
 from crec_lab.data.dataset import SPLITS, Dataset
+from crec_lab.data.streams import as_worded_in
 from crec_lab.data.tasks import Grouping, split_into_tasks
 from crec_lab.views.explorers.explorer import Explorer, View, dropdown, slider
 from crec_lab.views.figures.tasks import UNITS, plot_examples, plot_task_counts
@@ -15,7 +14,8 @@ def explore_tasks(source: Benchmark | Dataset, tasks: Grouping = None) -> Explor
     """Give each supercategory a task, and see the counts or browse a task's images."""
     if isinstance(source, Benchmark):
         tasks, source = tasks or source.source["tasks"], source.dataset
-    dataset, start = source, split_into_tasks(source, tasks)
+    dataset, start = as_worded_in(source, tasks), split_into_tasks(source, tasks)
+    by_kind = bool(start[0].supercategories)  # other tasks cannot be regrouped
     number_of = {name: n for n, task in enumerate(start, start=1) for name in task.supercategories}
     unused = [c.supercategory or c.name for c in dataset.categories if c.name not in number_of]
     names = list(dict.fromkeys([*number_of, *unused]))
@@ -23,7 +23,7 @@ def explore_tasks(source: Benchmark | Dataset, tasks: Grouping = None) -> Explor
     assignments = {
         f"task of {name}": dropdown(name, numbers, value=number_of.get(name, 0))
         for name in names
-        if not isinstance(tasks, Mapping)  # tasks given by their ids cannot be regrouped
+        if by_kind
     }
 
     def draw(
@@ -34,14 +34,15 @@ def explore_tasks(source: Benchmark | Dataset, tasks: Grouping = None) -> Explor
         )
         used = sorted(set(chosen.values()) - {0})
         regrouped = [[name for name in names if chosen[f"task of {name}"] == n] for n in used]
-        groups = tasks if isinstance(tasks, Mapping) else regrouped
+        groups = regrouped if by_kind else tasks
         if not groups:
             return View(None, "Give at least one supercategory a task.")
         if view == "Counts":
             recipe = ", ".join("+".join(group) for group in regrouped)
             caption = recipe and f'To train on these: tasks="{recipe}"'
             return View(plot_task_counts(dataset, groups, unit), caption)
-        shown = split_into_tasks(dataset, groups)[explorer.limit("task", len(groups)) - 1]
+        splits = split_into_tasks(dataset, groups)
+        shown = splits[explorer.limit("task", len(splits)) - 1]
         # One expression for each image, so that a page shows different scenes.
         ids = list({dataset.examples[id].image: id for id in shown.ids[split]}.values())
         if not ids:

@@ -1,0 +1,66 @@
+"""This lab's own method with no buffer. docs/lexicon.md explains it.
+
+What a model forgets is which noun means which kind. Sums cannot be forgotten, and three of them
+are all that a regression from words to looks needs.
+"""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from crec_lab._support.errors import require_number, require_positive
+from crec_lab.batching.batch import Batch
+from crec_lab.methods._bags import bag_of_words, empty_sums, looks
+from crec_lab.methods.method import Task
+from crec_lab.methods.step_back import StepBack
+from crec_lab.models.backbone import Backbone, Output
+
+
+@dataclass(eq=False, kw_only=True)
+class Lexicon(StepBack):
+    """Adds α · cos(the look that the words predict, the region's look) to every score."""
+
+    lexicon_weight: float = 0.5  # α
+    ridge: float = 1.0  # ρ
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_number("lexicon_weight", self.lexicon_weight)
+        require_positive("ridge", self.ridge)
+        self.sums: list[Tensor] = []  # A = Σ xxᵀ, B = Σ xyᵀ and C = Σ yyᵀ
+
+    def extend_model(self, model: Backbone) -> None:
+        model.register_forward_hook(lambda _, inputs, output: self.rescore(output, *inputs))
+
+    def begin_task(self, task: Task) -> Task:
+        a, b, c = self.sums or empty_sums(self.load(task.ids[:1]), self.model)
+        a = a.to_dense()
+        for batch in map(Batch.positives, self.batches(task.ids)):
+            x, y = bag_of_words(batch, self.model), looks(batch)
+            for total, left, right in ((a, x.T.to_sparse(), x), (b, x.T, y), (c, y.T, y)):
+                total.addmm_(left, right)
+        self.sums = [a.to_sparse(), b, c]  # most pairs of words never meet
+        self.meanings, self.mean, self.whitening = solve(a, b, c, self.ridge)
+        return super().begin_task(task)
+
+    def rescore(self, output: Output, batch: Batch) -> Output:
+        if not self.sums:
+            return output
+        said = F.normalize(bag_of_words(batch, self.model) @ self.meanings)
+        seen = F.normalize((looks(batch) - self.mean) @ self.whitening)
+        cosine = (batch.pairs.by_expression(said) * batch.pairs.by_region(seen)).sum(dim=1)
+        return output._replace(score=output.score + self.lexicon_weight * cosine)
+
+
+def solve(a: Tensor, b: Tensor, c: Tensor, ridge: float) -> tuple[Tensor, Tensor, Tensor]:
+    """W = (A + ρI)⁻¹B, centred and whitened; the looks' mean; and the matrix that whitens them."""
+    a, b, c = a.double(), b.double(), c.double()
+    count = a[-1, -1]  # x ends in a constant 1
+    mean = b[-1] / count
+    variances, axes = torch.linalg.eigh(c / count - mean.outer(mean))
+    whitening = axes / (variances + 0.1 * variances.mean() + 1e-9).sqrt()
+    meanings = torch.linalg.solve(a + ridge * torch.eye(len(a), device=a.device), b)
+    meanings[-1] -= mean
+    return (meanings @ whitening).float(), mean.float(), whitening.float()
