@@ -39,7 +39,7 @@ def plot_histories(jobs: list[Job], histories: list[History]) -> Picture:
     for job, history in zip(jobs, histories, strict=True):
         stretch = len(tasks) if job.method.merges_tasks else 1
         positions = [stretch * probe["position"] for probe in history]
-        colour, marker = look_of(job.name)
+        colour, marker = look_of(job.name, [job.name for job in jobs])
         accuracy = [probe["accuracy"][0] for probe in history]
         [lines[job.name]] = axes.plot(
             positions, accuracy, color=colour, marker=marker, markersize=3

@@ -60,11 +60,17 @@ _LOOK: dict[Any, Any] = {
 }
 
 
-def look_of(method: str) -> tuple[str, str]:
-    """The colour and marker, which depend on nothing but the name."""
-    number = zlib.crc32(method.encode())
-    other = _OTHER_COLOURS[number % 7], _OTHER_MARKERS[number % 11]
-    colour, marker = _LOOKS.get(SYNONYMS.get(method, method), other)
+def look_of(method: str, among: Iterable[str] = ()) -> tuple[str, str]:
+    """The colour and marker go by the name, unless an earlier method of `among` has that colour."""
+    free, looks = list(_OTHER_COLOURS), {}
+    for name in dict.fromkeys([*among, method]):
+        if not (look := _LOOKS.get(SYNONYMS.get(name, name))):
+            number, free = zlib.crc32(name.encode()), free or list(_OTHER_COLOURS)
+            wanted = _OTHER_COLOURS[number % 7]
+            look = wanted if wanted in free else free[0], _OTHER_MARKERS[number % 11]
+            free.remove(look[0])
+        looks[name] = look
+    colour, marker = looks[method]
     return rcParams["text.color"] if colour == "ink" else colour, marker
 
 
@@ -149,7 +155,7 @@ class Panel:
 
     def legend(self, above: bool = False) -> None:
         if not self.picture:
-            self.axes.legend()
+            self.axes.legend(frameon=True)
         elif above:
             self.picture.legend(loc="upper center", ncols=3)
         else:

@@ -32,8 +32,8 @@ def points(*rows):
 
 
 def descend(method, batch, rate):
-    method.model.zero_grad()
-    return method.step(batch, torch.optim.SGD(method.model.parameters(), rate).step).item()
+    (theta := method.model.theta).grad = None
+    return method.step(batch, lambda: theta.data.sub_(rate * theta.grad)).item()
 
 
 def attach(method, model_and_loader):

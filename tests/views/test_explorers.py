@@ -103,6 +103,12 @@ def test_points_within_tasks_come_from_the_history(runs):
     assert move(explorer, **{"show dmm": False}) is None and "Tick" in explorer.caption.value
 
 
+def test_a_students_methods_differ_in_colour_within_a_figure():
+    names = ["MyEWC", "dmm", "MyWIM", *"abcde"]
+    assert look_of("MyEWC")[0] == look_of("MyWIM")[0]
+    assert len({look_of(name, names)[0] for name in names}) == len(names)
+
+
 def test_a_method_has_its_colour_in_every_figure(runs):
     colour = look_of("dmm")[0]
     for figure in crec_lab.plot_forgetting(runs), crec_lab.plot_importance(runs, "mas"):

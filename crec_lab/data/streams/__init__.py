@@ -16,8 +16,10 @@ def is_stream(dataset: Dataset, tasks: object) -> bool:
 
 def task_names(dataset: Dataset, stream: str) -> list[str]:
     """The task of each example. The scenes take turns in the languages."""
+    # Parsing also refuses, for either stream, data that is not the scenes.
+    clues = [clue_of(e.text, dataset.categories[e.category].name) for e in dataset.examples]
     if stream == "clues":
-        return [clue_of(e.text, dataset.categories[e.category].name) for e in dataset.examples]
+        return clues
     return [LANGUAGES[example.image % len(LANGUAGES)] for example in dataset.examples]
 
 

@@ -147,7 +147,7 @@ def _draw_methods(axes: Axes, runs: list[Run], quantity: Quantity, within_tasks:
         trained = curves[0][0]
         # Batches differ between seeds, so their probes can lie a step apart.
         values = np.array([np.interp(trained, *c) if within_tasks else c[1] for c in curves])
-        colour, marker = look_of(method)
+        colour, marker = look_of(method, [run.method for run in runs])
         if seeds[0].joint:
             axes.plot(trained, values.mean(0), "--", color=colour, label=f"{method} (ceiling)")
         else:

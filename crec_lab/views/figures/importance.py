@@ -120,7 +120,7 @@ def _movement(found: Importances, method: str, stage: int, ax: Axes | None) -> F
     for mover, parameters in found.parameters.items():
         is_comparable = len(parameters) == len(like) and parameters[0].shape == like[0].shape
         if is_comparable and (mover in found.importance or remembers_nothing(found.runs[mover])):
-            colour, marker = look_of(mover)
+            colour, marker = look_of(mover, found.parameters)
             moved = found.movement(mover, method, stage)
             axes.plot(range(1, BINS + 1), moved, color=colour, marker=marker, label=mover)
     axes.set_ymargin(0.15)

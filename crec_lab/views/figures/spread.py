@@ -21,7 +21,7 @@ def plot_spread(runs: Iterable[Run], metric: str = "LA", *, ax: Axes | None = No
     runs = comparable(runs)
     table = pd.DataFrame({"method": run.method, **run.metrics()} for run in runs)
     table = table.dropna(subset=metric)
-    colours = {method: look_of(method)[0] for method in table.method}
+    colours = {method: look_of(method, table.method)[0] for method in table.method}
     panel = Panel(ax, 1.3 + 0.36 * len(colours), (1.5, 0.7, 0.2, 1.0))
     axes = panel.axes
     shared = {
