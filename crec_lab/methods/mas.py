@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from crec_lab._support.errors import require_integer, require_number
+from crec_lab._support.errors import require_flag, require_integer, require_number
 from crec_lab.batching.batch import Batch
 from crec_lab.buffer import sample
 from crec_lab.methods.method import Method, Task
@@ -19,14 +19,25 @@ class MAS(Method):
 
     strength: float = 1.0  # λ
     importance_samples: int | None = 300  # per task; None: all
+    by_share: bool = False  # True: a task's Ω counts by its share of the examples so far
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require_number("strength", self.strength)
         if self.importance_samples is not None:
             require_integer("importance_samples", self.importance_samples, 1)
+        require_flag("by_share", self.by_share)
+        self._seen, self._share = 0, 1.0
         self.anchor: Tensor | None = None  # θ*
         self.importance = self.stiffness = torch.tensor(0.0)  # Ω, and what the penalty uses
+
+    def begin_task(self, task: Task) -> Task:
+        if self.by_share:  # so that a small old task cannot hold back a large new one
+            self._seen += len(task.ids)
+            self._share = len(task.ids) / self._seen
+            self.importance = (1 - self._share) * self.importance
+            self.stiffness = (1 - self._share) * self.stiffness
+        return super().begin_task(task)
 
     def loss(self, batch: Batch) -> Tensor:
         loss = super().loss(batch)
@@ -38,7 +49,7 @@ class MAS(Method):
     def end_task(self, task: Task) -> None:
         super().end_task(task)
         ids = self._importance_ids(task.ids, self.importance_samples or len(task.ids))
-        self.importance = self.importance + self.estimate(self.batches(ids))
+        self.importance = self.importance + self._share * self.estimate(self.batches(ids))
         self.stiffness = self.weigh(self.importance)
         self.anchor = flat_parameters(self.model).detach()
 

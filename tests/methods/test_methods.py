@@ -80,6 +80,24 @@ def test_dmm_keeps_the_raw_sum_of_importances_and_the_latest_anchor(runs):
     assert torch.equal(second["anchor"], flat_parameters(run.model(2)))
 
 
+def test_by_share_each_task_counts_by_its_examples(model_and_loader):
+    estimates = iter([8.0, 4.0, 1.0])
+
+    class Known(crec_lab.MAS):
+        def estimate(self, batches):
+            return torch.tensor(next(estimates))
+
+    method, held = Known(by_share=True), []
+    method.model, method.batches = model_and_loader[0], list
+    for size in (1, 3, 4):
+        task = method.begin_task(crec_lab.Task("", list(range(size)), 1))
+        method.end_task(task)
+        held.append(method.importance.item())
+    assert held == [8, (1 * 8 + 3 * 4) / 4, (1 * 8 + 3 * 4 + 4 * 1) / 8]
+    method.begin_task(task._replace(ids=list(range(16))))
+    assert method.stiffness.item() == pytest.approx((1 * 8 + 3 * 4 + 4 * 1) / 24)
+
+
 def test_replay_adds_two_means():
     class Model:
         def loss(self, batch):

@@ -28,11 +28,10 @@ BY_HAND, LOGITS = len(REACHES), 2
 
 
 def forward(model: Any, batch: Batch, ready: Ready) -> Output:
-    tape = Tape(ready.weights, ready.normalises, ready.drops)
-    if torch.is_grad_enabled():
-        return _as_output(_Node.apply(model, batch, tape, *ready.parameters))
-    tape.is_final = True
-    return _as_output(_run(tape, batch)[0])
+    tape = Tape(ready.weights, ready.normalises, ready.drops, is_final=not torch.is_grad_enabled())
+    if tape.is_final:
+        return _as_output(_run(tape, batch)[0])
+    return _as_output(_Node.apply(model, batch, tape, *ready.parameters))
 
 
 def example_gradients(batch: Batch, signal: Signal, ready: Ready) -> dict[str, Tensor] | None:

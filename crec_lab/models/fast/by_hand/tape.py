@@ -37,10 +37,17 @@ class Tape:
     For the latter, column i must belong to example i % examples.
     """
 
-    def __init__(self, weights: Weights, normalises: bool, drops: bool, examples: int = 0) -> None:
+    def __init__(
+        self,
+        weights: Weights,
+        normalises: bool,
+        drops: bool,
+        examples: int = 0,
+        is_final: bool = False,  # no backward pass will follow
+    ) -> None:
         self.weights, self.normalises, self.examples = weights, normalises, examples
         self.draws = np.random.SFC64(int(torch.randint(2**62, ()))) if drops else None
-        self.is_final = False  # no backward pass will follow
+        self.is_final = is_final
         self.masks: dict[str, Array] = {}
         self.gradients: dict[str, Array] = {}
 
