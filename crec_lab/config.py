@@ -23,7 +23,7 @@ class Settings:
     margin: float = 0.2
     same_category_chance: float = 0.6  # that a negative is of the target's own category
 
-    epochs: int = 4  # per task
+    epochs: int = 8  # per task
     first_task_epochs: int | None = None  # None: as `epochs`
     joint_epochs: int | None = None  # None: as `epochs`
     min_steps: int = 0  # a smaller task gets more epochs
@@ -83,7 +83,7 @@ SETTING_NAMES = tuple(field.name for field in fields(Settings))
 PRESETS = ("laptop", "paper")
 # The laptop preset has a recipe for each kind of data; docs/results.md shows their tuning.
 RECIPES: dict[str, dict[str, Any]] = {
-    "real": {},
+    "real": {"min_steps": 150},
     "scenes": {"batch_size": 80, "margin": 0.1, "same_category_chance": 0.4},
     "paper": {
         "width": 512,
