@@ -22,22 +22,30 @@ def against_release(data: str | None) -> None:
         subprocess.run(
             [sys.executable, "-m", "compileall", "-q", folder, ROOT / "crec_lab"], check=True
         )
-        scenes = ["--methods", "joint,finetune,mas,ewc,gdumb,dmm"]
+        scenes = ["compare", "--methods", "joint,finetune,mas,ewc,gdumb,dmm"]
+        pinned = _pinned(scenes, "batch_size=80 memory_epochs=50")
         _contest(
-            "Six methods on the scenes", "≥ 2×", folder, scenes, "batch_size=80 memory_epochs=50"
+            folder,
+            ("Six methods on the scenes", "≥ 2×", pinned),
+            ("The same with today's longer recipe", "≥ 1×", scenes),
         )
         if data:
-            real = ["--data", data, "--methods", "dmm"]
-            _contest("DMM on CRefCOCO", "≥ 1.6×", folder, real, "batch_size=180")
+            pinned = _pinned(["compare", "--data", data, "--methods", "dmm"], "batch_size=180")
+            _contest(folder, ("DMM on CRefCOCO", "≥ 1.6×", pinned))
 
 
-def _contest(what: str, target: str, release: str, arguments: list[str], recipe: str) -> None:
-    command = ["compare", *arguments, *(f"--set={pin}" for pin in f"{RECIPE} {recipe}".split())]
-    rounds = [[cost_of(command, code) for code in (release, str(ROOT))] for _ in range(ROUNDS)]
-    (slow, large), (quick, small) = (
+def _pinned(command: list[str], more: str) -> list[str]:
+    return [*command, *(f"--set={pin}" for pin in f"{RECIPE} {more}".split())]
+
+
+def _contest(release: str, *entries: tuple[str, str, list[str]]) -> None:
+    """Each entry is a title, a target and a command. The release runs the first command."""
+    turns = [(entries[0][2], release), *((command, str(ROOT)) for *_, command in entries)]
+    rounds = [[cost_of(*turn) for turn in turns] for _ in range(ROUNDS)]
+    (slow, large), *today = (
         map(statistics.median, zip(*side, strict=True)) for side in zip(*rounds, strict=True)
     )
-    detail = (
-        f"{quick:.0f} against {slow:.0f} s; peak {small / 1e9:.2f} against {large / 1e9:.2f} GB"
-    )
-    report(f"{what}, against the release", f"{slow / quick:.2f}×", target, detail)
+    for (what, target, _), (quick, small) in zip(entries, today, strict=True):
+        memory = f"peak {small / 1e9:.2f} against {large / 1e9:.2f} GB"
+        detail = f"{quick:.0f} against {slow:.0f} s; {memory}"
+        report(f"{what}, against the release", f"{slow / quick:.2f}×", target, detail)

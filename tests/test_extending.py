@@ -104,7 +104,7 @@ def test_a_seed_repeats_the_negatives_and_leaves_other_draws_alone(model_and_loa
     assert not torch.equal(first[1], other[1]) and torch.equal(before, torch.get_rng_state())
 
 
-@pytest.mark.parametrize("name", ["LwF", "Adapted"])
+@pytest.mark.parametrize("name", ["Distilled", "Adapted"])
 def test_a_teacher_and_frozen_layers_survive_interruptions(benchmark, name, tmp_path, monkeypatch):
     method, options = (
         defined(name),

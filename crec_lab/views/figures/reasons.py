@@ -11,7 +11,7 @@ from crec_lab.runs.run import Run
 from crec_lab.views.answers import Answers
 from crec_lab.views.figures.sheet import Frame, Sheet, quoted
 from crec_lab.views.sources import require_stage
-from crec_lab.views.style import MODULE_COLOURS, Picture, fixed_style
+from crec_lab.views.style import MODULE_COLOURS, NEUTRAL, Picture, fixed_style
 
 SHOWN_CANDIDATES = 5
 
@@ -113,11 +113,15 @@ def _subject_attention(sheet: Sheet, frame: Frame, box: np.ndarray, attention: n
 def _scores(figure: Picture, output: Output, best: np.ndarray, names: list[str]) -> None:
     assert output.module_weights is not None
     axes, rows = figure.add_axes((0.66, 0.17, 0.32, 0.43)), np.arange(len(best))
-    for offset, module in enumerate(MODULES):
-        share = (output.module_weights[:, offset] * output.modules[offset].score).numpy()[best]
-        axes.barh(
-            rows + 0.26 * (offset - 1), share, 0.26, color=MODULE_COLOURS[module], label=module
-        )
+    parts = {
+        m: output.module_weights[:, n] * output.modules[n].score for n, m in enumerate(MODULES)
+    }
+    if (added := output.score - sum(parts.values())).abs().max() > 1e-4:  # as by lexicon
+        parts["added"] = added
+    height = 0.78 / len(parts)
+    for offset, (name, part) in enumerate(parts.items()):
+        y, colour = rows - 0.39 + height * (offset + 0.5), MODULE_COLOURS.get(name, NEUTRAL)
+        axes.barh(y, part.numpy()[best], height, color=colour, label=name)
     scores = output.score[best].tolist()
     axes.set_yticks(rows, [f"{n + 1} {names[n][:13]}\nS = {scores[n]:.2f}" for n in rows], size=9)
     axes.set(xlabel="Each module's part of the score, w · s", ylim=(len(rows) - 0.5, -0.5))
@@ -126,7 +130,7 @@ def _scores(figure: Picture, output: Output, best: np.ndarray, names: list[str])
     axes.legend(
         loc="lower right",
         bbox_to_anchor=(1.03, 1),
-        ncols=3,
+        ncols=len(parts),
         fontsize=9,
         handlelength=1,
         columnspacing=1,
