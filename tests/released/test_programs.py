@@ -3,16 +3,19 @@ import os
 import subprocess
 import sys
 import tarfile
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 import crec_lab
+from crec_lab.experiments.request import Request
 from crec_lab.models.fast.by_hand import guard
 from tests.released import program
 from tests.support import assert_identical
 
 CORRECTED = {"ewc"}  # its Fisher information is estimated on whole images
+OLD_RULES = {"ties": "weight", "by_share": False}
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +39,16 @@ def weights(run):
     return {k: v for k, v in run.checkpoint()["model"].items() if "num_batches" not in k}
 
 
+def with_options_of(runs, methods):
+    """Defaults may be retuned, so each method gets the options that the release gave it."""
+
+    def pinned(name, method):
+        rules = {option: value for option, value in OLD_RULES.items() if hasattr(method, option)}
+        return replace(method, **runs[name].options, **rules)
+
+    return lambda *args: {name: pinned(name, method) for name, method in methods(*args).items()}
+
+
 def test_by_autograd_it_trains_the_same_weights_as_the_release(release, tmp_path, monkeypatch):
     """Both train here, since rounding differs between processors."""
     root = Path(__file__).parents[2]
@@ -51,10 +64,11 @@ def test_by_autograd_it_trains_the_same_weights_as_the_release(release, tmp_path
         env=os.environ | {"PYTHONPATH": str(tmp_path), "CREC_LAB_CACHE": str(tmp_path / "cache")},
         check=True,
     )
+    released = {run.method: run for run in crec_lab.load_runs(tmp_path / "runs")}
     monkeypatch.setattr(guard, "WIDEST", 0)  # by hand, dropout draws otherwise
+    monkeypatch.setattr(Request, "methods", with_options_of(released, Request.methods))
     program.main(release / "data", tmp_path / "today")
     today = {run.method: run for run in crec_lab.load_runs(tmp_path / "today")}
-    released = {run.method: run for run in crec_lab.load_runs(tmp_path / "runs")}
     assert released.keys() == today.keys()
     for name in released.keys() - CORRECTED:
         assert released[name].code_version == "0.1.0+625d01b19b11"
