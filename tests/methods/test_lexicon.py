@@ -67,3 +67,13 @@ def test_the_term_counts_in_training_and_in_the_saved_model(benchmark, run):
 def test_with_its_parts_off_it_is_finetuning(benchmark, runs):
     off = crec_lab.run("lexicon", benchmark, lexicon_weight=0, step_back=0, **QUICK)
     assert off.accuracy.tolist() == runs[2].accuracy.tolist()
+
+
+def test_the_reasons_for_a_pick_include_the_term(benchmark, run):
+    example = int(run.checkpoint()["ids"][0])
+    batch, _ = Loader(benchmark, Settings()).candidate_batch([example])
+    with torch.no_grad():
+        best = run.model()(batch).score.sort(descending=True).values[:5]
+    bars = crec_lab.plot_reasons(run, example).axes[1].containers
+    assert [bar.get_label() for bar in bars] == ["subject", "location", "relation", "added"]
+    assert np.sum([bar.datavalues for bar in bars], axis=0) == pytest.approx(best, abs=1e-5)

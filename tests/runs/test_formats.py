@@ -47,6 +47,19 @@ def test_a_format_2_run_opens_and_its_model_answers_as_it_did():
     assert (run.settings["optimizer"], run.code["method"]) == ("sgd", "crec_lab.methods.er:ER")
 
 
+def test_a_format_2_checkpoint_opens_with_its_sparse_sums():
+    [run] = crec_lab.load_runs(FORMAT_1.with_name("checkpoint-format-2"))
+    data, saved = FORMAT_1.with_name("release-950b083") / "data", run.checkpoint()
+    benchmark = crec_lab.load_benchmark(
+        data / "coco.json", expressions=data / "said.csv", features="labels", min_word_count=1
+    )
+    answers = predict(run.model(), Loader(benchmark, Settings()), saved["ids"])
+    assert answers.choice.tolist() == saved["choice"].tolist()
+    pairs_of_words, _, _ = saved["method"]["sums"]
+    assert pairs_of_words.is_sparse
+    assert pairs_of_words[-1, -1] == sum(len(task.ids["train"]) for task in benchmark.tasks)
+
+
 def test_a_format_1_store_opens():
     """It holds the tiny annotations' boxes on a red image and a white one."""
     features = open_store(FORMAT_1 / "features")
