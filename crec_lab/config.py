@@ -26,7 +26,7 @@ class Settings:
     epochs: int = 8  # per task
     first_task_epochs: int | None = None  # None: as `epochs`
     joint_epochs: int | None = None  # None: as `epochs`
-    min_steps: int = 0  # a smaller task gets more epochs
+    min_steps: int = 0  # of a whole run: small data gets more epochs
     batch_size: int = 180  # in expressions
     optimizer: str = "adam"  # or "sgd", or your own as module:name
     learning_rate: float = 6e-3
@@ -83,7 +83,7 @@ SETTING_NAMES = tuple(field.name for field in fields(Settings))
 PRESETS = ("laptop", "paper")
 # The laptop preset has a recipe for each kind of data; docs/results.md shows their tuning.
 RECIPES: dict[str, dict[str, Any]] = {
-    "real": {"min_steps": 150},
+    "real": {"min_steps": 300},
     "scenes": {"batch_size": 80, "margin": 0.1, "same_category_chance": 0.4},
     "paper": {
         "width": 512,

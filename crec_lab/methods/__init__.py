@@ -54,7 +54,7 @@ SYNONYMS = {"n-im": "mas", "w-im+m-em": "dmm", "m-em-low": "m-em"}
 RECIPE_OPTIONS: dict[str, dict[type[Method], dict[str, Any]]] = {
     "scenes": {ER: {"replay_size": 120}},
     "real": {
-        MAS: {"strength": 3.0},
+        MAS: {"strength": 3.0, "by_share": True},
         WIM: {"strength": 10.0},
         EWC: {"strength": 100.0},
         ER: {"replay_size": 120},

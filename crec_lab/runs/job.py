@@ -177,17 +177,13 @@ class Job:
 
 
 def plan_tasks(benchmark: Benchmark, settings: Settings, merged: bool) -> list[Task]:
-    def plan(name: str, ids: list[int], epochs: int | None) -> Task:
-        enough = math.ceil(settings.min_steps / batch_count(len(ids), settings.batch_size))
-        return Task(name, ids, epochs or max(settings.epochs, enough))
-
+    plans = [(task.name, list(task.ids["train"])) for task in benchmark.tasks]
     if merged:
-        ids = sorted({id for task in benchmark.tasks for id in task.ids["train"]})
-        return [plan("all tasks", ids, settings.joint_epochs)]
-    return [
-        plan(task.name, list(task.ids["train"]), None if number else settings.first_task_epochs)
-        for number, task in enumerate(benchmark.tasks)
-    ]
+        plans = [("all tasks", sorted({id for _, ids in plans for id in ids}))]
+    steps_per_pass = sum(batch_count(len(ids), settings.batch_size) for _, ids in plans)
+    epochs = max(settings.epochs, math.ceil(settings.min_steps / steps_per_pass))
+    first = (settings.joint_epochs if merged else settings.first_task_epochs) or epochs
+    return [Task(*plan, epochs if number else first) for number, plan in enumerate(plans)]
 
 
 def shapes_of(benchmark: Benchmark) -> Shapes:

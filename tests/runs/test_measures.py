@@ -71,14 +71,14 @@ def test_the_state_counts_attributes_and_what_lies_behind_each_old_example(bench
     assert crec_lab.results_table([runs[2], run]).state_bytes.tolist() == [0, 48 + behind]
 
 
-def test_a_small_task_gets_enough_steps_unless_its_epochs_are_given(benchmark):
+def test_small_data_gets_enough_steps_unless_its_epochs_are_given(benchmark):
     def epochs(merged=False, **given):
         settings = make_settings("scenes", 3, batch_size=10_000, **given)
         return [task.epochs for task in plan_tasks(benchmark, settings, merged)]
 
-    assert epochs(min_steps=50) == [50] * 3 and epochs(True, min_steps=50) == [50]
+    assert epochs(min_steps=50) == [17] * 3 and epochs(True, min_steps=50) == [50]
     assert epochs(epochs=2) == [2] * 3
-    assert epochs(min_steps=50, first_task_epochs=3) == [3, 50, 50]
+    assert epochs(min_steps=50, first_task_epochs=3) == [3, 17, 17]
     assert epochs(True, min_steps=50, joint_epochs=3) == [3]
 
 
