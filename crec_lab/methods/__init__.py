@@ -52,12 +52,16 @@ SYNONYMS = {"n-im": "mas", "w-im+m-em": "dmm", "m-em-low": "m-em"}
 # What a recipe changes in the classes' own defaults. A class gets the options of each of its
 # bases, and the later entry wins.
 RECIPE_OPTIONS: dict[str, dict[type[Method], dict[str, Any]]] = {
-    "scenes": {ER: {"replay_size": 120}},
+    "scenes": {},
     "real": {
         MAS: {"strength": 3.0, "by_share": True},
-        WIM: {"strength": 10.0},
-        EWC: {"strength": 100.0},
-        ER: {"replay_size": 120},
+        EWC: {"strength": 1000.0},
+        LwF: {"strength": 0.3},
+        ER: {"replay_size": 40},
+        AGEM: {"replay_size": 80},
+        DERPlusPlus: {"replay_size": 120, "score_weight": 3.0},
+        DMMPlusPlus: {"replay_size": 120},
+        Lexicon: {"lexicon_weight": 0.5},
     },
     "paper": {
         MAS: {"strength": 1.0, "importance_samples": None},

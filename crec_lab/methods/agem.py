@@ -15,6 +15,8 @@ from crec_lab.regularizers import flat_gradients, set_gradients
 class AGEM(ER):
     """The buffer is never trained on. It only forbids a direction that would raise its loss."""
 
+    replay_size: int = 80
+
     def make_batch(self, ids: list[int]) -> Batch:
         return self.load(ids)
 

@@ -20,7 +20,6 @@ from crec_lab.methods.step_back import StepBack
 class DMMPlusPlus(ER, StepBack):
     """Replay and babble about every category, quick words, and a step back after each task."""
 
-    replay_size: int = 120
     coverage: bool = True  # False: a reservoir sample, as in ER
     replay_weight: float = 0.1  # small, or the buffer is learned by heart
     babble_weight: float = 1.0

@@ -12,6 +12,8 @@ from crec_lab.methods.replay import Replay
 class ER(Replay):
     """Replay from a reservoir: every example so far is equally likely to be kept."""
 
+    replay_size: int = 120
+
     def __post_init__(self) -> None:
         super().__post_init__()
         self.offered = 0

@@ -22,7 +22,7 @@ from crec_lab.models.backbone import Backbone, Output
 class Lexicon(StepBack):
     """Adds α · cos(the look that the words predict, the region's look) to every score."""
 
-    lexicon_weight: float = 0.5  # α
+    lexicon_weight: float = 0.75  # α
     ridge: float = 1.0  # ρ
 
     def __post_init__(self) -> None:

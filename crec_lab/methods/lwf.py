@@ -17,7 +17,7 @@ from crec_lab.models.modes import evaluating
 class LwF(Method):
     """On the new examples, keep answering as the previous task's model would."""
 
-    strength: float = 1.0
+    strength: float = 0.01
     temperature: float = 0.1  # well below 1, since scores are cosines
 
     def __post_init__(self) -> None:
