@@ -15,8 +15,11 @@ from crec_lab.experiments.reports.contents import summarize_seeds
 from crec_lab.experiments.reports.published import published_counts
 from crec_lab.views.figures.beside_paper import plot_beside_paper
 
-MEASURED = ("scenes", "labels", "photographs")
-SHOWN = ("joint", "finetune", "gdumb", "ewc", "mas", "n-em", "m-em", "dmm", "er", "dmm++")
+MEASURED = ("scenes", "streams", "labels", "photographs", "resnet")
+SHOWN = (
+    *("joint", "finetune", "gdumb", "ewc", "mas", "n-em", "m-em", "dmm"),
+    *("er", "dmm++", "lexicon"),
+)
 
 
 def real_data() -> Path | None:
@@ -43,7 +46,7 @@ def table_one(dataset: Dataset) -> pd.DataFrame:
 
 
 def measured(name: str) -> pd.DataFrame:
-    """The lab's own runs, one row each: "scenes", "labels" or "photographs"."""
+    """The lab's own runs, one row each, of the grid of that name."""
     require_choice("measurement", name, MEASURED)
     return pd.read_csv(bundled("data") / "measured" / f"{name}.csv")
 

@@ -8,6 +8,7 @@ import pytest
 from crec_lab import course
 from crec_lab.cli import main
 from crec_lab.data.tasks import PAPER_TASKS
+from crec_lab.course.figures import MEASURED
 from crec_lab.experiments.sweeps.grid import read_grid
 from crec_lab.runs.run import RECORD, save_run
 
@@ -84,11 +85,11 @@ def test_a_users_name_stays_text(invent, tmp_path):
     assert pd.read_csv(tmp_path / "report/other.csv").method[0].startswith("'=")
 
 
-@pytest.mark.parametrize("name", ["scenes", "labels"])
+@pytest.mark.parametrize("name", MEASURED)
 def test_the_measured_runs_are_those_of_their_grid(name):
     def key(cell):
         backbone = cell.settings.get("backbone", "mattnet")
         return cell.name, cell.seed, cell.source["dataset"], cell.source.get("tasks", 5), backbone
 
     runs = course.measured(name)[["method", "seed", "dataset", "tasks", "backbone"]]
-    assert sorted(map(tuple, runs.to_numpy())) == sorted(set(map(key, read_grid(name).cells)))
+    assert sorted(map(tuple, runs.to_numpy())) == sorted(map(key, read_grid(name).cells))

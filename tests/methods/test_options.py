@@ -74,7 +74,7 @@ def test_positional_required_and_mutable_options_work_as_in_any_dataclass():
     [
         (type("Mine", (crec_lab.DMM,), {}), {}, True),
         (crec_lab.DMM(capacity=5), {}, True),
-        (crec_lab.DMM, {"strength": 1.0}, False),
+        (crec_lab.DMM, {"strength": 0.3}, False),
         (type("Mine", (crec_lab.DMM,), {"strength": 2}), {}, False),
         ("dmm", {}, False),
     ],
@@ -83,5 +83,6 @@ def test_a_class_that_misses_the_recipes_strength_is_told(scenes, method, overri
     real = crec_lab.load_benchmark(scenes, tasks="person")
     object.__setattr__(real.dataset, "name", "refcoco")
     notes = list(Request([method], [0], "laptop", overrides).untuned_defaults(real))
-    assert len(notes) == told
-    assert all('strength=1.0, while "dmm", given by name, has 10.0' in note for note in notes)
+    assert sum('strength=0.3, while "dmm", given by name, has 3.0' in n for n in notes) == told
+    assert sum("set by_share=True" in note for note in notes) == (method != "dmm")
+    assert len(notes) == told + (method != "dmm")
