@@ -56,7 +56,7 @@ RECIPE_OPTIONS: dict[str, dict[type[Method], dict[str, Any]]] = {
     "real": {
         MAS: {"strength": 3.0, "by_share": True},
         EWC: {"strength": 1000.0},
-        LwF: {"strength": 0.3},
+        LwF: {"strength": 0.1},
         ER: {"replay_size": 40},
         AGEM: {"replay_size": 80},
         DERPlusPlus: {"replay_size": 120, "score_weight": 3.0},

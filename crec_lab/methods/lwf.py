@@ -10,7 +10,6 @@ from crec_lab._support.errors import require_number, require_positive
 from crec_lab.batching.batch import Batch
 from crec_lab.methods.method import Method, Task
 from crec_lab.models.backbone import Backbone
-from crec_lab.models.modes import evaluating
 
 
 @dataclass(eq=False, kw_only=True)
@@ -31,8 +30,8 @@ class LwF(Method):
         if self.teacher is None:
             return loss
         everyone = self.load(batch.ids.tolist(), all_candidates=True)
-        with evaluating(self.model):  # as the teacher is, or dropout alone would part them
-            new, mask = everyone.by_example(self.model(everyone).score)
+        # In training mode, or the model would learn to imitate only while BatchNorm is frozen.
+        new, mask = everyone.by_example(self.model(everyone).score)
         old, _ = everyone.by_example(self.teacher(everyone).score)
         return loss + self.strength * divergence(old, new, mask, self.temperature)
 

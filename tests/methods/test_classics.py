@@ -64,6 +64,17 @@ def test_lwf_costs_nothing_until_the_model_leaves_its_teacher(benchmark, model_a
     torch.testing.assert_close(method.loss(batch), method.model.loss(batch).mean() + added)
 
 
+def test_lwf_imitates_in_the_mode_that_it_trains_in(benchmark, model_and_loader):
+    """Otherwise the model learns the task in one mode and its teacher in the other."""
+    method = attach(crec_lab.LwF(), model_and_loader)
+    batch = method.load(ids := benchmark.tasks[1].ids["train"][:12])
+    method.end_task(crec_lab.Task("", ids, 1))
+    modes = []
+    method.model.train().language.register_forward_hook(lambda m, *_: modes.append(m.training))
+    method.loss(batch)
+    assert modes == [True, True]
+
+
 def test_si_credits_the_real_step_with_the_tasks_own_gradient():
     method, task = crec_lab.SI(strength=2, damping=0.75), crec_lab.Task("", [0], 1)
     method.model = Bowl()
