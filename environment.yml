@@ -5,13 +5,15 @@ channels:
   - nodefaults
 dependencies:
   - python=3.12
-  - pytorch-cpu>=2.4
+  - pytorch-cpu>=2.6
   - detectron2=0.6=cpu*
   - setuptools<82  # detectron2 imports pkg_resources
   - timm
   - numpy
   - pandas
   - pillow
+  - pillow-heif
+  - regex
   - pycocotools
   - matplotlib-base
   - seaborn
@@ -21,6 +23,8 @@ dependencies:
   - tqdm
   - platformdirs
   - charset-normalizer
+  - packaging
+  - psutil
   - pooch
   - filelock
   - jinja2
@@ -34,7 +38,6 @@ dependencies:
   - pytest
   - pytest-xdist
   - nbval
-  - psutil
   - selenium
   - ruff
   - mypy

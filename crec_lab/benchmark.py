@@ -3,20 +3,20 @@
 import hashlib
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from crec_lab._support.digests import array_digest, digest
 from crec_lab._support.errors import InputError, require_integer
-from crec_lab._support.files import PathLike
+from crec_lab._support.files import PathLike, user_path
 from crec_lab.data.attributes import Attributes, find_attributes
+from crec_lab.data.caveats import ONE_TASK, data_caveats
 from crec_lab.data.dataset import SPLITS, Dataset
-from crec_lab.data.sources import load_dataset, size_caveats
+from crec_lab.data.sources import load_dataset
 from crec_lab.data.streams import as_worded_in, is_stream
 from crec_lab.data.tasks import Grouping, TaskSplit, split_into_tasks
-from crec_lab.data.vocabulary import Vocabulary
+from crec_lab.data.vocabulary import Vocabulary, tokens_to_keep
 from crec_lab.features.options import choose_options
 from crec_lab.features.regions import RegionTable, prepare_regions
 
@@ -95,10 +95,12 @@ def load_benchmark(
     _require_examples(loaded, splits)
     regions = prepare_regions(loaded, options)
     worded = as_worded_in(loaded, tasks)
+    vocabulary = Vocabulary.of(worded, min_word_count, tokens_to_keep(worded))
+    one_task = [ONE_TASK] if tasks is None and len(splits) == 1 else []
     return Benchmark(
         dataset=worded,
         tasks=splits,
-        vocabulary=Vocabulary.of(worded, min_word_count, 20 if loaded.name == "refcocog" else 10),
+        vocabulary=vocabulary,
         attributes=find_attributes(loaded),
         objects=regions.objects,
         candidates=regions.candidates,
@@ -112,7 +114,7 @@ def load_benchmark(
             **options.as_source(),
         },
         extractor=regions.extractor,
-        caveats=(*regions.caveats, *size_caveats(loaded)),
+        caveats=(*regions.caveats, *data_caveats(worded, vocabulary), *one_task),
     )
 
 
@@ -123,7 +125,7 @@ def _spelled_out(tasks: list[TaskSplit]) -> Grouping:
 
 
 def _absolute(path: PathLike | None) -> str | None:
-    return None if path is None else str(Path(path).expanduser().resolve())
+    return None if path is None else str(user_path(path).resolve())
 
 
 def _require_examples(dataset: Dataset, tasks: list[TaskSplit]) -> None:

@@ -3,12 +3,13 @@
 from dataclasses import dataclass, fields
 from typing import Any
 
+from crec_lab._support import limits
 from crec_lab._support.devices import DEVICES
 from crec_lab._support.errors import InputError, require_choice, require_integer, require_number
 
 BACKBONE_NAMES = ("mattnet", "mattnet-plain", "cm-att-erase")
 OPTIMIZER_NAMES = ("adam", "sgd")
-CACHE_KINDS = ("runs", "features", "detections", "scenes", "digests")
+CACHE_KINDS = ("runs", "features", "detections", "scenes", "digests", "exports")
 DEFAULT_METHODS = ("joint", "finetune", "mas", "ewc", "gdumb", "dmm")
 
 
@@ -46,15 +47,16 @@ class Settings:
         for name, choices in _CHOICES.items():
             require_choice(name, getattr(self, name), choices)
         for name, choices in (("backbone", BACKBONE_NAMES), ("optimizer", OPTIMIZER_NAMES)):
-            if ":" not in str(getattr(self, name)):
-                require_choice(name, getattr(self, name), [*choices, "FILE.py:NAME"])
-        for name in ("width", "epochs", "batch_size", "decay_steps"):
+            if not (isinstance(value := getattr(self, name), str) and ":" in value):
+                require_choice(name, value, [*choices, "FILE.py:NAME"])
+        require_integer("width", self.width, 1, limits.WIDTH)
+        require_integer("threads", self.threads, 0, limits.THREADS)
+        require_integer("min_steps", self.min_steps, 0)
+        for name in ("epochs", "batch_size", "decay_steps"):
             require_integer(name, getattr(self, name), 1)
         for name in ("first_task_epochs", "joint_epochs"):
             if getattr(self, name) is not None:
                 require_integer(name, getattr(self, name), 1)
-        for name in ("min_steps", "threads"):
-            require_integer(name, getattr(self, name), 0)
         for name in ("margin", "learning_rate", "gradient_clip"):
             require_number(name, getattr(self, name))
         for name in ("word_dropout", "same_category_chance", "adam_beta1", "adam_beta2"):

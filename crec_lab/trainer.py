@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable
 
-import torch
 from torch import Tensor
+from torch.nn.utils import clip_grad_value_
 from torch.optim import Optimizer
 
 from crec_lab._support.errors import InputError, require_returned
@@ -63,8 +63,9 @@ def train(
 
 def train_step(method: Method, ids: list[int], optimizer: Optimizer, settings: Settings) -> float:
     def update() -> None:
+        at_once = settings.device != "mps"  # which has no kernel for that
         for group in optimizer.param_groups:
-            torch.nn.utils.clip_grad_value_(group["params"], settings.gradient_clip, foreach=True)
+            clip_grad_value_(group["params"], settings.gradient_clip, foreach=at_once)
         optimizer.step()
 
     optimizer.zero_grad()

@@ -45,6 +45,32 @@ def tiny_annotations():
     return instances, refs
 
 
+def pets(count=14, first=0):
+    """Images of 96x64, each with a left and a right object: dogs and cats in turn."""
+    return {
+        "images": [
+            {"id": n, "file_name": f"pet {first + n}.png", "width": 96, "height": 64}
+            for n in range(count)
+        ],
+        "annotations": [
+            {"id": 2 * n + side, "image_id": n, "category_id": 1 + n % 2, "bbox": box}
+            for n in range(count)
+            for side, box in enumerate([[4 + n, 10, 20, 30], [60, 8 + n, 30, 20]])
+        ],
+        "categories": [{"id": 1, "name": "dog"}, {"id": 2, "name": "cat"}],
+    }
+
+
+def write_pets(folder, instances=None, words=("left one", "right one"), encoding="utf-8"):
+    """Gives the arguments of load_benchmark."""
+    instances = instances or pets()
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "pets.json").write_text(json.dumps(instances))
+    lines = [f"{item['id']},{words[item['id'] % 2]}" for item in instances["annotations"]]
+    (folder / "said.csv").write_text("\n".join(["annotation_id,expression", *lines]), encoding)
+    return {"data": folder / "pets.json", "expressions": folder / "said.csv", "min_word_count": 1}
+
+
 def write_refer(folder, instances, refs, split_by="unc"):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "instances.json").write_text(json.dumps(instances))

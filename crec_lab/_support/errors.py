@@ -8,6 +8,10 @@ class InputError(ValueError):
     """A bad argument or file. The message names the cause and the mend."""
 
 
+class FileError(InputError, OSError):
+    """The system refused to read or write a file."""
+
+
 def require_choice(what: str, value: object, choices: Collection[str]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"Unknown {what} {value!r}. Choose from: {', '.join(choices)}.")
@@ -18,9 +22,11 @@ def require_flag(what: str, value: object) -> None:
         raise InputError(f"{what} must be True or False; got {value!r}.")
 
 
-def require_integer(what: str, value: object, minimum: int) -> None:
+def require_integer(what: str, value: object, minimum: int, maximum: int = 2**63 - 1) -> None:
     if isinstance(value, bool) or not isinstance(value, int) or value < minimum:
         raise InputError(f"{what} must be a whole number, {minimum} or more; got {value!r}.")
+    if value > maximum:
+        raise InputError(f"{what} must be at most {maximum:,}; got {value!r}.")
 
 
 def require_number(what: str, value: object, low: float = 0, high: float = math.inf) -> None:
@@ -28,6 +34,8 @@ def require_number(what: str, value: object, low: float = 0, high: float = math.
     if not (is_number and low <= value < high):  # type: ignore[operator]
         limit = "" if high == math.inf else f" and below {high:g}"
         raise InputError(f"{what} must be a number, {low:g} or more{limit}; got {value!r}.")
+    if value > 1e18:  # type: ignore[operator]
+        raise InputError(f"{what} must be at most 1e18; got {value!r}.")
 
 
 def require_positive(what: str, value: object) -> None:

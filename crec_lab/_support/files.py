@@ -3,22 +3,33 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable, Mapping
+import secrets
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from charset_normalizer import from_bytes
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from crec_lab._support.errors import InputError
-from crec_lab._support.limits import require_small_file
+from crec_lab._support.errors import FileError, InputError
+from crec_lab._support.limits import WINDOWS_PATH_CHARACTERS, require_small_file
 
 PathLike = str | os.PathLike[str]
+MARKER = ".crec-lab"  # in each folder that the lab made. Windows does not keep lock files.
+
+
+def user_path(given: object) -> Path:
+    """A path as a person typed it. As in a shell, an unknown ~name stays as it is."""
+    if not isinstance(given, str | os.PathLike) or "\0" in os.fspath(given):
+        raise InputError(f"{given!r} is not a path. Give the name of a file or folder.")
+    if any(len(part) > 255 for part in Path(given).parts):
+        raise InputError(f"{str(given)[:60]}… is too long to be a path.")
+    return Path(os.path.expanduser(given))  # noqa: PTH111
 
 
 def cache_folder() -> Path:
-    return Path(os.environ.get("CREC_LAB_CACHE") or user_cache_path("crec-lab")).expanduser()
+    return user_path(os.environ.get("CREC_LAB_CACHE") or user_cache_path("crec-lab"))
 
 
 def bundled(name: str) -> Path:
@@ -27,20 +38,37 @@ def bundled(name: str) -> Path:
     return (package / "bundled" if (package / "bundled").is_dir() else package.parent) / name
 
 
-def read_text(path: Path) -> str:
-    """A file that a person saved, in any of the encodings that editors and spreadsheets use."""
-    require_small_file(path, path.stat().st_size)
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    text = from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=1).best()
-    if text is None:
-        raise InputError(f"{path} is not text. Save it as UTF-8.")
-    return str(text)
+@contextmanager
+def using(path: Path) -> Iterator[None]:
+    """Turns the system's refusal into an error that says what to do."""
+    try:
+        yield
+    except FileError:
+        raise
+    except OSError as error:
+        mend = "Check the path, its permissions and the free space"
+        if len(str(path)) >= WINDOWS_PATH_CHARACTERS:
+            mend = f"Windows takes {WINDOWS_PATH_CHARACTERS} characters, so choose a shorter path"
+        elif path.is_relative_to(cache_folder()):
+            mend = "Set CREC_LAB_CACHE to a folder that you can write to, and that has room"
+        raise FileError(f"Cannot use {path}: {error.strerror or error}. {mend}.") from error
 
 
-def lock(folder: Path) -> FileLock:
+def read_bytes(path: Path) -> bytes:
+    with using(path):
+        require_small_file(path, path.stat().st_size)
+        return path.read_bytes()
+
+
+@contextmanager
+def lock(folder: Path, timeout: float = -1) -> Iterator[None]:
     """Creates the folder, and keeps other processes out of it while the lock is held."""
-    folder.mkdir(parents=True, exist_ok=True)
-    return FileLock(folder / ".lock")
+    with ExitStack() as held:
+        with using(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            (folder / MARKER).touch()
+            held.enter_context(FileLock(folder / ".lock", timeout))
+        yield
 
 
 def make_once(folder: Path, is_done: Callable[[], bool], make: Callable[[], None]) -> None:
@@ -54,23 +82,22 @@ def make_once(folder: Path, is_done: Callable[[], bool], make: Callable[[], None
 
 
 def file_hash(path: Path) -> str:
-    with path.expanduser().open("rb") as file:
+    with using(path), path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def write_whole(path: Path, content: bytes) -> None:
     """After a kill or a full disk, `path` holds its old content or the new, never a part."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        with partial.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, str(path)) from error
-    finally:
-        partial.unlink(missing_ok=True)
+    partial = path.parent / f".{secrets.token_hex(4)}.partial"
+    with using(path):
+        try:
+            with partial.open("wb") as file:
+                file.write(content)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
 
 
 def write_record(path: Path, record: Mapping[str, Any], version: int) -> None:
@@ -78,8 +105,9 @@ def write_record(path: Path, record: Mapping[str, Any], version: int) -> None:
 
 
 def read_record(path: Path, version: int) -> dict[str, Any]:
+    content = read_bytes(path)
     try:
-        record = json.loads(path.read_bytes())
+        record = json.loads(content)
         found = int(record.pop("format_version"))
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise damaged(path) from error

@@ -13,6 +13,7 @@ import inspect
 import logging
 import random
 import re
+import site
 import sys
 import sysconfig
 from collections.abc import Collection, Iterator
@@ -38,6 +39,8 @@ _GENERATORS += [torch.default_generator]
 _INSTALLED = [
     Path(__file__).parents[1],
     *(Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")),
+    *map(Path, [site.getusersitepackages(), *site.getsitepackages()]),
+    *(Path(library.__file__).parent for library in (torch, np)),  # wherever they were put
 ]
 
 

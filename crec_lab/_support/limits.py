@@ -5,6 +5,11 @@ from crec_lab._support.errors import InputError
 EXPRESSION_CHARACTERS = 2_000
 CANDIDATES_PER_IMAGE = 1_000  # the search for neighbours grows with the square
 FILE_BYTES = 1_000_000_000  # an annotation file, unpacked, or an archive
+WIDTH = 4_096
+THREADS = 1_024
+GRID = 32
+IMAGE_SIZE = 4_096
+WINDOWS_PATH_CHARACTERS = 260
 
 
 def require_small_file(name: object, size: int) -> None:

@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from crec_lab._support.errors import InputError
+from crec_lab._support.files import user_path
 
 _LOADED: dict[Path, bytes] = {}
 
@@ -25,7 +26,7 @@ def absolute_reference(reference: str, *folders: Path) -> str:
     """Names the file in the first folder that has it, so that another process finds it too."""
     where, _, name = reference.rpartition(":")
     for folder in folders:
-        file = folder / Path(where if where.endswith(".py") else f"{where}.py").expanduser()
+        file = folder / user_path(where if where.endswith(".py") else f"{where}.py")
         if file.is_file():
             return f"{file.resolve()}:{name}"
     return reference
@@ -56,7 +57,7 @@ def _import(module: str, folder: Path) -> ModuleType:
 
 
 def _import_file(file: Path) -> ModuleType:
-    if not (file := file.expanduser().resolve()).is_file():
+    if not (file := user_path(file).resolve()).is_file():
         raise InputError(f"There is no file {file}. Give its path from the current folder.")
     module = _import(file.stem, file.parent)
     if Path(module.__file__ or "").resolve() != file:

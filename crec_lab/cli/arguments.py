@@ -41,6 +41,10 @@ def make_parser() -> Parser:
     _dataset_options(splits)
     splits.add_argument("--csv", action="store_true", help="print CSV")
 
+    template = add(commands.template)
+    template.add_argument("export", metavar="EXPORT", help="its JSON file, folder or zip")
+    template.add_argument("--out", metavar="CSV", help="default: expressions.csv")
+
     extract = add(commands.extract)
     _dataset_options(extract, with_tasks=False)
     _feature_options(extract)
@@ -69,7 +73,7 @@ def _dataset_options(parser: Parser, with_tasks: bool = True) -> None:
     add("--data", metavar="PATH", help="a RefCOCO zip or folder (default: the built-in scenes)")
     add("--dataset", metavar="NAME", help="refcoco, refcoco+ or refcocog, if PATH holds several")
     add("--split-by", metavar="NAME", help="default: unc, and umd for refcocog")
-    add("--expressions", metavar="CSV", help="your own expressions; PATH is then a COCO JSON file")
+    add("--expressions", metavar="CSV", help="your own expressions; PATH is then a COCO export")
     if with_tasks:
         add(
             "--tasks",
@@ -158,5 +162,5 @@ def _setting(text: str) -> tuple[str, Any]:
     name = name.strip().replace("-", "_")
     try:
         return name, ast.literal_eval(value)
-    except (ValueError, SyntaxError):
+    except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return name, value

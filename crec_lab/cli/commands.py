@@ -6,6 +6,7 @@ from typing import Any
 
 import crec_lab
 from crec_lab._support.errors import InputError
+from crec_lab._support.files import user_path
 from crec_lab.cli.head_start import reading_meanwhile
 from crec_lab.config import CACHE_KINDS, DEFAULT_METHODS, SETTING_NAMES
 
@@ -16,6 +17,15 @@ def splits(tasks: str | None = None, csv: bool = False, **dataset: Any) -> None:
 
     table = crec_lab.count_tasks(crec_lab.load_dataset(**dataset), tasks)
     print(to_csv(table).rstrip() if csv else table.to_string(index=False))
+
+
+def template(export: str, out: str = "expressions.csv") -> None:
+    """List a COCO export's objects in a CSV, with an empty column for your expressions."""
+    from crec_lab.data.template import write_template
+
+    count = write_template(user_path(export).resolve(), user_path(out))
+    print(f"Wrote {out}, with a line for each of {count} objects. Fill in its last column, then:")
+    print(f'crec-lab compare --data "{export}" --expressions "{out}" --min-word-count 1')
 
 
 def extract(
@@ -62,7 +72,7 @@ def compare(
         from crec_lab.runs.names import provenance
 
         request = Request(methods, seeds, preset, overrides)  # checked before any long wait
-    (folder := Path(out).expanduser()).mkdir(parents=True, exist_ok=True)
+    (folder := user_path(out)).mkdir(parents=True, exist_ok=True)
     workers = min(request.workers(workers), len(request.requested) * len(request.seeds))
     if workers > 1 and not (folder / "runs").exists():
         start_early(workers)
@@ -100,7 +110,7 @@ def report(runs: str, out: str | None = None) -> None:
     """Turn a folder of runs into the paper's tables and curves."""
     from crec_lab.experiments.reports.report import write_report
 
-    folder = Path(out).expanduser() if out else Path(runs).expanduser() / "report"
+    folder = user_path(out) if out else user_path(runs) / "report"
     print(f"Wrote {write_report(crec_lab.load_runs(runs), folder)}, with CSV, LaTeX and PNG files.")
 
 
@@ -108,7 +118,7 @@ def handout(folder: str) -> None:
     """Write the students' copies of the notebooks. Existing files are left alone."""
     from crec_lab.course.handout import write_handouts
 
-    written, kept = write_handouts(Path(folder).expanduser())
+    written, kept = write_handouts(user_path(folder))
     print(f"Wrote {len(written)} notebooks to {folder}, and kept {len(kept)} that were there.")
 
 
@@ -118,7 +128,7 @@ def grade(
     """Mark submitted notebooks into one CSV. This runs the students' code, with your rights."""
     from crec_lab.course.grading import grade_folder
 
-    table = grade_folder(Path(folder).expanduser(), Path(out).expanduser(), timeout, workers)
+    table = grade_folder(user_path(folder), user_path(out), timeout, workers)
     print(f"Wrote {out}, with a row for each of {len(table)} notebooks.")
 
 
@@ -142,7 +152,7 @@ def fetch(
     from crec_lab.data.refer import OFFICIAL_SPLIT_BY
     from crec_lab.data.subset import balanced_images, write_subset
 
-    folder = Path(to).expanduser()
+    folder = user_path(to)
     data = fetch_annotations(dataset, folder, mirror, sha256)
     if images == "all":
         fetch_photos(crec_lab.load_dataset(data).images, folder, mirror)

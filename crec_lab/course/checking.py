@@ -1,9 +1,11 @@
 """The three calls that connect a student's answer to its exercise."""
 
+import sys
+from contextlib import redirect_stderr
 from typing import Any
 
 from crec_lab._support.errors import require_choice
-from crec_lab.course.exercise import Exercise
+from crec_lab.course.exercise import Exercise, Verdict
 from crec_lab.course.exercises import EXERCISES
 
 HIDDEN_SEED = 2022
@@ -11,7 +13,7 @@ HIDDEN_SEED = 2022
 
 def check(answer: Any) -> None:
     """Says whether the answer is right, and if not, names the likely mistake."""
-    verdict, name = _exercise(answer).judge(answer), answer.__name__
+    verdict, name = _judge(answer), answer.__name__
     if verdict.status == "right":
         print(f"✓ {name} is right.")
     elif verdict.status == "wrong":
@@ -22,7 +24,7 @@ def check(answer: Any) -> None:
 
 def passes(answer: Any) -> bool:
     """Tries the answer on other inputs than `check` does."""
-    return _exercise(answer).judge(answer, HIDDEN_SEED).status == "right"
+    return _judge(answer, HIDDEN_SEED).status == "right"
 
 
 def use(*answers: Any, method: Any = None, instead: Any = None) -> Any:
@@ -30,7 +32,7 @@ def use(*answers: Any, method: Any = None, instead: Any = None) -> Any:
 
     With `method`, a class that calls the answers: that class if all are right, or else `instead`.
     """
-    open_ones = [a.__name__ for a in answers if _exercise(a).judge(a).status != "right"]
+    open_ones = [a.__name__ for a in answers if _judge(a).status != "right"]
     if not open_ones:
         print(f"Using your {', '.join(answer.__name__ for answer in answers)}.")
         return method or answers[0]
@@ -38,6 +40,11 @@ def use(*answers: Any, method: Any = None, instead: Any = None) -> Any:
     name = stand_in if isinstance(stand_in, str) else "version"
     print(f"The lab's {name} stands in until you solve: {', '.join(open_ones)}.")
     return stand_in
+
+
+def _judge(answer: Any, seed: int | None = None) -> Verdict:
+    with redirect_stderr(sys.stdout):  # nbgrader gives no mark to a cell that prints a warning
+        return _exercise(answer).judge(answer, seed)
 
 
 def _exercise(answer: Any) -> Exercise:

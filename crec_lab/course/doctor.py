@@ -1,7 +1,10 @@
 """A self-test for before class. Each probe does its own imports, since those may be what fails."""
 
 import importlib
+import importlib.metadata
 import importlib.util
+import json
+import platform
 import shutil
 import subprocess
 import sys
@@ -9,24 +12,51 @@ from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from packaging.requirements import Requirement
+from packaging.version import Version
+
 import crec_lab
 from crec_lab._support.errors import InputError
 
 LIBRARIES = ("torch", "jupyterlab", "ipywidgets", "matplotlib", "seaborn", "pycocotools.coco")
-BYTES_NEEDED = 1_000_000_000
+BYTES_NEEDED = 1_000_000_000  # of memory, and on disk
+LONGEST_CACHE_PATH = 150  # on Windows, so that a run's files stay within its limit
 REINSTALL = "Install the lab again, with `make env` or `pip install .`"
 
 
+class Fault(Exception):
+    """What is wrong, and advice that fits better than the probe's general one."""
+
+
 def libraries() -> str:
-    for name in LIBRARIES:
-        importlib.import_module(name)
+    torch, *_ = map(importlib.import_module, LIBRARIES)
+    for needed in map(Requirement, importlib.metadata.requires("crec-lab") or []):
+        if not needed.marker:
+            found = importlib.metadata.version(needed.name)
+            if not needed.specifier.contains(found, prereleases=True):
+                raise ImportError(f"{needed.name} is {found}, and the lab needs {needed.specifier}")
     detectron2 = "with" if importlib.util.find_spec("detectron2") else "without the optional"
-    return f"Python {sys.version.split()[0]}, {detectron2} detectron2"
+    unused = torch.version.cuda and not torch.cuda.is_available()
+    return (
+        f"Python {sys.version.split()[0]}, torch {torch.__version__}, {detectron2} detectron2"
+        + ("; torch has 3 GB of CUDA libraries, and no GPU for them" if unused else "")
+    )
+
+
+def memory() -> str:
+    from crec_lab._support.memory import memory_limit
+    from crec_lab.experiments.pool import count_workers
+
+    if (limit := memory_limit()) < BYTES_NEEDED:
+        raise MemoryError(f"the limit is {limit / 1e9:.1f} GB")
+    return f"{limit / 1e9:.1f} GB; runs at once: {count_workers(None, 1)}"
 
 
 def cache() -> str:
     from crec_lab._support.files import cache_folder
 
+    if platform.system() == "Windows" and len(str(cache_folder())) > LONGEST_CACHE_PATH:
+        raise Fault(f"{cache_folder()} is too long for Windows", "Set a shorter CREC_LAB_CACHE")
     cache_folder().mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=cache_folder()) as folder:
         if (free := shutil.disk_usage(folder).free) < BYTES_NEEDED:
@@ -43,24 +73,52 @@ def training() -> str:
 
 
 def jupyter() -> str:
-    from jupyter_client.kernelspec import get_kernel_spec
+    _require_widgets()
+    _require_kernel()
+    return "widgets are installed, and the kernel finds crec_lab"
+
+
+def _require_widgets() -> None:
+    import ipywidgets
     from jupyter_core.paths import jupyter_path
 
-    extension = "@jupyter-widgets/jupyterlab-manager"
-    if not any(Path(folder, extension).is_dir() for folder in jupyter_path("labextensions")):
-        raise ImportError("JupyterLab's extension for widgets is missing")
-    python = get_kernel_spec("python3").argv[0]
+    name = "@jupyter-widgets/jupyterlab-manager/package.json"
+    files = [
+        file for folder in jupyter_path("labextensions") if (file := Path(folder, name)).exists()
+    ]
+    if not files:
+        raise Fault(
+            "JupyterLab's extension for widgets is missing", "Run `pip install jupyterlab_widgets`"
+        )
+    found = json.loads(files[0].read_bytes())["version"]
+    if Version(ipywidgets.__version__).major >= 8 and int(found.partition(".")[0]) < 5:
+        raise Fault(
+            f"JupyterLab would load its extension for widgets in version {found}, which cannot "
+            f"show those of ipywidgets {ipywidgets.__version__}",
+            f"Update jupyterlab_widgets where JupyterLab runs, or delete {files[0].parent}",
+        )
+
+
+def _require_kernel() -> None:
+    from jupyter_client.kernelspec import get_kernel_spec
+
+    kernel = get_kernel_spec("python3")
+    python = kernel.argv[0]
     python = sys.executable if python.startswith("python") else python  # as Jupyter resolves it
-    if subprocess.run([python, "-c", "import crec_lab"], capture_output=True).returncode:
-        raise ImportError(f"the kernel python3 runs {python}, which lacks crec_lab")
-    return "widgets are installed, and the kernel finds crec_lab"
+    command = [python, "-P", "-c", "import crec_lab"]
+    if not shutil.which(python) or subprocess.run(command, capture_output=True).returncode:
+        raise Fault(
+            f"the kernel python3 in {kernel.resource_dir} runs {python}, which lacks crec_lab",
+            f"Replace it: `{sys.executable} -m ipykernel install --user`, or delete that folder",
+        )
 
 
 PROBES: dict[Callable[[], str], str] = {
     libraries: REINSTALL,
+    memory: "Ask the hub's administrator for 1 GB; 2 GB let two runs train at once",
     cache: "Free 1 GB, or set CREC_LAB_CACHE to a folder that you can write to",
     training: "Mend what failed above; or run `crec-lab cache --clear all` and try again",
-    jupyter: "Run `python -m ipykernel install --sys-prefix` and `pip install jupyterlab_widgets`",
+    jupyter: "Run `python -m ipykernel install --sys-prefix`",
 }
 
 
@@ -71,7 +129,8 @@ def examine() -> None:
             print(f"ok      {probe.__name__}: {probe()}", flush=True)
         except Exception as error:
             failures += 1
-            print(f"FAILED  {probe.__name__}: {error}\n        {advice}.", flush=True)
+            fault, advice = error.args if isinstance(error, Fault) else (error, advice)
+            print(f"FAILED  {probe.__name__}: {fault}\n        {advice}.", flush=True)
     if failures:
         raise InputError(f"{failures} of {len(PROBES)} checks failed. What to do is above.")
     print("Ready for class.")

@@ -11,8 +11,8 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from crec_lab._support.errors import InputError, require_integer
-from crec_lab._support.files import read_text
 from crec_lab._support.spreadsheets import write_csv
+from crec_lab._support.text import read_text
 from crec_lab.benchmark import load_benchmark
 from crec_lab.course.exercises import EXERCISES
 from crec_lab.course.handout import handout_of, solutions
@@ -84,9 +84,16 @@ def mark(file: Path, folder: Path, seconds: int) -> dict[str, Any]:
 
 def _cells(notebook: Any) -> list[Cell]:
     return [
-        Cell(cell.get("id", ""), cell["cell_type"] == "code", "".join(cell["source"]).strip())
+        Cell(_id_of(cell), cell["cell_type"] == "code", "".join(cell["source"]).strip())
         for cell in notebook["cells"]
     ]
+
+
+def _id_of(cell: Any) -> str:
+    """Colab moves a cell's id into its metadata, and gives some cells a new one."""
+    metadata = cell.get("metadata", {})
+    graded_as = metadata.get("nbgrader", {}).get("grade_id")
+    return WRITTEN if graded_as == WRITTEN else cell.get("id") or metadata.get("id", "")
 
 
 @cache

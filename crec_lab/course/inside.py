@@ -13,7 +13,7 @@ from IPython.display import Markdown
 from torch import Tensor
 
 from crec_lab import buffer, regularizers
-from crec_lab._support.errors import require_choice
+from crec_lab._support.errors import InputError, require_choice
 from crec_lab.batching.batch import Batch
 from crec_lab.batching.loader import Loader
 from crec_lab.benchmark import Benchmark
@@ -35,6 +35,11 @@ def source(code: Any) -> Markdown:
 def answers(model: Backbone, benchmark: Benchmark, split: str = "test") -> pd.DataFrame:
     """A row for each example, by id: what the model picked, and how it weighed its modules."""
     require_choice("split", split, SPLITS)
+    if tuple(model.shapes.vocabulary) not in ((), benchmark.vocabulary.words):
+        raise InputError(
+            "This model has another vocabulary than the benchmark, so it would misread every "
+            "expression. Give the benchmark that it was trained on."
+        )
     tasks = [task.ids[split] for task in benchmark.tasks]
     ids, dataset = np.concatenate(tasks), benchmark.dataset
     loader = Loader(benchmark, Settings(), model.reads_whole_images)

@@ -4,6 +4,7 @@ This guards against accidents, such as a loop or a crash. It is no sandbox.
 """
 
 import os
+import sys
 from multiprocessing import get_all_start_methods, get_context
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
@@ -78,6 +79,7 @@ def _work(steps: list[Step], writer: Any, scratch: str, variables: dict[str, str
     nowhere = os.open(os.devnull, os.O_RDWR)
     for stream in (0, 1, 2):  # a prompt fails at once, and a flood of output costs nothing
         os.dup2(nowhere, stream)
+    sys.stdout = sys.stderr = os.fdopen(nowhere, "w", encoding="utf-8", errors="replace")
     shell = InteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
     writer.send("started")
     for name, code in steps:

@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import math
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,6 +11,7 @@ from pycocotools.coco import COCO
 
 from crec_lab._support.errors import InputError
 from crec_lab._support.limits import CANDIDATES_PER_IMAGE, EXPRESSION_CHARACTERS
+from crec_lab.data.box_formats import is_box, require_pixel_boxes
 from crec_lab.data.boxes import Boxes
 from crec_lab.data.dataset import Category, Dataset, Example, Image
 
@@ -19,21 +19,26 @@ Record = dict[str, Any]
 POOLED_SPLITS = {"train": "train", "val": "val", "test": "test", "testA": "test", "testB": "test"}
 
 
-def build_dataset(name: str, instances: Record, refs: list[Record], folder: Path) -> Dataset:
+def build_dataset(
+    name: str, instances: Record, refs: list[Record], folder: Path, origin: object
+) -> Dataset:
+    """`origin` is what messages call the files."""
     try:
         coco = _index(instances)
-        _require_agreement(name, coco, refs)
-        return _assemble(name, coco, refs, folder)
+        _require_agreement(origin, coco, refs)
+        dataset = _assemble(name, coco, refs, folder)
+        require_pixel_boxes(origin, dataset.objects, dataset.images)
+        return dataset
     except InputError:
         raise
     except KeyError as error:
         raise InputError(
-            f"The annotations of {name} lack the field {error}. They must be a COCO "
+            f"The annotations of {origin} lack the field {error}. They must be a COCO "
             "instances.json and its refs."
         ) from error
     except (TypeError, AttributeError, ValueError, OverflowError) as error:
         raise InputError(
-            f"The annotations of {name} are not a COCO instances.json and its refs ({error})."
+            f"The annotations of {origin} are not a COCO instances.json and its refs ({error})."
         ) from error
 
 
@@ -45,8 +50,8 @@ def _index(instances: Record) -> COCO:
     return coco
 
 
-def _require_agreement(name: str, coco: Any, refs: list[Record]) -> None:
-    if not refs:
+def _require_agreement(name: object, coco: Any, refs: list[Record]) -> None:
+    if not any(ref["sentences"] for ref in refs):
         raise InputError(f"{name} has no refs. Get a new copy of its refs file.")
     objects = coco.dataset["annotations"]
     faults = {
@@ -58,7 +63,8 @@ def _require_agreement(name: str, coco: Any, refs: list[Record]) -> None:
         "images with no size": [
             id
             for id, image in coco.imgs.items()
-            if not all(float(image[side] or 0) > 0 for side in ("width", "height"))
+            if id in coco.imgToAnns  # Label Studio gives the others none
+            and not all(1 <= float(image[side] or 0) < 1e6 for side in ("width", "height"))
         ],
         "objects whose image is missing": [
             item["id"] for item in objects if item["image_id"] not in coco.imgs
@@ -97,18 +103,13 @@ def _require_agreement(name: str, coco: Any, refs: list[Record]) -> None:
         )
 
 
-def is_box(box: Any) -> bool:
-    box = [float(side) for side in box]  # some labelling tools write numbers as text
-    return len(box) == 4 and math.isfinite(sum(box)) and min(box[2:]) >= 0
-
-
 def _repeated(ids: Iterable[int]) -> list[int]:
     return [id for id, count in Counter(ids).items() if count > 1]
 
 
 def _assemble(name: str, coco: Any, refs: list[Record], folder: Path) -> Dataset:
     images = [
-        Image(image["id"], image["file_name"], int(image["width"]), int(image["height"]))
+        Image(image["id"], str(image["file_name"]), int(image["width"]), int(image["height"]))
         for image in coco.loadImgs(sorted({ref["image_id"] for ref in refs}))
     ]
     categories = [

@@ -44,6 +44,12 @@ class Boxes:
         return hashlib.sha256(content).hexdigest()
 
 
+def overhang(xywh: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """How far each box reaches beyond its image of (width, height), as a share of that side."""
+    before, after = -xywh[:, :2], xywh[:, :2] + xywh[:, 2:] - sizes
+    return (np.maximum(before, after) / sizes).max(axis=1)
+
+
 def iou(first: ArrayLike, second: ArrayLike) -> np.ndarray:
     """Eq. 7: intersection over union of boxes of shape (..., 4), which broadcast."""
     a, b = np.asarray(first, dtype=float), np.asarray(second, dtype=float)

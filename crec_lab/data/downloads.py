@@ -3,15 +3,16 @@
 import shutil
 import sys
 from collections.abc import Callable
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
 
 import PIL.Image
 import pooch
-from tqdm.contrib.concurrent import thread_map
+from tqdm.auto import tqdm
 
 from crec_lab._support.errors import InputError
-from crec_lab._support.files import file_hash
+from crec_lab._support.files import file_hash, user_path
 from crec_lab.data.dataset import Image
 
 _ARCHIVE = "https://web.archive.org/web/{}id_/https://bvisionweb1.cs.unc.edu/licheng/referit/data/"
@@ -31,7 +32,7 @@ ANNOTATIONS = {
     ),
 }
 COCO = "https://s3.amazonaws.com/images.cocodataset.org/"
-CONNECTIONS, RETRIES = 4, 2
+CONNECTIONS, RETRIES, PATIENCE_SECONDS = 4, 2, 30
 
 pooch.get_logger().setLevel("WARNING")
 
@@ -70,7 +71,8 @@ def fetch_photos(images: list[Image], folder: Path, mirror: str | None) -> None:
         name = f"train2014/COCO_train2014_{image.id:012}.jpg"
         _fetch(source + name, folder / "images" / name, _check_photo, False)
 
-    thread_map(fetch_one, images, max_workers=CONNECTIONS, desc="Photographs", disable=None)
+    with ThreadPool(CONNECTIONS) as pool:  # which, after Ctrl+C, waits for no stalled thread
+        list(tqdm(pool.imap_unordered(fetch_one, images), "Photographs", len(images), disable=None))
 
 
 def _check_photo(file: Path) -> None:
@@ -84,9 +86,10 @@ def _check_photo(file: Path) -> None:
 def _fetch(source: str, path: Path, check: Callable[[Path], None], with_bar: bool) -> None:
     def download(source: str, partial: str, store: Any) -> None:
         if source.startswith(("http://", "https://")):
-            pooch.HTTPDownloader(with_bar and sys.stderr.isatty())(source, partial, store)
+            bar = with_bar and sys.stderr.isatty()
+            pooch.HTTPDownloader(bar, timeout=PATIENCE_SECONDS)(source, partial, store)
         else:
-            shutil.copyfile(Path(source).expanduser(), partial)
+            shutil.copyfile(user_path(source), partial)
         check(Path(partial))
 
     if path.exists():

@@ -7,17 +7,22 @@ from pathlib import Path
 from typing import NamedTuple
 
 from crec_lab._support.errors import InputError
-from crec_lab._support.files import read_text
+from crec_lab._support.text import read_text
 from crec_lab.data.vocabulary import tokenize
 
-COLUMNS = ("annotationid", "expression", "split")  # in the header, without case or punctuation
+COLUMNS = (
+    "annotationid",
+    "expression",
+    "split",
+    "image",
+)  # in the header, without case or punctuation
 SPLIT_NAMES = {
     **dict.fromkeys(["train", "training"], "train"),
     **dict.fromkeys(["val", "valid", "validation"], "val"),
     **dict.fromkeys(["test", "testing", "testa", "testb"], "test"),
 }
 # Digits, perhaps in groups of three, perhaps with zero decimals. An id has no fraction.
-_WHOLE_NUMBER = re.compile(r"(\d+|\d{1,3}(?:[ ,.'\u00a0\u202f]\d{3})+)(?:[.,]00?)?")
+_WHOLE_NUMBER = re.compile(r"(\d{1,40}|\d{1,3}(?:[ ,.'\u00a0\u202f]\d{3}){1,12})(?:[.,]00?)?")
 
 
 class Row(NamedTuple):
@@ -25,6 +30,7 @@ class Row(NamedTuple):
     annotation_id: int
     expression: str
     split: str  # empty if the file gives none
+    image: str  # likewise
 
 
 def read_expressions(path: Path) -> list[Row]:
@@ -37,6 +43,8 @@ def read_expressions(path: Path) -> list[Row]:
                     f"Line {line} of {path} has more cells than the header. Quote its expression."
                 )
             named = dict(zip(header, cells, strict=False))
+            if "box" in named and not named.get("expression"):
+                continue  # an object of the template that nobody described
             rows.append(_row(path, line, *(named.get(column, "") for column in COLUMNS)))
     if not rows:
         raise InputError(f"{path} has no expressions below its header.")
@@ -53,7 +61,7 @@ def _header_and_lines(text: str, path: Path) -> tuple[list[str], list[tuple[int,
             ]
             if not set(COLUMNS[:2]) <= set(header):
                 continue
-            if twice := [column for column in COLUMNS if header.count(column) > 1]:
+            if twice := [column for column in COLUMNS[:3] if header.count(column) > 1]:
                 raise InputError(f"{path} has two columns named {twice[0]}. Keep one.")
             while not header[-1]:
                 header.pop()
@@ -74,7 +82,7 @@ def _header_and_lines(text: str, path: Path) -> tuple[list[str], list[tuple[int,
     )
 
 
-def _row(path: Path, line: int, id: str, expression: str, split: str) -> Row:
+def _row(path: Path, line: int, id: str, expression: str, split: str, image: str) -> Row:
     where = f"Line {line} of {path}"
     if not (number := _WHOLE_NUMBER.fullmatch(id.lstrip("'"))):
         raise InputError(
@@ -84,8 +92,8 @@ def _row(path: Path, line: int, id: str, expression: str, split: str) -> Row:
         raise InputError(f"{where} has no expression. Write one, or delete the line.")
     if split and _plain(split) not in SPLIT_NAMES:
         raise InputError(f"{where} has the split {split!r}. Use train, val or test.")
-    digits = re.sub(r"\D", "", number[1])
-    return Row(line, int(digits), " ".join(expression.split()), SPLIT_NAMES.get(_plain(split), ""))
+    digits, split = re.sub(r"\D", "", number[1]), SPLIT_NAMES.get(_plain(split), "")
+    return Row(line, int(digits), " ".join(expression.split()), split, image.removeprefix("'"))
 
 
 def _plain(cell: str) -> str:

@@ -1,71 +1,87 @@
-"""A class's own dataset: a COCO instances file, and a CSV of expressions."""
+"""A class's own dataset: a COCO export, and a CSV of expressions."""
 
 import random
 from collections import defaultdict
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from crec_lab._support.errors import InputError
-from crec_lab._support.files import PathLike
+from crec_lab._support.files import PathLike, user_path
 from crec_lab.data.annotations import Record, build_dataset
-from crec_lab.data.dataset import OWN_DATA, Dataset
+from crec_lab.data.dataset import OWN_DATA, SPLITS, Dataset
+from crec_lab.data.exports import read_export
 from crec_lab.data.expression_table import Row, read_expressions
-from crec_lab.data.refer import read_json
+from crec_lab.data.merging import Labelled, merge
 
 # Images are dealt out in this order, so that even three fill every split.
 DEAL = ("train", "val", "test", "train", "train", "train", "train")
+TEMPLATE = "`crec-lab template` lists the export's objects."
 
 
 def load_own(data: PathLike, expressions: PathLike) -> Dataset:
-    """`data` is the JSON file, or a folder with instances.json."""
-    path, table = (Path(given).expanduser().resolve() for given in (data, expressions))
-    path = path / "instances.json" if path.is_dir() else path
-    for file in (path, table):
-        if not file.is_file():
-            raise InputError(
-                f"{file} does not exist. Give a COCO JSON file and a CSV of expressions."
-            )
-    instances, rows = read_json(path), read_expressions(table)
-    try:
-        _tidy_ids(instances)
-        objects = {
-            item["id"]: (item["category_id"], item["image_id"]) for item in instances["annotations"]
-        }
-    except (KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{path} is not a COCO instances file. Export it as COCO JSON.") from error
-    if lost := [row for row in rows if row.annotation_id not in objects]:
+    path, table = user_path(data).resolve(), user_path(expressions).resolve()
+    folder, parts = read_export(path)
+    instances, objects = merge(parts)
+    rows = read_expressions(table)
+    refs = _refs(list(zip(rows, _targets(rows, objects, table), strict=True)), table)
+    return build_dataset(OWN_DATA, instances, refs, folder, path)
+
+
+def _targets(rows: list[Row], objects: list[Labelled], table: Path) -> list[Labelled]:
+    """The object that each line is about. Its image or split tells apart those of one id."""
+    by_id, images = defaultdict(list), {item.image for item in objects}
+    for item in objects:
+        by_id[item.exported_id].append(item)
+    if lost := [row for row in rows if row.annotation_id not in by_id]:
         raise InputError(
-            f"{len(lost)} lines of {table} name an annotation that {path.name} lacks (first: line "
-            f'{lost[0].line}, id {lost[0].annotation_id}). Use the ids under "annotations".'
+            f"{len(lost)} lines of {table} name an annotation that the export lacks (first: line "
+            f"{lost[0].line}, id {lost[0].annotation_id}). {TEMPLATE}"
         )
-    return build_dataset(OWN_DATA, instances, _refs(rows, objects, table), path.parent)
+    targets = []
+    for row in rows:
+        found, where = by_id[row.annotation_id], f"Line {row.line} of {table}"
+        named = [item for item in found if row.image in (item.image, _name(item.image))]
+        if not named and row.image in images:
+            raise InputError(
+                f"{where} names {row.image}, but annotation {row.annotation_id} is in "
+                f"{found[0].image}. Ids change from one export to the next. {TEMPLATE}"
+            )
+        found = named or found
+        found = [item for item in found if item.part.split == row.split] or found
+        if len(files := dict.fromkeys(str(item.part.file) for item in found)) > 1:
+            raise InputError(
+                f"{where} could mean the annotation of {' or of '.join(files)}. "
+                f"Add a column image or split. {TEMPLATE}"
+            )
+        targets.append(found[0])
+    return targets
 
 
-def _tidy_ids(instances: Record) -> None:
-    """Some tools write the id 11 as 11.0 or "11"."""
-    for part in ("images", "annotations", "categories"):
-        for record in instances[part]:
-            for key in record.keys() & {"id", "image_id", "category_id"}:
-                if (text := str(record[key]).removesuffix(".0")).isdecimal():
-                    record[key] = int(text)
+def _name(image: str) -> str:
+    return PureWindowsPath(image).name
 
 
-def _refs(rows: list[Row], objects: dict[int, tuple[int, int]], table: Path) -> list[Record]:
-    if any(row.split for row in rows) and (blank := [row for row in rows if not row.split]):
+def _refs(said: list[tuple[Row, Labelled]], table: Path) -> list[Record]:
+    blank = [row for row, _ in said if not row.split]
+    if 0 < len(blank) < len(said):
         raise InputError(
             f"Line {blank[0].line} of {table} has no split. Give every line one, or none."
         )
-    dealt = _deal_images([objects[row.annotation_id] for row in rows])
+    records = [item.record for _, item in said]
+    dealt = _deal_images([(record["category_id"], record["image_id"]) for record in records])
+    if {item.part.split for _, item in said} == set(SPLITS):  # the export's own
+        dealt = {item.record["image_id"]: item.part.split for _, item in said}
     refs: dict[int, Record] = {}
-    for number, row in enumerate(sorted(rows, key=lambda row: (row.annotation_id, row.expression))):
-        id, (_, image) = row.annotation_id, objects[row.annotation_id]
+    in_order = sorted(said, key=lambda pair: (pair[1].record["id"], pair[0].expression))
+    for number, (row, item) in enumerate(in_order):
+        id, image = item.record["id"], item.record["image_id"]
         split = row.split or dealt[image]
         ref = refs.setdefault(
             id, {"ref_id": id, "ann_id": id, "image_id": image, "split": split, "sentences": []}
         )
         if ref["split"] != split:
             raise InputError(
-                f"{table} puts annotation {id} in both {ref['split']} and {split} (line "
-                f"{row.line}). Keep an object's expressions in one split."
+                f"{table} puts annotation {row.annotation_id} in both {ref['split']} and {split} "
+                f"(line {row.line}). Keep an object's expressions in one split."
             )
         ref["sentences"].append({"sent_id": number, "sent": row.expression})
     return list(refs.values())

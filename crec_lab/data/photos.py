@@ -1,12 +1,18 @@
 """Finds and opens a dataset's images."""
 
-from collections.abc import Iterable
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 
 import numpy as np
+import PIL.ExifTags
 import PIL.Image
+import PIL.ImageOps
+from pillow_heif import register_heif_opener
 
-from crec_lab._support.digests import files_digest
+from crec_lab._support.digests import digest, files_digest
 from crec_lab._support.errors import InputError
 from crec_lab.data.dataset import Dataset, Image
 
@@ -20,6 +26,10 @@ _SUBFOLDERS = (
     "images/default",
     ".",
 )
+# The scenes have no EXIF, and COCO's boxes were drawn on the stored pixels.
+_NEVER_TURNED = ("scenes", "refcoco", "refcoco+", "refcocog")
+
+register_heif_opener()
 
 
 class MissingPhotoError(InputError):
@@ -38,7 +48,7 @@ def find_photo(dataset: Dataset, image: Image) -> Path:
     for root in roots:
         for subfolder in _SUBFOLDERS:
             for name in names:
-                if (path := root.joinpath(subfolder, name)).is_file():
+                if os.path.isfile(path := root.joinpath(subfolder, name)):  # noqa: PTH113
                     return path
     raise MissingPhotoError(
         f"Cannot find the image {image.file_name}. Searched {', '.join(_SUBFOLDERS)} under "
@@ -48,22 +58,78 @@ def find_photo(dataset: Dataset, image: Image) -> Path:
 
 
 def photos_digest(dataset: Dataset, images: Iterable[int]) -> str:
-    return files_digest([find_photo(dataset, dataset.images[image]) for image in images])
+    """Of the files, and of which are turned, since that changes their features too."""
+    images = list(images)
+    files = files_digest([find_photo(dataset, dataset.images[image]) for image in images])
+    return digest(files, turned) if (turned := turned_images(dataset, images)) else files
+
+
+def turned_images(dataset: Dataset, images: Iterable[int]) -> list[int]:
+    if dataset.name in _NEVER_TURNED:
+        return []
+    return [image for image in images if _is_turned(dataset, dataset.images[image])]
 
 
 def open_photo(dataset: Dataset, image: Image) -> PIL.Image.Image:
-    path = find_photo(dataset, image)
-    try:
-        with PIL.Image.open(path) as file:
-            photo = _to_rgb(file)
-    except (OSError, PIL.Image.DecompressionBombError) as error:
-        raise InputError(f"Cannot read the image {path} ({error}). Get a new copy.") from error
+    """The pixels that the boxes were drawn on."""
+    with _opened(path := find_photo(dataset, image)) as file:
+        is_turned = _is_turned(dataset, image)
+        photo = _to_rgb(PIL.ImageOps.exif_transpose(file) if is_turned else file)
     if photo.size != (image.width, image.height):
         raise InputError(
             f"{path} is {photo.width}x{photo.height}, but its boxes were drawn on "
             f"{image.width}x{image.height}. Use the image at its annotated size."
         )
     return photo
+
+
+def _is_turned(dataset: Dataset, image: Image) -> bool:
+    """Label tools show a photograph as its EXIF orientation says, unless the sizes deny it."""
+    if (by_size := _turn_by_size(dataset, image)) is not None:
+        return by_size
+    return (
+        dataset.name not in _NEVER_TURNED
+        and _header(dataset, image)[0] in range(2, 9)
+        and not _tool_ignored_orientation(dataset)
+    )
+
+
+def _turn_by_size(dataset: Dataset, image: Image) -> bool | None:
+    """Only a quarter turn of a photograph that is not square shows in the annotated size."""
+    orientation, (width, height) = _header(dataset, image)
+    if orientation not in range(5, 9) or width == height:
+        return None
+    return (width, height) != (image.width, image.height)
+
+
+@lru_cache(maxsize=1)
+def _tool_ignored_orientation(dataset: Dataset) -> bool:
+    evidence = set()
+    for image in dataset.images:
+        with suppress(InputError):  # it is named when it is needed
+            evidence.add(_turn_by_size(dataset, image))
+    return evidence - {None} == {False}
+
+
+def _header(dataset: Dataset, image: Image) -> tuple[int, tuple[int, int]]:
+    with _opened(find_photo(dataset, image)) as file:
+        if file.format == "TIFF":  # Pillow turns these itself
+            return 1, file.size
+        # PNG's own getexif would decode the pixels.
+        return PIL.Image.Image.getexif(file).get(PIL.ExifTags.Base.Orientation, 1), file.size
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[PIL.Image.Image]:
+    try:
+        with PIL.Image.open(path) as file:
+            yield file
+    except InputError:
+        raise
+    except Exception as error:  # a decoder can raise nearly anything
+        raise InputError(
+            f"Cannot read the image {path} ({error}). Get a new copy, or convert it to JPEG or PNG."
+        ) from error
 
 
 def _to_rgb(photo: PIL.Image.Image) -> PIL.Image.Image:

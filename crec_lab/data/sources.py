@@ -10,8 +10,6 @@ from crec_lab.data.own_data import load_own
 from crec_lab.data.refer import OFFICIAL_SPLIT_BY, load_refer
 from crec_lab.data.scenes import built_in_scenes
 
-OFFICIAL_TRAINING_EXPRESSIONS = {"refcoco": 120_624, "refcoco+": 120_191, "refcocog": 80_512}
-
 # By the arguments of load_dataset, which hands each out once.
 READ_EARLY: dict[tuple[PathLike | None, ...], Dataset] = {}
 
@@ -28,27 +26,19 @@ def load_dataset(
 ) -> Dataset:
     """Reads the `refer` layout from a zip or folder; without `data`, the built-in scenes.
 
-    With `expressions`, a CSV file, `data` is a COCO instances file.
+    With `expressions`, a CSV file, `data` is a COCO export: its JSON file, folder or zip.
     """
     if data is None and expressions is None and dataset not in (None, "scenes"):
         require_choice("dataset", dataset, ["scenes", *OFFICIAL_SPLIT_BY])
         log.warning("No data path was given, so these are the built-in scenes, not %s.", dataset)
-    if early := READ_EARLY.pop((data, dataset, split_by, expressions), None):
+    if READ_EARLY and (early := READ_EARLY.pop((data, dataset, split_by, expressions), None)):
         return early
     if expressions is not None:
         if data is None or dataset or split_by:
             raise InputError(
-                "--expressions needs --data FILE.json, and takes no --dataset or --split-by."
+                "--expressions needs a COCO export as --data, and no --dataset or --split-by."
             )
         return load_own(data, expressions)
     if data is not None:
         return load_refer(data, dataset, split_by)
     return load_refer(built_in_scenes(), split_by=split_by)
-
-
-def size_caveats(dataset: Dataset) -> list[str]:
-    found = sum(example.split == "train" for example in dataset.examples)
-    official = OFFICIAL_TRAINING_EXPRESSIONS.get(dataset.name, 0)
-    if found >= official:
-        return []
-    return [f"Partial data: {found:,} of the official {official:,} training expressions."]

@@ -91,12 +91,14 @@ def _groups(dataset: Dataset, tasks: Grouping) -> list[tuple[str, ...]]:
     if isinstance(tasks, int) or (isinstance(tasks, str) and tasks.strip().isdecimal()):
         tasks = _paper_tasks(dataset, int(tasks))
         known |= COCO_SUPERCATEGORIES
-    if isinstance(tasks, str):
-        tasks = tasks.split(",")
-    groups = [
-        tuple(name.strip() for name in (group.split("+") if isinstance(group, str) else group))
-        for group in tasks
-    ]
+    try:
+        listed = tasks.split(",") if isinstance(tasks, str) else tasks
+        groups = [
+            tuple(name.strip() for name in (group.split("+") if isinstance(group, str) else group))
+            for group in listed
+        ]
+    except (TypeError, AttributeError) as error:
+        raise InputError(f"tasks must be 5, 10 or groups of names; got {tasks!r}.") from error
     if not groups or not all(groups):
         raise InputError("Give at least one task, and at least one supercategory for each.")
     for name, count in Counter(name for group in groups for name in group).items():
@@ -112,6 +114,9 @@ def _own_tasks(dataset: Dataset) -> list[list[str]]:
     names = [
         c.name if c.supercategory.lower() in ("", "none") else c.supercategory for c in targets
     ]
+    # Roboflow adds a category that is the parent of all the others.
+    if len(set(names)) == 1 and any(c.name == names[0] for c in dataset.categories):
+        names = [category.name for category in targets]
     return [[name] for name in dict.fromkeys(names)]
 
 

@@ -17,8 +17,10 @@ from joblib.externals.loky import BrokenProcessPool, ProcessPoolExecutor
 
 from crec_lab._support.errors import InputError, require_integer
 from crec_lab._support.fingerprints import is_installed
+from crec_lab._support.memory import memory_limit
 
-MOST_WORKERS = 4  # by default; each takes about half a gigabyte
+MOST_WORKERS = 4  # by default
+BYTES_PER_PROCESS = 500_000_000
 IDLE_SECONDS = 300  # workers stay this long, so that the next call need not import torch again
 KILLED = "A run's process was killed, perhaps for lack of memory. Try fewer workers."
 
@@ -29,7 +31,8 @@ _LIFELINE = Pipe(duplex=False)  # never written to; it closes when this process 
 def count_workers(asked: int | None, threads: int) -> int:
     """By default one run a core: small models gain more from that than from many threads."""
     if asked is None:
-        asked = max(1, min(cpu_count() // threads, MOST_WORKERS)) if threads else 1
+        room = memory_limit() // BYTES_PER_PROCESS - 1  # beside this process
+        asked = max(1, min(cpu_count() // threads, room, MOST_WORKERS)) if threads else 1
     require_integer("workers", asked, 1)
     return asked
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from difflib import get_close_matches
-from pathlib import Path
 from typing import Any
 
 from crec_lab._support.devices import require_device
 from crec_lab._support.errors import InputError, require_choice, require_flag, require_integer
-from crec_lab._support.files import PathLike, cache_folder
+from crec_lab._support.files import PathLike, cache_folder, user_path
 from crec_lab._support.user_code import is_reference, reference_to, resolve
 from crec_lab.benchmark import Benchmark
 from crec_lab.config import SETTING_NAMES, choose_recipe, make_settings
@@ -74,7 +73,7 @@ class Request:
             "benchmark": benchmark,
             "content": content or benchmark.content_digest(),
             "settings": settings,
-            "root": Path(folder).expanduser().resolve() if folder else cache_folder() / "runs",
+            "root": user_path(folder).resolve() if folder else cache_folder() / "runs",
         }
         return [
             Job(name, method, seed=seed, **shared, **self.controls)

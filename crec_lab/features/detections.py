@@ -3,25 +3,21 @@
 import hashlib
 import json
 from collections import defaultdict
-from pathlib import Path
-from typing import Any
 
 from tqdm.auto import tqdm
 
 from crec_lab._support.errors import InputError
-from crec_lab._support.files import cache_folder, lock, write_whole
+from crec_lab._support.files import cache_folder, lock, user_path, write_whole
 from crec_lab._support.limits import CANDIDATES_PER_IMAGE
-from crec_lab.data.annotations import is_box
 from crec_lab.data.boxes import Boxes, iou
 from crec_lab.data.dataset import Dataset
+from crec_lab.data.entries import read_json
 from crec_lab.data.photos import MissingPhotoError, open_photo, photos_digest
-from crec_lab.data.refer import read_json
+from crec_lab.features.detection_files import Detection, read_detections
 
 DETECTOR_CAVEAT = "A detector trained on COCO has seen RefCOCO's test images."
 CONFIDENCES = (0.65, 0.55, 0.45, 0.35, 0.25, 0.15, 0.05, 0.0)  # lowered until a box survives
 SAME_OBJECT_IOU = 0.3
-
-Detection = dict[str, Any]  # image_id, category_id, bbox and score, as in a COCO results file
 
 
 def detected_boxes(dataset: Dataset, detections: str, weights: str | None, device: str) -> Boxes:
@@ -30,7 +26,7 @@ def detected_boxes(dataset: Dataset, detections: str, weights: str | None, devic
     if detections.startswith("detectron2:"):
         found = _detect(dataset, images, detections.removeprefix("detectron2:"), weights, device)
     else:
-        found = _read(dataset, Path(detections).expanduser())
+        found = read_detections(dataset, user_path(detections))
     by_image = defaultdict(list)
     for detection in found:
         by_image[detection["image_id"]].append(detection)
@@ -64,29 +60,6 @@ def keep_confident(detections: list[Detection]) -> list[Detection]:
         if kept:
             break
     return kept
-
-
-def _read(dataset: Dataset, path: Path) -> list[Detection]:
-    found = read_json(path)
-    try:
-        well_formed = all(
-            is_box(d["bbox"]) and d["score"] >= 0 and isinstance(d["image_id"], int | str)
-            for d in found
-        )
-        unknown = {d["category_id"] for d in found} - {c.id for c in dataset.categories}
-    except (KeyError, TypeError, ValueError):
-        well_formed = False
-    if not well_formed:
-        raise InputError(
-            f"{path} is not a COCO results file: a list of records with image_id, category_id, "
-            "bbox as [x, y, width, height], and a score of 0 or more."
-        )
-    if unknown:
-        raise InputError(
-            f"{path} has {len(unknown)} category ids that {dataset.name} lacks, such as "
-            f"{min(unknown, key=str)!r}. Use the dataset's ids, not the detector's class numbers."
-        )
-    return found
 
 
 def _detect(

@@ -6,7 +6,10 @@ import warnings
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from crec_lab._support.errors import InputError
+from crec_lab._support.files import user_path
 from crec_lab.features.timm_resnet import pretrained_resnet
 
 try:
@@ -23,6 +26,7 @@ except ImportError as error:
 
 # iopath logs a traceback about its telemetry whenever a file is opened.
 logging.getLogger("iopath.common.file_io").setLevel(logging.CRITICAL)
+logging.getLogger("fvcore.common.checkpoint").setLevel(logging.ERROR)  # load_model says it better
 
 _TIMM_TO_DETECTRON2 = (
     (r"^(conv|bn)1\.", r"backbone.stem.\g<1>1."),
@@ -52,31 +56,33 @@ def read_config(config: str) -> Any:
 def load_model(settings: Any, config: str, weights: str, needed: tuple[str, ...]) -> Any:
     """`weights` is "zoo", "timm:NAME" or a file, and must fill each part that is `needed`."""
     if weights.startswith("timm:"):
-        model, state = _from_timm(settings, weights.removeprefix("timm:"))
+        resnet = _adopt_conventions(settings, weights.removeprefix("timm:"))
+    model = build_model(settings).eval()
+    # detectron2 only logs what does not fit, so whatever stays NaN was not filled.
+    wanted = {
+        name: tensor for name, tensor in model.state_dict().items() if name.startswith(needed)
+    }
+    for tensor in filter(torch.is_floating_point, wanted.values()):
+        tensor.fill_(torch.nan)
+    if weights.startswith("timm:"):
+        _fill_from_timm(model, resnet)
     else:
-        model = build_model(settings)
-        state = _from_file(model, config, weights)
-    unfilled = _Loader(model).fill(state)
-    if missing := [name for name in unfilled if name.startswith(needed)]:
+        _fill_from_file(model, config, weights)
+    if missing := [name for name, tensor in wanted.items() if tensor.isnan().any()]:
         raise InputError(
             f"The weights {weights} do not fit {config}: {len(missing)} tensors are missing or of "
             f"another shape (first: {missing[0]}). Give weights made for this config."
         )
-    return model.eval()
+    if weights.startswith("timm:") and not _computes_the_same(model, resnet):
+        raise InputError(
+            f"{weights} has layers that detectron2's plain ResNet lacks. Choose a plain one, such "
+            f"as timm:resnet50.a1_in1k, or use --features {weights}."
+        )
+    return model
 
 
-class _Loader(DetectionCheckpointer):
-    """detectron2's own loader only logs what does not fit, and leaves those weights random."""
-
-    def read(self, location: str) -> dict[str, Any]:
-        return self._load_file(self.path_manager.get_local_path(location))
-
-    def fill(self, state: dict[str, Any]) -> list[str]:
-        return self._load_model(state).missing_keys
-
-
-def _from_timm(settings: Any, name: str) -> tuple[Any, dict[str, Any]]:
-    resnet = pretrained_resnet(name)
+def _adopt_conventions(settings: Any, name: str) -> Any:
+    resnet = pretrained_resnet(name).eval()
     if len(resnet.layer3) != {50: 6, 101: 23, 152: 36}.get(settings.MODEL.RESNETS.DEPTH):
         raise InputError(
             f"{name} is no ResNet-{settings.MODEL.RESNETS.DEPTH}. Match it to the config."
@@ -85,22 +91,31 @@ def _from_timm(settings: Any, name: str) -> tuple[Any, dict[str, Any]]:
     settings.INPUT.FORMAT = "RGB"
     settings.MODEL.PIXEL_MEAN = [255 * value for value in resnet.pretrained_cfg["mean"]]
     settings.MODEL.PIXEL_STD = [255 * value for value in resnet.pretrained_cfg["std"]]
-    state = {}
+    return resnet
+
+
+def _fill_from_timm(model: Any, resnet: Any) -> None:
+    own = model.state_dict()
     for key, tensor in resnet.state_dict().items():
         for pattern, replacement in _TIMM_TO_DETECTRON2:
             key = re.sub(pattern, replacement, key)  # type: ignore[call-overload]
-        state[key] = tensor
-    return build_model(settings), {"model": state}
+        if key in own and own[key].shape == tensor.shape:
+            own[key].copy_(tensor)
 
 
-def _from_file(model: Any, config: str, weights: str) -> dict[str, Any]:
+@torch.no_grad()
+def _computes_the_same(model: Any, resnet: Any) -> bool:
+    image = torch.randn(1, 3, 64, 64, generator=torch.Generator().manual_seed(0))
+    stages = [resnet.conv1, resnet.bn1, resnet.act1, resnet.maxpool]
+    stages += [resnet.layer1, resnet.layer2, resnet.layer3]
+    ours, theirs = model.backbone(image)["res4"], torch.nn.Sequential(*stages)(image)
+    return ours.shape == theirs.shape and bool((ours - theirs).norm() <= 0.01 * theirs.norm())
+
+
+def _fill_from_file(model: Any, config: str, weights: str) -> None:
     try:
-        location = (
-            model_zoo.get_checkpoint_url(config)
-            if weights == "zoo"
-            else str(Path(weights).expanduser())
-        )
-        return _Loader(model).read(location)
+        file = model_zoo.get_checkpoint_url(config) if weights == "zoo" else str(user_path(weights))
+        DetectionCheckpointer(model).load(file)
     except Exception as error:  # no network, no such file, or no checkpoint
         reason = str(error).strip().partition("\n")[0]
         raise InputError(

@@ -35,8 +35,6 @@ class FunctionExtractor:
         low, high = self._maps(photo, xywh)
         if (low.shape[1], low.shape[2], high.shape[2]) != (self.grid**2, *self.channels):
             raise InputError(f"{CONTRACT} Yours changes its shape from image to image.")
-        if not all((abs(part) <= np.finfo(np.float16).max).all() for part in (low, high)):
-            raise InputError("Your features must be finite and below 65,504. Scale them down.")
         return low, high
 
     @torch.no_grad()

@@ -2,11 +2,12 @@
 
 import os
 from dataclasses import dataclass, fields
-from pathlib import Path
 from typing import Any
 
+from crec_lab._support import limits
 from crec_lab._support.devices import require_device
 from crec_lab._support.errors import InputError, require_choice, require_integer
+from crec_lab._support.files import user_path
 from crec_lab.config import PRESETS
 from crec_lab.features import RESNET_101_C4
 from crec_lab.features.function import FeatureFunction
@@ -24,10 +25,13 @@ class FeatureOptions:
     device: str = "cpu"
 
     def __post_init__(self) -> None:
-        require_integer("grid", self.grid, 1)
-        require_integer("image_size", self.image_size, 32)
+        require_integer("grid", self.grid, 1, limits.GRID)
+        require_integer("image_size", self.image_size, 32, limits.IMAGE_SIZE)
         require_choice("boxes", self.boxes, ("annotated", "detected"))
         require_device(self.device)
+        for name in ("weights", "detections", "detector_weights"):
+            if (value := getattr(self, name)) is not None:
+                user_path(value)
         if (self.boxes == "detected") != (self.detections is not None):
             raise InputError(
                 "--boxes detected and --detections go together. Give --detections a COCO results "
@@ -40,7 +44,7 @@ class FeatureOptions:
         if callable(self.features):
             source["features"] = f"{getattr(self.features, '__name__', 'your function')}()"
         for name in ("weights", "detections", "detector_weights"):
-            if source[name] and (path := Path(source[name]).expanduser()).is_file():
+            if source[name] and (path := user_path(source[name])).is_file():
                 source[name] = str(path.resolve())
         return source
 

@@ -19,7 +19,13 @@ from crec_lab._support.errors import InputError
 from crec_lab._support.files import cache_folder, damaged, make_once, read_record, write_record
 from crec_lab.data.boxes import Boxes
 from crec_lab.data.dataset import Dataset
-from crec_lab.data.photos import MissingPhotoError, find_photo, open_photo, photos_digest
+from crec_lab.data.photos import (
+    MissingPhotoError,
+    find_photo,
+    open_photo,
+    photos_digest,
+    turned_images,
+)
 from crec_lab.features.maps import Extractor, Features
 
 FORMAT_VERSION = 1
@@ -102,7 +108,7 @@ def _fits(store: Path, dataset: Dataset, boxes: Boxes, extractor: Extractor) -> 
     done = np.unique(boxes.image)[: read_record(manifest, FORMAT_VERSION)["images_done"]].tolist()
     made = manifest.stat().st_mtime
     newer = [at for at in done if find_photo(dataset, dataset.images[at]).stat().st_mtime > made]
-    for image in {*done[:: len(done) // SPOT_CHECKS + 1], *newer}:
+    for image in {*done[:: len(done) // SPOT_CHECKS + 1], *newer, *turned_images(dataset, done)}:
         fresh, rows = _of_image(dataset, boxes, image, extractor), boxes.of_image(image)
         for now, then in ((fresh.low, stored.low[rows]), (fresh.high, stored.high[rows])):
             if abs(now - then).max() > 0.02 * abs(now).max():  # devices round differently
@@ -131,6 +137,12 @@ def _create(
     write_record(folder / "manifest.json", manifest, FORMAT_VERSION)
 
 
+def _unallocated(file: Path) -> int:
+    """The holes of a sparse file. On Windows, a file takes all its room at once."""
+    found = file.stat()
+    return max(0, found.st_size - 512 * getattr(found, "st_blocks", found.st_size))
+
+
 def _require_room(folder: Path, size: float) -> None:
     if size > (free := shutil.disk_usage(folder).free):
         raise InputError(
@@ -149,7 +161,7 @@ def _extract(
     extractor: Extractor,
 ) -> None:
     done, size = manifest["images_done"], manifest["bytes"]
-    _require_room(folder, size * (1 - done / len(images)))
+    _require_room(folder, sum(map(_unallocated, folder.glob("*.npy"))))
     log.info("Features of %d regions in %d images take %s.", len(boxes), len(images), _human(size))
     arrays = _map(folder)._asdict()
     saved_at = time.monotonic()
@@ -176,6 +188,11 @@ def _extract(
 def _of_image(dataset: Dataset, boxes: Boxes, image: int, extractor: Extractor) -> Features:
     photo, xywh = open_photo(dataset, dataset.images[image]), boxes.xywh[boxes.of_image(image)]
     low, high = extractor(photo, np.vstack([xywh, [0, 0, *photo.size]]))
+    if not all((abs(part) <= np.finfo(np.float16).max).all() for part in (low, high)):
+        raise InputError(
+            f"The features of {dataset.images[image].file_name} are not finite, or overflow half "
+            "precision at 65,504. Scale them down, or use weights made for this pixel scale."
+        )
     return Features(low[:-1], high[:-1], high[:-1].mean(axis=1), low[-1:])
 
 

@@ -35,14 +35,15 @@ class Lexicon(StepBack):
         model.register_forward_hook(lambda _, inputs, output: self.rescore(output, *inputs))
 
     def begin_task(self, task: Task) -> Task:
-        a, b, c = self.sums or empty_sums(self.load(task.ids[:1]), self.model)
-        a = a.to_dense()
+        sums = self.sums or empty_sums(self.load(task.ids[:1]), self.model)
+        a, b, c = (total.cpu().to_dense() for total in sums)  # not every GPU has doubles
         for batch in map(Batch.positives, self.batches(task.ids)):
-            x, y = bag_of_words(batch, self.model), looks(batch)
+            x, y = bag_of_words(batch, self.model).cpu(), looks(batch).cpu()
             for total, left, right in ((a, x.T.to_sparse(), x), (b, x.T, y), (c, y.T, y)):
                 total.addmm_(left, right)
         self.sums = [a.to_sparse(), b, c]  # most pairs of words never meet
-        self.meanings, self.mean, self.whitening = solve(a, b, c, self.ridge)
+        solved = (part.to(self.model.settings.device) for part in solve(a, b, c, self.ridge))
+        self.meanings, self.mean, self.whitening = solved
         return super().begin_task(task)
 
     def rescore(self, output: Output, batch: Batch) -> Output:
@@ -61,6 +62,6 @@ def solve(a: Tensor, b: Tensor, c: Tensor, ridge: float) -> tuple[Tensor, Tensor
     mean = b[-1] / count
     variances, axes = torch.linalg.eigh(c / count - mean.outer(mean))
     whitening = axes / (variances + 0.1 * variances.mean() + 1e-9).sqrt()
-    meanings = torch.linalg.solve(a + ridge * torch.eye(len(a), device=a.device), b)
+    meanings = torch.linalg.solve(a + ridge * torch.eye(len(a)), b)
     meanings[-1] -= mean
     return (meanings @ whitening).float(), mean.float(), whitening.float()

@@ -1,19 +1,19 @@
 """Starts the embedding from a file of GloVe vectors."""
 
 from collections.abc import Mapping
-from pathlib import Path
 
 import torch
 from torch import nn
 
 from crec_lab._support.errors import InputError
+from crec_lab._support.files import user_path, using
 
 
 @torch.no_grad()
 def load_word_vectors(embedding: nn.Embedding, index: Mapping[str, int], path: str) -> None:
     """Fills the last columns of each listed word; the other columns keep their random start."""
     found = 0
-    with Path(path).expanduser().open(encoding="utf-8-sig", errors="replace") as lines:
+    with using(file := user_path(path)), file.open(encoding="utf-8-sig", errors="replace") as lines:
         for number, line in enumerate(lines, start=1):
             word, _, values = line.partition(" ")
             # A few of GloVe's entries have a space in them, and go on with a letter.
@@ -25,6 +25,8 @@ def load_word_vectors(embedding: nn.Embedding, index: Mapping[str, int], path: s
                 raise InputError(
                     f"Line {number} of {path} is not a word and its numbers."
                 ) from error
+            if not vector.isfinite().all():
+                raise InputError(f"Line {number} of {path} has a number that is not finite.")
             if not 0 < len(vector) <= embedding.embedding_dim:
                 raise InputError(
                     f"Line {number} of {path} has {len(vector)} numbers, and the width is "
@@ -33,4 +35,4 @@ def load_word_vectors(embedding: nn.Embedding, index: Mapping[str, int], path: s
             embedding.weight[index[word], -len(vector) :] = vector
             found += 1
     if not found:
-        raise InputError(f"{path} has none of the vocabulary. Give a GloVe text file.")
+        raise InputError(f"{path} has none of the vocabulary. Give a GloVe text file, in UTF-8.")

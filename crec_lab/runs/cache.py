@@ -4,15 +4,15 @@ import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from filelock import Timeout
-
-from crec_lab._support.files import cache_folder, lock
+from crec_lab._support.errors import FileError
+from crec_lab._support.files import MARKER, cache_folder, lock, using
 
 
 def entries(kinds: Iterable[str]) -> Iterator[Path]:
-    """Only folders that the lab made, which all have a lock file: the rest is the user's."""
+    """Only folders that the lab made: the rest is the user's."""
     for kind in kinds:
-        yield from sorted(file.parent for file in (cache_folder() / kind).glob("*/.lock"))
+        signs = (f for name in (MARKER, ".lock") for f in (cache_folder() / kind).glob(f"*/{name}"))
+        yield from sorted({sign.parent for sign in signs})
 
 
 def size_of(entry: Path) -> int:
@@ -22,9 +22,12 @@ def size_of(entry: Path) -> int:
 def remove(entry: Path) -> bool:
     """False if another process is writing to it."""
     try:
-        with lock(entry).acquire(timeout=0):
+        with lock(entry, timeout=0):
             pass
-    except Timeout:
-        return False
-    shutil.rmtree(entry)
+    except FileError as error:
+        if isinstance(error.__cause__, TimeoutError):
+            return False
+        raise
+    with using(entry):
+        shutil.rmtree(entry)
     return True

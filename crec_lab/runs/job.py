@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from crec_lab._support.digests import digest
-from crec_lab._support.files import file_hash, make_once
+from crec_lab._support.files import file_hash, make_once, user_path
 from crec_lab._support.fingerprints import Fingerprint
 from crec_lab._support.seeds import isolated, reseed
 from crec_lab._support.user_code import reference_to
@@ -64,14 +64,14 @@ class Job:
     @cached_property
     def conditions(self) -> str:
         """The digest of all but the method, the seed and the user's code."""
-        vectors = self.settings.word_vectors and file_hash(Path(self.settings.word_vectors))
+        vectors = self.settings.word_vectors and file_hash(user_path(self.settings.word_vectors))
         return digest(self.code[0], self.content, vectors, asdict(self.settings))
 
     @cached_property
     def first_folder(self) -> Path:
         """Named after everything that the numbers depend on."""
         key = digest(self.name, self.code[1].digest, self.conditions)
-        safe_name = re.sub(r"[^\w+=-]+", "_", self.name)[:40]
+        safe_name = re.sub(r"[^\w+=-]+", "_", self.name)[:24]  # paths are short on Windows
         return self.root / f"{safe_name}-seed{self.seed}-{key[:12]}"
 
     @cached_property

@@ -15,7 +15,7 @@ from crec_lab.trainer import NewOptimizer
 def named_optimizer(settings: Settings) -> NewOptimizer:
     if settings.optimizer == "sgd":
         return partial(SGD, momentum=0.9)
-    return partial(LightAdam, betas=(settings.adam_beta1, settings.adam_beta2))
+    return partial(LightAdam, betas=(float(settings.adam_beta1), float(settings.adam_beta2)))
 
 
 class LightAdam(Optimizer):

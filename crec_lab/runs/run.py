@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from crec_lab._support.errors import InputError
-from crec_lab._support.files import PathLike, damaged, read_record, write_record
+from crec_lab._support.files import PathLike, damaged, read_record, user_path, write_record
 from crec_lab._support.seeds import isolated
 from crec_lab.config import Settings
 from crec_lab.methods.method import Method
@@ -127,7 +127,7 @@ def read_run(folder: Path) -> Run:
 
 def load_runs(folder: PathLike) -> list[Run]:
     """Every finished run in or below the folder. Nothing in the files is executed."""
-    records = filter(_is_ours, sorted(Path(folder).expanduser().resolve().rglob(RECORD)))
+    records = filter(_is_ours, sorted(user_path(folder).resolve().rglob(RECORD)))
     if not (runs := [read_run(record.parent) for record in records]):
         raise InputError(f"No finished runs in {folder}. Give the folder that `compare` wrote.")
     return runs

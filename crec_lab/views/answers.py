@@ -50,8 +50,8 @@ class Answers:
             raise InputError(f"The examples' ids run from 0 to {len(examples) - 1}, not {example}.")
         if expression is not None and not tokenize(expression):
             raise InputError("The expression has no words. Type some, such as: left person")
-        words = tokenize(examples[example].text if expression is None else expression)
-        return words[: self.benchmark.vocabulary.max_tokens] or ["?"]
+        text = examples[example].text if expression is None else expression
+        return self.benchmark.vocabulary.read(text) or ["?"]
 
     @torch.inference_mode()
     def ask(

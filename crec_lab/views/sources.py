@@ -3,10 +3,12 @@
 import json
 import logging
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import lru_cache
 
 from crec_lab._support.errors import InputError, require_choice
 from crec_lab.benchmark import Benchmark, load_benchmark
+from crec_lab.data.vocabulary import Vocabulary
 from crec_lab.runs.loaded import BENCHMARKS
 from crec_lab.runs.names import comparable
 from crec_lab.runs.run import Run
@@ -23,6 +25,9 @@ def benchmark_of(run: Run, given: Benchmark | None) -> Benchmark:
             f"{error} If the run's data has moved, or its features are your own, pass "
             "benchmark=load_benchmark(...)."
         ) from error
+    if "any_script" not in (saved := run.data["vocabulary"]):  # its words were cut another way
+        vocabulary = Vocabulary(tuple(saved["words"]), saved["max_tokens"], any_script=False)
+        benchmark = replace(benchmark, vocabulary=vocabulary)
     if benchmark.fingerprint != run.data["fingerprint"]:
         raise InputError(
             "This run was trained on other data, tasks or features. Pass the benchmark that it "

@@ -79,6 +79,6 @@ def test_doctor_passes_here_and_names_a_mend(monkeypatch, tmp_path, capsys):
     assert capsys.readouterr().out.endswith("Ready for class.\n")
     (tmp_path / "file").touch()
     monkeypatch.setenv("CREC_LAB_CACHE", str(tmp_path / "file/cache"))
-    with pytest.raises(SystemExit, match="2 of 4 checks failed"):
+    with pytest.raises(SystemExit, match="2 of 5 checks failed"):
         main(["doctor"])
     assert "set CREC_LAB_CACHE" in capsys.readouterr().out

@@ -7,8 +7,8 @@ import pytest
 
 from crec_lab import course
 from crec_lab.cli import main
-from crec_lab.data.tasks import PAPER_TASKS
 from crec_lab.course.figures import MEASURED
+from crec_lab.data.tasks import PAPER_TASKS
 from crec_lab.experiments.sweeps.grid import read_grid
 from crec_lab.runs.run import RECORD, save_run
 

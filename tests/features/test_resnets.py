@@ -58,6 +58,15 @@ def test_detectron2_and_timm_agree_on_the_same_weights(detectron, timm):
         np.testing.assert_allclose(a, b, atol=2e-3, rtol=1e-3)
 
 
+@pytest.mark.parametrize("name", ["seresnet50", "resnet50_gn"])
+def test_detectron2_refuses_a_resnet_with_other_layers(name, monkeypatch):
+    pytest.importorskip("detectron2")
+    resnet = pytest.importorskip("timm").create_model(name, zero_init_last=False)
+    monkeypatch.setattr("crec_lab.features.detectron_model.pretrained_resnet", lambda _: resnet)
+    with pytest.raises(InputError, match="has layers that|do not fit"):
+        extractor("detectron2", f"timm:{name}")
+
+
 @pytest.mark.parametrize("name", ["detectron", "timm"])
 def test_features_follow_their_boxes(name, request):
     extract, boxes = request.getfixturevalue(name), np.array([PATCH, BACKGROUND])

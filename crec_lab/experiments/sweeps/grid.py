@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from crec_lab._support.errors import InputError, require_choice
-from crec_lab._support.files import bundled, read_text
+from crec_lab._support.files import bundled, user_path
+from crec_lab._support.text import read_text
 from crec_lab._support.user_code import absolute_reference, is_reference
 from crec_lab.config import DEFAULT_METHODS, PRESETS
 from crec_lab.data.refer import OFFICIAL_SPLIT_BY
@@ -34,7 +35,7 @@ def read_grid(name: str, data: str = "data") -> Grid:
     """`name` is a file, or one of the lab's own grids. `data` holds the datasets."""
     path = _find(name)
     try:
-        if not (shared := tomllib.loads(read_text(path))):
+        if not (shared := tomllib.loads("\n".join(read_text(path).splitlines()))):
             raise InputError('It is empty. Start with a line such as: methods = ["dmm"]')
         slurm, blocks = shared.pop("slurm", {}), shared.pop("block", [{}])
         if not isinstance(slurm, dict) or not isinstance(blocks, list):
@@ -44,7 +45,7 @@ def read_grid(name: str, data: str = "data") -> Grid:
             for block in blocks
             for cell in _cells(DEFAULTS | _spelled(shared) | _spelled(block), data, path.parent)
         ]
-    except (tomllib.TOMLDecodeError, InputError) as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"In the grid {path}: {error}") from error
     return Grid(list({repr(cell): cell for cell in cells}.values()), slurm)
 
@@ -52,7 +53,7 @@ def read_grid(name: str, data: str = "data") -> Grid:
 def _find(name: str) -> Path:
     folder = bundled("grids")
     own = {file.relative_to(folder).with_suffix("").as_posix() for file in folder.rglob("*.toml")}
-    if (path := Path(name).expanduser()).is_file():
+    if (path := user_path(name)).is_file():
         return path.resolve()
     if name not in own:
         raise InputError(f"No grid {name}. Give a TOML file, or one of: {', '.join(sorted(own))}.")
@@ -90,7 +91,7 @@ def _value(key: str, value: Any, home: Path) -> Any:
         return None
     if key in ("methods", "backbone", "optimizer") and is_reference(value):
         return absolute_reference(value, home, Path.cwd())
-    if key in PATHS and (file := home / Path(str(value)).expanduser()).is_file():
+    if key in PATHS and (file := home / user_path(str(value))).is_file():
         return str(file)
     return value
 
@@ -101,4 +102,4 @@ def _source(given: dict[str, Any], data: str) -> dict[str, Any]:
         return source
     if source["dataset"]:
         require_choice("dataset", source["dataset"], ["scenes", *OFFICIAL_SPLIT_BY])
-    return source | {"data": str(Path(data).expanduser().resolve())}
+    return source | {"data": str(user_path(data).resolve())}

@@ -1,6 +1,8 @@
 """Trains cells on a Slurm cluster, as one job array."""
 
 import logging
+import math
+import re
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,12 +10,23 @@ from typing import Any
 
 import submitit
 from submitit.core.utils import FailedJobError
+from submitit.slurm.slurm import SlurmInfoWatcher
 
 from crec_lab._support.errors import InputError
 from crec_lab.experiments.sweeps.cell import Cell, describe
 
 MOST_REQUEUES = 20  # after a time limit; a preempted job is always requeued
 DEFAULTS = {"job_name": "crec-lab", "time": 60}
+ENDED = (
+    "COMPLETED",
+    "FAILED",
+    "CANCELLED",
+    "TIMEOUT",
+    "OUT_OF_ME",
+    "NODE_FAIL",
+    "BOOT_FAIL",
+    "DEADLINE",
+)
 
 log = logging.getLogger(__name__)
 
@@ -29,13 +42,31 @@ class Requeued(submitit.helpers.Checkpointable):
         return None
 
 
+class Watcher(SlurmInfoWatcher):
+    """submitit's own takes any state that it does not know, such as SUSPENDED, for the end."""
+
+    def is_done(self, job_id: str, mode: str = "standard") -> bool:
+        return self.get_state(job_id, mode).upper().startswith(ENDED)
+
+
+def minutes(time: object) -> int:
+    """As sbatch reads M, M:S, H:M:S, D-H, D-H:M and D-H:M:S. submitit takes only minutes."""
+    if not (found := re.fullmatch(r"(?:(\d+)-)?(\d+(?::\d+){0,2})", str(time))):
+        raise InputError(f'time must be minutes, or as in "12:00:00" or "2-00"; got {time!r}.')
+    days, parts = found[1], [int(part) for part in found[2].split(":")]
+    units = (3600, 60, 1) if days or len(parts) == 3 else (60, 1)
+    seconds = sum(part * unit for part, unit in zip(parts, units, strict=False))
+    return 1440 * int(days or 0) + math.ceil(seconds / 60)
+
+
 def make_executor(logs: Path, options: dict[str, Any]) -> submitit.SlurmExecutor:
     if not shutil.which("sbatch"):
         raise InputError("There is no sbatch here. Use a cluster's login node, or drop --slurm.")
     executor = submitit.SlurmExecutor(logs, max_num_timeout=MOST_REQUEUES)
+    submitit.SlurmJob.watcher, options = Watcher(delay_s=60), DEFAULTS | options
     try:
-        executor.update_parameters(**DEFAULTS | options)
-    except ValueError as error:
+        executor.update_parameters(**options | {"time": minutes(options["time"])})
+    except (ValueError, TypeError) as error:
         raise InputError(f"In the grid's [slurm] table: {error}") from error
     return executor
 

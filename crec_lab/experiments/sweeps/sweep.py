@@ -9,6 +9,7 @@ from typing import NamedTuple
 from uuid import uuid4
 
 from crec_lab._support.errors import InputError
+from crec_lab._support.files import user_path
 from crec_lab.experiments.pool import count_workers, in_workers
 from crec_lab.experiments.sweeps.cell import Cell, describe
 from crec_lab.experiments.sweeps.grid import Grid
@@ -54,7 +55,7 @@ def make_plan(cells: list[Cell], root: Path, extract_on_cpu: bool) -> Plan:
 def run_sweep(
     grid: Grid, out: Path, workers: int | None = None, slurm: bool = False, dry_run: bool = False
 ) -> list[Failure]:
-    root = out.expanduser().resolve() / "runs"
+    root = user_path(out).resolve() / "runs"
     count_workers(workers, 1)
     at_once = {"array_parallelism": workers} if workers else {}
     executor = make_executor(root.parent / "slurm", grid.slurm | at_once) if slurm else None

@@ -60,7 +60,8 @@ def weighted_sum(attention: Tensor, values: Tensor, pairs: Pairs) -> Tensor:
     slots = values.shape[1]
     if slots == 1:
         return attention * pairs.by_region(values[:, 0])
-    if len(pairs.region) == len(values):  # little to share, so a copy per pair is cheap
+    # With little to share, a copy per pair is cheap. GPUs lack some of embedding_bag's kernels.
+    if len(pairs.region) == len(values) or not values.is_cpu:
         return (attention[:, None] @ pairs.by_region(values))[:, 0]
     rows = pairs.region[:, None] * slots + torch.arange(slots, device=values.device)
     weights = attention.to(values.dtype)
@@ -85,6 +86,8 @@ class Dropout(nn.Dropout):
     def forward(self, x: Tensor) -> Tensor:
         if not (self.training and self.p):
             return x
+        if not x.is_cpu:
+            return super().forward(x)
         bits = torch.empty(x.numel() // 4 + 1, dtype=torch.int64, device=x.device)
         draws = bits.random_(-(2**63), None).view(torch.int16)[: x.numel()].view(x.shape)
         kept = draws >= int((self.p - 0.5) * 2**16)

@@ -1,0 +1,221 @@
+"""Stand-ins for machines that the tests do not run on."""
+
+import json
+import os
+import subprocess
+import sys
+import warnings
+from pathlib import Path
+from types import SimpleNamespace
+
+import nbformat
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+import crec_lab
+from crec_lab import InputError, course, trainer
+from crec_lab._support import files, memory
+from crec_lab.batching.batch import Pairs
+from crec_lab.config import Settings
+from crec_lab.course import doctor
+from crec_lab.course.handout import solutions
+from crec_lab.experiments import pool
+from crec_lab.experiments.sweeps import slurm
+from crec_lab.features import store
+from crec_lab.models.fast import layers
+from crec_lab.runs import cache
+from tests.support import QUICK
+
+
+def python(*arguments, **variables):
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, env=os.environ | variables, capture_output=True, check=True)
+
+
+def test_a_library_in_the_users_site_packages_counts_as_installed(tmp_path):
+    code = """
+import pathlib, site, sys
+(folder := pathlib.Path(site.getusersitepackages())).mkdir(parents=True)
+(folder / "library.py").touch()
+sys.path.append(str(folder))
+import library
+from crec_lab._support.fingerprints import is_installed
+print(is_installed("library"))
+"""
+    assert python("-c", code, PYTHONUSERBASE=str(tmp_path)).stdout.strip() == b"True"
+
+
+class Operators(TorchDispatchMode):
+    seen = ""
+
+    def __torch_dispatch__(self, operator, _, args=(), kwargs=None):
+        self.seen += f"{operator} "
+        return operator(*args, **kwargs or {})
+
+
+@pytest.mark.parametrize("device", ["cpu", "meta"])
+def test_kernels_that_gpus_lack_are_used_on_the_cpu_alone(device):
+    values, rows = torch.ones(2, 4, 3, device=device), torch.tensor([0, 1, 1], device=device)
+    with Operators() as operators:
+        layers.Dropout(0.5)(values)
+        layers.weighted_sum(torch.ones(3, 4, device=device), values, Pairs(rows, rows))
+    for name in ("random_", "embedding_bag"):
+        assert (name in operators.seen) == (device == "cpu")
+
+
+@pytest.mark.parametrize("device", ["cpu", "mps"])
+def test_clipping_on_apples_gpu_needs_no_foreach(device, monkeypatch):
+    weight = torch.ones(2, requires_grad=True)
+
+    def step(_, update):
+        weight.sum().backward()
+        update()
+        return weight.sum()
+
+    monkeypatch.setattr(trainer, "in_precision", lambda _: torch.enable_grad())
+    method, optimizer = SimpleNamespace(make_batch=list, step=step), torch.optim.SGD([weight], 1)
+    with Operators() as operators:
+        trainer.train_step(method, [], optimizer, Settings(device=device))
+    assert ("_foreach_clamp" in operators.seen) == (device == "cpu")
+    assert weight.tolist() == pytest.approx([0.9, 0.9])
+
+
+def test_the_cache_is_listed_and_cleared_where_lock_files_vanish(tmp_path, monkeypatch):
+    monkeypatch.setenv("CREC_LAB_CACHE", str(tmp_path))
+    files.make_once(made := tmp_path / "runs/made", lambda: False, lambda: None)
+    (made / ".lock").unlink(missing_ok=True)  # as filelock does on Windows
+    (tmp_path / "runs/mine").mkdir()
+    assert [*cache.entries(["runs"])] == [made]
+    assert cache.remove(made) and not made.exists()
+
+
+def test_a_runs_paths_leave_170_characters_of_windows_260(benchmark, tmp_path):
+    paths = []
+
+    def look(*_):
+        paths.extend(tmp_path.rglob("*"))
+
+    crec_lab.run("mas", benchmark, name="x" * 99, folder=tmp_path, on_step=look, **QUICK)
+    crec_lab.run("mas", benchmark, name="y" * 99, folder=tmp_path, **QUICK)
+    look()
+    assert max(len(str(path.relative_to(tmp_path))) for path in paths) <= 90
+    with pytest.raises(InputError, match="Windows takes 260 characters"):
+        files.write_whole(tmp_path / ("x" * 200) / ("y" * 99), b"")
+
+
+def test_a_store_needs_its_room_once_where_files_are_not_sparse():
+    def file(**blocks):
+        return SimpleNamespace(stat=lambda: SimpleNamespace(st_size=4096, **blocks))
+
+    assert [store._unallocated(f) for f in (file(), file(st_blocks=2))] == [0, 3072]
+
+
+@pytest.mark.parametrize(
+    ("membership", "file"),
+    [
+        ("0::/user.slice/ann", "user.slice/memory.max"),
+        ("4:memory:/", "memory/memory.limit_in_bytes"),
+    ],
+)
+def test_default_workers_fit_the_memory_limit(tmp_path, monkeypatch, membership, file):
+    monkeypatch.setattr(pool, "cpu_count", lambda: 16)
+    monkeypatch.setattr(memory.psutil, "virtual_memory", lambda: SimpleNamespace(total=2**36))
+    monkeypatch.setattr(memory, "CGROUPS", tmp_path)
+    monkeypatch.setattr(memory, "MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.delenv("MEM_LIMIT", raising=False)
+    (tmp_path / "membership").write_text(f"1:cpu:/\n{membership}\n")
+    (tmp_path / file).parent.mkdir()
+    for limit, workers in (("max", 4), (2**31, 3)):
+        (tmp_path / file).write_text(f"{limit}\n")
+        assert pool.count_workers(None, 1) == workers
+    monkeypatch.setenv("MEM_LIMIT", str(2**30))
+    assert (pool.count_workers(None, 1), pool.count_workers(8, 1)) == (1, 8)
+    monkeypatch.setenv("MEM_LIMIT", str(2**29))
+    with pytest.raises(MemoryError, match="0.5 GB"):
+        doctor.memory()
+
+
+def test_a_cache_that_cannot_be_written_names_the_variable(benchmark, monkeypatch):
+    def refuse(*_, **__):
+        raise PermissionError(13, "Permission denied")
+
+    monkeypatch.setattr(Path, "mkdir", refuse)
+    with pytest.raises(InputError, match="Permission denied. Set CREC_LAB_CACHE"):
+        crec_lab.run("finetune", benchmark, seed=77, progress=False, **QUICK)
+
+
+def test_doctor_names_the_kernel_or_extension_that_hides_the_labs(tmp_path, monkeypatch):
+    monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
+    (kernel := tmp_path / "kernels/python3").mkdir(parents=True)
+    (kernel / "kernel.json").write_text(json.dumps({"argv": ["/gone/python"], "display_name": ""}))
+    with pytest.raises(doctor.Fault) as raised:
+        doctor.jupyter()
+    assert str(kernel) in raised.value.args[0] and "install --user" in raised.value.args[1]
+    monkeypatch.setattr("ipywidgets.__version__", "8.1.0")
+    (extension := tmp_path / "labextensions/@jupyter-widgets/jupyterlab-manager").mkdir(
+        parents=True
+    )
+    (extension / "package.json").write_text('{"version": "3.1.1"}')
+    with pytest.raises(doctor.Fault, match="version 3.1.1"):
+        doctor.jupyter()
+
+
+def test_doctor_refuses_a_library_below_its_lowest_version(monkeypatch):
+    version = doctor.importlib.metadata.version
+    old = {"torch": "2.5.1"}
+    monkeypatch.setattr(doctor.importlib.metadata, "version", lambda n: old.get(n) or version(n))
+    with pytest.raises(ImportError, match="torch is 2.5.1, and the lab needs >=2.6"):
+        doctor.libraries()
+
+
+def test_a_notebook_from_colab_is_marked_on_a_console_without_unicode(tmp_path):
+    notebook = nbformat.read(solutions()[8], 4)
+    for cell in notebook.cells:
+        cell.metadata.id = cell.pop("id")
+        if cell.metadata.id == "written":
+            cell.source = "左 ✓"
+        elif cell.cell_type == "code" and "BEGIN SOLUTION" in cell.source:
+            cell.source = f'print("✓")\n{cell.source}'
+    (tmp_path / "学生.ipynb").write_text(json.dumps(notebook, ensure_ascii=False), "utf-8")
+    out = tmp_path / "grades.csv"
+    python("-m", "crec_lab", "grade", tmp_path, "--out", out, PYTHONIOENCODING="cp1252")
+    row = out.read_text("utf-8-sig").splitlines()[1].split(",")
+    assert (row[0], row[-2:]) == ("学生", ["", "左 ✓"])
+    assert row[3] == row[4] != "0"
+
+
+def test_a_warning_of_the_answer_does_not_reach_stderr(capsys, monkeypatch):
+    def iou(first, second):
+        warnings.warn("deprecated", stacklevel=1)
+        return crec_lab.data.boxes.iou(first, second)
+
+    monkeypatch.setattr(warnings, "showwarning", lambda text, *_: print(text, file=sys.stderr))
+    assert course.passes(iou)
+    printed = capsys.readouterr()
+    assert "deprecated" in printed.out and printed.err == ""
+
+
+@pytest.mark.parametrize(
+    ("time", "minutes"),
+    [
+        (90, 90),
+        ("90:30", 91),
+        ("12:00:00", 720),
+        ("2-0", 2880),
+        ("1-2:30", 1590),
+        ("1-0:1:1", 1442),
+    ],
+)
+def test_slurms_times_become_minutes(time, minutes):
+    assert slurm.minutes(time) == minutes
+    with pytest.raises(InputError, match="12:00:00"):
+        slurm.minutes(f"{time}h")
+
+
+def test_a_suspended_job_is_not_finished():
+    states = ["SUSPENDED", "CONFIGURING", "REQUEUE_HOLD", "COMPLETED", "CANCELLED by 7", "TIMEOUT"]
+    watcher = slurm.Watcher()
+    lines = ["JobID|State", *(f"{id}|{state}" for id, state in enumerate(states))]
+    watcher._info_dict = watcher.read_info("\n".join(lines))
+    assert [watcher.is_done(str(id), "cache") for id in range(6)] == [False] * 3 + [True] * 3
