@@ -1,16 +1,19 @@
 VENV := $(CURDIR)/.venv
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
+LOWEST := $(CURDIR)/build/lowest
+TEST_OPTIONS ?= --nbval-lax --nbval-current-env -n 2 --dist loadgroup
 PYTHON ?= python3
+CPU_TORCH := --extra-index-url https://download.pytorch.org/whl/cpu
 export PATH := $(VENV)/bin:$(PATH)
 
-.PHONY: lab env test lint bench
+.PHONY: lab env test lint bench lowest
 
 lab: env
 	"$(VENV)/bin/crec-lab" handout work
 	"$(VENV)/bin/jupyter" lab --allow-root --ServerApp.root_dir=. work/01_tour.ipynb
 
 test: env
-	"$(VENV)/bin/pytest" --nbval-lax --nbval-current-env -n 2 --dist loadgroup
+	"$(VENV)/bin/pytest" $(TEST_OPTIONS)
 
 lint: env
 	"$(VENV)/bin/ruff" check .
@@ -19,6 +22,15 @@ lint: env
 
 bench: env
 	"$(VENV)/bin/python" -m benchmarks $(if $(DATA),--data "$(DATA)")
+
+# The tests against Python 3.11 and the lowest versions that pyproject.toml allows.
+lowest: UV = "$(LOWEST)/bin/uv" pip install --python "$(LOWEST)"
+lowest:
+	rm -rf "$(LOWEST)"
+	"$(CONDA)" create --yes --prefix "$(LOWEST)" --channel conda-forge python=3.11 uv
+	$(UV) --resolution lowest-direct --editable ".[timm]"
+	$(UV) --editable ".[test]"
+	PATH="$(LOWEST)/bin:$$PATH" "$(LOWEST)/bin/pytest" $(TEST_OPTIONS)
 
 env: .venv/.ready
 
@@ -29,7 +41,8 @@ ifneq ($(CONDA),)
 	"$(VENV)/bin/python" -m pip install --no-deps --editable .
 else
 	@echo "No micromamba, mamba or conda found: using pip, which cannot install detectron2."
+	@echo "If pip cannot reach download.pytorch.org, on Linux it takes a torch with 3 GB of CUDA."
 	$(PYTHON) -m venv .venv
-	"$(VENV)/bin/python" -m pip install --editable ".[test,timm]"
+	"$(VENV)/bin/python" -m pip install --editable ".[test,timm]" $(CPU_TORCH)
 endif
 	touch $@
