@@ -2,6 +2,7 @@ VENV := $(CURDIR)/.venv
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
 LOWEST := $(CURDIR)/build/lowest
 TEST_OPTIONS ?= --nbval-lax --nbval-current-env -n 2 --dist loadgroup
+ENVIRONMENT ?= environment.yml
 PYTHON ?= python3
 CPU_TORCH := --extra-index-url https://download.pytorch.org/whl/cpu
 export PATH := $(VENV)/bin:$(PATH)
@@ -37,7 +38,7 @@ env: .venv/.ready
 .venv/.ready: environment.yml pyproject.toml
 	rm -rf .venv
 ifneq ($(CONDA),)
-	"$(CONDA)" env create --yes --prefix "$(VENV)" --file environment.yml
+	"$(CONDA)" env create --yes --prefix "$(VENV)" --file "$(ENVIRONMENT)"
 	"$(VENV)/bin/python" -m pip install --no-deps --editable .
 else
 	@echo "No micromamba, mamba or conda found: using pip, which cannot install detectron2."

@@ -21,7 +21,7 @@ from crec_lab._support.errors import InputError
 LIBRARIES = ("torch", "jupyterlab", "ipywidgets", "matplotlib", "seaborn", "pycocotools.coco")
 BYTES_NEEDED = 1_000_000_000  # of memory, and on disk
 LONGEST_CACHE_PATH = 150  # on Windows, so that a run's files stay within its limit
-REINSTALL = "Install the lab again, with `make env` or `pip install .`"
+REINSTALL = "Install the lab again, with `make env` or the README's pip command"
 
 
 class Fault(Exception):
