@@ -39,8 +39,10 @@ def _targets(rows: list[Row], objects: list[Labelled], table: Path) -> list[Labe
     targets = []
     for row in rows:
         found, where = by_id[row.annotation_id], f"Line {row.line} of {table}"
-        named = [item for item in found if row.image in (item.image, _name(item.image))]
-        if not named and row.image in images:
+        named = [
+            item for item in found if row.image and row.image in (item.image, _name(item.image))
+        ]
+        if row.image and not named and row.image in images:
             raise InputError(
                 f"{where} names {row.image}, but annotation {row.annotation_id} is in "
                 f"{found[0].image}. Ids change from one export to the next. {TEMPLATE}"
