@@ -5,6 +5,7 @@ from itertools import chain
 from pathlib import Path
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from crec_lab._support.files import write_whole
 from crec_lab._support.spreadsheets import write_csv
@@ -62,7 +63,8 @@ def _write_curves(number: int, experiment: Experiment, folder: Path) -> list[str
     name = f"{number}-{re.sub(r'[^a-z0-9+]+', '-', experiment.title.lower())[:60]}.png"
     runs = experiment.runs
     main = [run for method in MAIN for run in runs if run.method == method] or runs
-    figures = {"curves": ("Accuracy on each task as training goes on", plot_forgetting(main))}
+    figures: dict[str, tuple[str, Figure]] = {}
+    figures["curves"] = "Accuracy on each task as training goes on", plot_forgetting(main)
     if any("wrong_kind" in run.stages[-1] for run in main):
         figures["errors"] = "The two errors", plot_errors(main)
     resized = {family_of(run) for run in runs if family_of(run) != run.method}

@@ -35,7 +35,7 @@ def plot_errors(runs: Run | Iterable[Run], *, ax: Axes | None = None) -> Figure:
     axes.plot(
         table["known"], rows - 0.38, "kv", markersize=6, label="all errors if the task is known"
     )
-    for row in np.flatnonzero(table["known"].isna()):
+    for row in np.flatnonzero(table["known"].isna()).tolist():
         axes.text(0, row, " not recorded", va="center")
     axes.set_yticks(rows, table.index)
     axes.set(xlim=(0, widest), ylim=(len(rows) - 0.5, -0.7), ylabel="Method")
