@@ -44,6 +44,6 @@ else
 	@echo "No micromamba, mamba or conda found: using pip, which cannot install detectron2."
 	@echo "If pip cannot reach download.pytorch.org, on Linux it takes a torch with 3 GB of CUDA."
 	$(PYTHON) -m venv .venv
-	"$(VENV)/bin/python" -m pip install --editable ".[test,timm]" $(CPU_TORCH)
+	"$(VENV)/bin/python" -m pip install --editable ".[test,photographs]" $(CPU_TORCH)
 endif
 	touch $@

@@ -9,6 +9,7 @@ dependencies:
   - detectron2=0.6=cpu*
   - setuptools<82  # detectron2 imports pkg_resources
   - timm
+  - transformers>=5
   - numpy
   - pandas
   - pillow

@@ -36,6 +36,7 @@ from .views.explorers.buffer import explore_buffer as explore_buffer
 from .views.explorers.forgetting import explore_forgetting as explore_forgetting
 from .views.explorers.grounding import explore_grounding as explore_grounding
 from .views.explorers.importance import explore_importance as explore_importance
+from .views.explorers.photograph import explore_photograph as explore_photograph
 from .views.explorers.tasks import explore_tasks as explore_tasks
 from .views.figures.buffer import plot_buffer as plot_buffer
 from .views.figures.capacity import plot_capacity as plot_capacity
@@ -49,5 +50,6 @@ from .views.figures.reasons import plot_reasons as plot_reasons
 from .views.figures.spread import plot_spread as plot_spread
 from .views.figures.tasks import plot_examples as plot_examples
 from .views.figures.tasks import plot_task_counts as plot_task_counts
+from .views.ground import ground as ground
 
 __version__: str

@@ -22,7 +22,9 @@ def execute(notebook):
         if cell.cell_type == "code":
             cell.outputs = [output for output in cell.outputs if not is_progress(output)]
             for output in cell.outputs:
-                output.get("data", {}).pop(WIDGET, None)
+                (data := output.get("data", {})).pop(WIDGET, None)
+                if "image/png" in data:
+                    data.pop("text/html", None)  # the same picture again
     return notebook
 
 

@@ -21,6 +21,7 @@ LAYERS = [
     "methods",
     "trainer",
     "runs",
+    "asking",
     "views",
     "experiments",
     "course",

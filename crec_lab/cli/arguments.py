@@ -58,9 +58,12 @@ def make_parser() -> Parser:
     report = add(commands.report)
     report.add_argument("runs", metavar="DIR", help="the folder that sweep or compare wrote")
     report.add_argument("--out", metavar="DIR", help="default: DIR/report")
+    _ground_options(add(commands.ground))
     add(commands.handout).add_argument("folder", metavar="DIR", help="where the copies go")
     _grade_options(add(commands.grade))
-    add(commands.doctor)
+    add(commands.doctor).add_argument(
+        "--detector", action="store_true", help="also download and try the detector (167 MB)"
+    )
     _fetch_options(add(commands.fetch))
     add(commands.cache).add_argument(
         "--clear", choices=["all", *CACHE_KINDS], help="what to delete"
@@ -83,13 +86,13 @@ def _dataset_options(parser: Parser, with_tasks: bool = True) -> None:
 
 def _feature_options(parser: Parser) -> None:
     add = parser.add_argument_group("features and boxes").add_argument
-    kinds = "pixels (default for the scenes), labels (default with --data), timm:NAME, detectron2"
-    add("--features", metavar="NAME", help=f"{kinds} or detectron2:CONFIG")
+    kinds = "pixels (default for the scenes), labels (default with --data), colours, timm:NAME"
+    add("--features", metavar="NAME", help=f"{kinds}, hf:NAME, detectron2[:CONFIG], or labels+ one")
     add("--weights", metavar="SOURCE", help="for detectron2: zoo, timm:NAME or a file")
     add("--grid", type=int, metavar="N", help="cells along a region's side (default: 2)")
     add("--image-size", type=int, metavar="N", help="short side for a ResNet (default: 256)")
     add("--boxes", choices=["annotated", "detected"], help="the candidates in val and test")
-    add("--detections", metavar="SOURCE", help="a COCO results file, or detectron2:CONFIG")
+    add("--detections", metavar="SOURCE", help="a COCO results file, hf:NAME or detectron2:CONFIG")
     add("--detector-weights", metavar="SOURCE", help="zoo (default) or a file")
     add("--preset", choices=list(PRESETS), help="default: laptop")
     add("--device", choices=DEVICES, help="default: cpu")
@@ -118,6 +121,19 @@ def _sweep_options(parser: Parser) -> None:
     add("--workers", type=int, metavar="N", help="runs at once (default: one a core, at most 4)")
     add("--slurm", action="store_true", help="submit the runs as a job array")
     add("--dry-run", action="store_true", help="list what is left to train")
+
+
+def _ground_options(parser: Parser) -> None:
+    add = parser.add_argument
+    add("run", metavar="RUN", help="a run's folder, or one that holds several")
+    add("image", metavar="IMAGE")
+    add("expression", metavar="WORDS", help="in quotes")
+    add("--out", metavar="PNG", help="default: grounding.png")
+    add("--seed", type=int, help="which of the folder's seeds")
+    add("--detector", metavar="NAME", help="a model on huggingface.co or a folder (default: DETR)")
+    add(
+        "--data", metavar="PATH", help="the annotations, for a run of format 1 whose data has moved"
+    )
 
 
 def _grade_options(parser: Parser) -> None:

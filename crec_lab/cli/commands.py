@@ -114,6 +114,30 @@ def report(runs: str, out: str | None = None) -> None:
     print(f"Wrote {write_report(crec_lab.load_runs(runs), folder)}, with CSV, LaTeX and PNG files.")
 
 
+def ground(
+    run: str, image: str, expression: str, out: str = "grounding.png", **options: Any
+) -> None:
+    """Find what the words describe in a photograph, and draw the pick after each task."""
+    from crec_lab._support.files import write_whole
+    from crec_lab.views.figures.photograph import draw_drift
+    from crec_lab.views.ground import ground_each_stage
+    from crec_lab.views.sources import one_seed
+
+    if (path := user_path(out)).resolve() == user_path(image).resolve():
+        raise InputError(f"{out} is the photograph itself. Give another --out.")
+    runs = list(one_seed(crec_lab.load_runs(run), options.pop("seed", None)).values())
+    rows = ground_each_stage(runs, image, expression, **options)
+    for asked, row in zip(runs, rows, strict=True):
+        for answer in row:
+            when = "" if asked.joint else f", after task {answer.stage}"
+            where = answer.box and "at x {:.0f}, y {:.0f}, size {:.0f}x{:.0f}".format(*answer.box)
+            print(f"{answer.method}{when}: {answer.category or 'nothing'} {where or 'was found'}")
+    if unknown := rows[0][0].unknown_words:
+        print(f"The model does not know: {', '.join(unknown)}.")
+    write_whole(path, draw_drift(runs, rows).png())
+    print(f"Wrote {out}.")
+
+
 def handout(folder: str) -> None:
     """Write the students' copies of the notebooks. Existing files are left alone."""
     from crec_lab.course.handout import write_handouts
@@ -132,11 +156,11 @@ def grade(
     print(f"Wrote {out}, with a row for each of {len(table)} notebooks.")
 
 
-def doctor() -> None:
+def doctor(detector: bool = False) -> None:
     """Check that this computer is ready for the notebooks."""
     from crec_lab.course.doctor import examine
 
-    examine()
+    examine(detector)
 
 
 def fetch(

@@ -72,6 +72,15 @@ def training() -> str:
     return "the scenes are drawn, and two small models trained and were shown"
 
 
+def detector() -> str:
+    import PIL.Image
+
+    from crec_lab.features.detr import default_detector, hub_detector
+
+    hub_detector(default_detector())(PIL.Image.new("RGB", (64, 64)))
+    return f"{default_detector()} is on this computer, and works without a network"
+
+
 def jupyter() -> str:
     _require_widgets()
     _require_kernel()
@@ -122,9 +131,10 @@ PROBES: dict[Callable[[], str], str] = {
 }
 
 
-def examine() -> None:
-    failures = 0
-    for probe, advice in PROBES.items():
+def examine(with_detector: bool = False) -> None:
+    offline = "Or set CREC_LAB_DETECTOR to a folder with a copy of the model"
+    failures, probes = 0, PROBES | ({detector: offline} if with_detector else {})
+    for probe, advice in probes.items():
         try:
             print(f"ok      {probe.__name__}: {probe()}", flush=True)
         except Exception as error:
@@ -132,5 +142,5 @@ def examine() -> None:
             fault, advice = error.args if isinstance(error, Fault) else (error, advice)
             print(f"FAILED  {probe.__name__}: {fault}\n        {advice}.", flush=True)
     if failures:
-        raise InputError(f"{failures} of {len(PROBES)} checks failed. What to do is above.")
+        raise InputError(f"{failures} of {len(probes)} checks failed. What to do is above.")
     print("Ready for class.")

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path, PureWindowsPath
+from typing import IO
 
 import numpy as np
 import PIL.ExifTags
@@ -83,6 +84,14 @@ def open_photo(dataset: Dataset, image: Image) -> PIL.Image.Image:
     return photo
 
 
+def as_displayed(source: Path | IO[bytes] | PIL.Image.Image, name: object) -> PIL.Image.Image:
+    """A photograph that has no annotations to say otherwise."""
+    if isinstance(source, PIL.Image.Image):
+        return _to_rgb(PIL.ImageOps.exif_transpose(source))
+    with _opened(source, name) as file:
+        return as_displayed(file, name)
+
+
 def _is_turned(dataset: Dataset, image: Image) -> bool:
     """Label tools show a photograph as its EXIF orientation says, unless the sizes deny it."""
     if (by_size := _turn_by_size(dataset, image)) is not None:
@@ -120,15 +129,16 @@ def _header(dataset: Dataset, image: Image) -> tuple[int, tuple[int, int]]:
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[PIL.Image.Image]:
+def _opened(source: Path | IO[bytes], name: object = None) -> Iterator[PIL.Image.Image]:
     try:
-        with PIL.Image.open(path) as file:
+        with PIL.Image.open(source) as file:
             yield file
     except InputError:
         raise
     except Exception as error:  # a decoder can raise nearly anything
         raise InputError(
-            f"Cannot read the image {path} ({error}). Get a new copy, or convert it to JPEG or PNG."
+            f"Cannot read the image {name or source} ({error}). "
+            "Get a new copy, or convert it to JPEG or PNG."
         ) from error
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections import defaultdict
+from typing import Any
 
 from tqdm.auto import tqdm
 
@@ -14,6 +15,7 @@ from crec_lab.data.dataset import Dataset
 from crec_lab.data.entries import read_json
 from crec_lab.data.photos import MissingPhotoError, open_photo, photos_digest
 from crec_lab.features.detection_files import Detection, read_detections
+from crec_lab.features.detr import default_detector, hub_detector
 
 DETECTOR_CAVEAT = "A detector trained on COCO has seen RefCOCO's test images."
 CONFIDENCES = (0.65, 0.55, 0.45, 0.35, 0.25, 0.15, 0.05, 0.0)  # lowered until a box survives
@@ -21,10 +23,10 @@ SAME_OBJECT_IOU = 0.3
 
 
 def detected_boxes(dataset: Dataset, detections: str, weights: str | None, device: str) -> Boxes:
-    """The candidates in the val and test images. `detections` is a file or detectron2:CONFIG."""
+    """The candidates in the val and test images. `detections` is a file or a detector."""
     images = sorted({example.image for example in dataset.examples if example.split != "train"})
-    if detections.startswith("detectron2:"):
-        found = _detect(dataset, images, detections.removeprefix("detectron2:"), weights, device)
+    if detections.startswith(("detectron2:", "hf:")):
+        found = _detect(dataset, images, *_detector(dataset, detections, weights, device))
     else:
         found = read_detections(dataset, user_path(detections))
     by_image = defaultdict(list)
@@ -62,17 +64,37 @@ def keep_confident(detections: list[Detection]) -> list[Detection]:
     return kept
 
 
-def _detect(
-    dataset: Dataset, images: list[int], config: str, weights: str | None, device: str
-) -> list[Detection]:
+def _detector(
+    dataset: Dataset, detections: str, weights: str | None, device: str
+) -> tuple[Any, dict[Any, int]]:
+    """The detector, and the dataset's id for each of its classes that the dataset has."""
+    kind, _, name = detections.partition(":")
+    if kind == "hf":
+        if weights:
+            raise InputError(f"{detections} takes no --detector-weights. Give hf:FOLDER instead.")
+        from_hub = hub_detector(name or default_detector(), device)
+        known = {category.name.lower(): category.id for category in dataset.categories}
+        ids = {
+            said: known[said.lower()] for said in from_hub.names.values() if said.lower() in known
+        }
+        if not ids:
+            raise InputError(f"{name} knows none of the categories of {dataset.name} by name.")
+        return from_hub, ids
+
     from crec_lab.features.detectron import Detectron2Detector
 
-    detector = Detectron2Detector(config, weights or "zoo", device)
+    detector = Detectron2Detector(name, weights or "zoo", device)
     if detector.classes != len(dataset.categories):
         raise InputError(
-            f"{config} detects {detector.classes} classes, and {dataset.name} has "
+            f"{name} detects {detector.classes} classes, and {dataset.name} has "
             f"{len(dataset.categories)} categories. Use a detector trained on these categories."
         )
+    return detector, dict(enumerate(category.id for category in dataset.categories))
+
+
+def _detect(
+    dataset: Dataset, images: list[int], detector: Any, category_id: dict[Any, int]
+) -> list[Detection]:
     key = hashlib.sha256(repr((detector.identity, dataset.fingerprint)).encode()).hexdigest()[:16]
     try:
         folder = cache_folder() / "detections" / f"{key}-{photos_digest(dataset, images)[:8]}"
@@ -88,11 +110,12 @@ def _detect(
                 records = [
                     {
                         "image_id": image.id,
-                        "category_id": dataset.categories[kind].id,
+                        "category_id": category_id[kind],
                         "bbox": box,
                         "score": score,
                     }
                     for kind, box, score in detector(open_photo(dataset, image))
+                    if kind in category_id
                 ]
                 write_whole(file, json.dumps(records).encode())
             found += read_json(file)

@@ -20,7 +20,7 @@ class FeatureOptions:
     grid: int = 2  # cells along a region's side
     image_size: int = 256  # the short side, as a ResNet sees it
     boxes: str = "annotated"  # or "detected"
-    detections: str | None = None  # a COCO results file, or "detectron2:CONFIG"
+    detections: str | None = None  # a COCO results file, "hf:NAME" or "detectron2:CONFIG"
     detector_weights: str | None = None  # "zoo" or a file
     device: str = "cpu"
 
@@ -35,7 +35,7 @@ class FeatureOptions:
         if (self.boxes == "detected") != (self.detections is not None):
             raise InputError(
                 "--boxes detected and --detections go together. Give --detections a COCO results "
-                "file, or detectron2:CONFIG."
+                "file, hf:facebook/detr-resnet-50, or detectron2:CONFIG."
             )
 
     def as_source(self) -> dict[str, Any]:

@@ -8,8 +8,14 @@ from crec_lab.data.dataset import Dataset
 from crec_lab.data.geometry import Geometry, measure
 from crec_lab.features import make_extractor
 from crec_lab.features.detections import DETECTOR_CAVEAT, detected_boxes
-from crec_lab.features.labels import ORACLE_CAVEAT, label_features
-from crec_lab.features.maps import Features
+from crec_lab.features.labels import (
+    JOINED_CAVEAT,
+    ORACLE_CAVEAT,
+    has_labels,
+    joined,
+    label_features,
+)
+from crec_lab.features.maps import Extractor, Features
 from crec_lab.features.options import FeatureOptions
 from crec_lab.features.store import extract_to_memory, stored_features
 
@@ -29,22 +35,38 @@ class PreparedRegions(NamedTuple):
     caveats: list[str]
 
 
+def region_table(
+    dataset: Dataset, boxes: Boxes, seen: Features | None, name: object
+) -> RegionTable:
+    """`seen` is what an extractor gave, and `name` the option `features`."""
+    features = seen or label_features(dataset, boxes)
+    if seen and has_labels(name):
+        features = joined(label_features(dataset, boxes), seen)
+    return RegionTable(boxes, measure(boxes, dataset.images), features)
+
+
+def identity_of(extractor: Extractor | None, name: object) -> dict[str, Any]:
+    if not extractor:
+        return {"name": "labels"}
+    return extractor.identity | ({"with_labels": True} if has_labels(name) else {})
+
+
 def prepare_regions(dataset: Dataset, options: FeatureOptions) -> PreparedRegions:
     extractor = make_extractor(
         options.features, options.weights, options.grid, options.image_size, options.device
     )
-    identity = extractor.identity if extractor else {"name": "labels"}
+    identity = identity_of(extractor, options.features)
     caveats = list(extractor.caveats) if extractor else [ORACLE_CAVEAT]
+    caveats += [JOINED_CAVEAT] * bool(extractor and has_labels(options.features))
 
     def table(boxes: Boxes, source: str) -> RegionTable:
+        seen = None
         if extractor and (doubts := getattr(extractor, "doubts", None)):
             log.warning("These features are not stored, since their function %s.", doubts[0])
-            features = extract_to_memory(dataset, boxes, extractor)
+            seen = extract_to_memory(dataset, boxes, extractor)
         elif extractor:
-            features = stored_features(dataset, boxes, source, extractor)
-        else:
-            features = label_features(dataset, boxes)
-        return RegionTable(boxes, measure(boxes, dataset.images), features)
+            seen = stored_features(dataset, boxes, source, extractor)
+        return region_table(dataset, boxes, seen, options.features)
 
     if options.detections is None:
         objects = table(dataset.objects, "annotated")

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import PIL.Image
 from numpy.lib.format import open_memmap
 from tqdm.auto import tqdm
 
@@ -186,11 +187,18 @@ def _extract(
 
 
 def _of_image(dataset: Dataset, boxes: Boxes, image: int, extractor: Extractor) -> Features:
-    photo, xywh = open_photo(dataset, dataset.images[image]), boxes.xywh[boxes.of_image(image)]
+    record = dataset.images[image]
+    photo, xywh = open_photo(dataset, record), boxes.xywh[boxes.of_image(image)]
+    return features_of(photo, xywh, extractor, record.file_name)
+
+
+def features_of(
+    photo: PIL.Image.Image, xywh: np.ndarray, extractor: Extractor, name: str
+) -> Features:
     low, high = extractor(photo, np.vstack([xywh, [0, 0, *photo.size]]))
     if not all((abs(part) <= np.finfo(np.float16).max).all() for part in (low, high)):
         raise InputError(
-            f"The features of {dataset.images[image].file_name} are not finite, or overflow half "
+            f"The features of {name} are not finite, or overflow half "
             "precision at 65,504. Scale them down, or use weights made for this pixel scale."
         )
     return Features(low[:-1], high[:-1], high[:-1].mean(axis=1), low[-1:])

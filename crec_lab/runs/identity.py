@@ -13,7 +13,7 @@ from crec_lab.methods.method import Method
 from crec_lab.models.backbone import Backbone
 
 PACKAGE = Path(__file__).parents[1]
-ONLY_READ_RESULTS = ("views", "experiments", "course", "cli", "bundled")
+ONLY_READ_RESULTS = ("asking", "views", "experiments", "course", "cli", "bundled")
 
 
 def _hash_training_code() -> str:

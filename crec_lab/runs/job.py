@@ -158,6 +158,8 @@ class Job:
                 "caveats": [*benchmark.caveats, *caveats],
                 "vocabulary": asdict(benchmark.vocabulary),
                 "shapes": shapes,
+                "categories": [list(category) for category in benchmark.dataset.categories],
+                "extractor": benchmark.extractor,
             },
             tasks=[task.name for task in benchmark.tasks],
             sizes=[len(ids) for ids in journal.evaluated],

@@ -47,14 +47,15 @@ def comparable(runs: Run | Iterable[Run]) -> list[Run]:
     return list(seen.values())
 
 
-def provenance(runs: Run | Iterable[Run]) -> list[str]:
+def provenance(runs: Run | Iterable[Run], split: str = "") -> list[str]:
     """What the results were measured on, and then their caveats."""
     runs = [runs] if isinstance(runs, Run) else list(runs)
     data, settings = runs[0].data, runs[0].settings
     backbones = dict.fromkeys(run.settings["backbone"].rpartition(":")[2] for run in runs)
     return [
-        f"{data['name']}, {len(runs[0].tasks)} {tasks_word(runs[0])}, {settings['split']} split; "
-        f"{', '.join(backbones)}; features: {data['source']['features']}; "
+        f"{data['name']}, {len(runs[0].tasks)} {tasks_word(runs[0])}, "
+        f"{split or settings['split']} split; {', '.join(backbones)}; "
+        f"features: {data['source']['features']}; "
         f"{data['source']['boxes']} boxes.",
         *dict.fromkeys(caveat for run in runs for caveat in run.data["caveats"]),
     ]

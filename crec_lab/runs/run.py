@@ -35,7 +35,7 @@ class Run:
     seed: int
     options: dict[str, Any]  # the method's
     settings: dict[str, Any]
-    data: dict[str, Any]  # name, source, fingerprint, content, caveats, vocabulary and shapes
+    data: dict[str, Any]  # what it was trained on; docs/files.md lists it
     tasks: list[str]
     sizes: list[int]  # evaluated expressions in each task
     joint: bool

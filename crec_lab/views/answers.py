@@ -6,14 +6,15 @@ import numpy as np
 import torch
 
 from crec_lab._support.errors import InputError
+from crec_lab.asking.replies import require_words
 from crec_lab.batching.loader import Loader
 from crec_lab.benchmark import Benchmark
 from crec_lab.config import Settings
-from crec_lab.data.vocabulary import tokenize
 from crec_lab.evaluation import NO_CANDIDATE, answer
 from crec_lab.models.backbone import Backbone, Output
 from crec_lab.runs.run import Run
-from crec_lab.views.sources import benchmark_of, one_seed, remembers_nothing
+from crec_lab.views.sources import benchmark_of, one_seed, story_order
+from crec_lab.views.style import short_name
 
 
 class Answers:
@@ -37,6 +38,7 @@ class Answers:
             self.choices[method] = np.stack([checkpoint["choice"] for checkpoint in saved])
             self.correct[method] = np.stack([checkpoint["correct"] for checkpoint in saved])
         self.task = np.repeat(self.stages, self.first.sizes)
+        self.floor, *_ = self.story = story_order(self.runs)
 
     def model(self, method: str, stage: int) -> Backbone:
         key = method, 1 if self.runs[method].joint else stage
@@ -48,10 +50,17 @@ class Answers:
         """The words that the model reads."""
         if not 0 <= example < len(examples := self.benchmark.dataset.examples):
             raise InputError(f"The examples' ids run from 0 to {len(examples) - 1}, not {example}.")
-        if expression is not None and not tokenize(expression):
-            raise InputError("The expression has no words. Type some, such as: left person")
+        if expression is not None:
+            require_words(expression)
         text = examples[example].text if expression is None else expression
         return self.benchmark.vocabulary.read(text) or ["?"]
+
+    def origin(self, example: int, expression: str | None) -> str:
+        """For a title: the task that the example belongs to. Typed words belong to none."""
+        tasks = enumerate(self.benchmark.tasks, start=1)
+        split = self.benchmark.dataset.examples[example].split
+        own = (f" (task {n}: {short_name(t.name)})" for n, t in tasks if example in t.ids[split])
+        return next(own, "") if expression is None else ""
 
     @torch.inference_mode()
     def ask(
@@ -84,13 +93,13 @@ class Answers:
         forgot = {method: learned[method] & ~at_end[method] for method in learned}
         not_yet = np.array(self.stages)[:, None] < self.task
         kept = {method: (self.correct[method] | not_yet).all(axis=0) for method in learned}
-        floor = min(forgot, key=lambda method: not remembers_nothing(self.runs[method]), default="")
+        floor = self.floor
         return {
             "any example": np.ones(len(self.ids), dtype=bool),
             **{
                 f"{floor} forgot it, {method} kept it": forgot[floor] & kept[method]
                 for method in forgot
-                if method != floor
+                if method != floor and floor in forgot
             },
             **{f"{method} forgot it": mask for method, mask in forgot.items()},
             "everyone fails": ~np.any(list(at_end.values()), axis=0),

@@ -3,10 +3,10 @@
 import time
 from typing import Any
 
-import ipywidgets as widgets
 from IPython.display import display
 
 from crec_lab.runs.job import Job
+from crec_lab.views.screen import Screen
 from crec_lab.views.style import Picture, look_of, styled
 
 SECONDS_BETWEEN_DRAWINGS = 2.5  # drawing takes time from training
@@ -17,17 +17,17 @@ History = list[dict[str, Any]]
 class LiveCurve:
     def __init__(self, jobs: list[Job]) -> None:
         self.jobs, self.drawn_at = jobs, 0.0
-        self.image = widgets.Image(format="png", layout={"max_width": "100%", "margin": "0"})
+        self.screen = Screen()
         self.redraw([[] for _ in jobs])
-        display(self.image)
+        display(self.screen)
 
     def redraw(self, histories: list[History]) -> None:
         if time.monotonic() - self.drawn_at >= SECONDS_BETWEEN_DRAWINGS:
-            self.image.value = plot_histories(self.jobs, histories).png()
+            self.screen.show(plot_histories(self.jobs, histories))
             self.drawn_at = time.monotonic()
 
     def close(self) -> None:
-        self.image.close()
+        self.screen.close()
 
 
 @styled

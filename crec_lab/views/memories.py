@@ -14,6 +14,7 @@ from crec_lab.batching.loader import Loader
 from crec_lab.benchmark import Benchmark
 from crec_lab.buffer import assess, trim
 from crec_lab.config import Settings
+from crec_lab.methods import METHODS
 from crec_lab.methods.mem import MEM
 from crec_lab.methods.nem import NEM
 from crec_lab.runs.run import Run
@@ -44,6 +45,9 @@ class Memories:
         self.states = [run.checkpoint(stage)["method"] for stage in range(1, len(run.stages))]
         self.buffers = [[int(id) for id in state.get("buffer", [])] for state in self.states]
         self.capacity: int = run.options.get("capacity") or max(map(len, self.buffers))
+        self.has_scores = "assessed" in self.states[0]
+        # Of a user's method, nothing is known; its author may want to try the paper's rules on it.
+        self.has_rule = self.has_scores or run.method.partition("(")[0] not in METHODS
         self.assessed = [self._assessed(stage) for stage in range(1, len(run.stages))]
 
     def table(
@@ -61,12 +65,14 @@ class Memories:
         table = self._examples[self._examples.task <= stage]
         rows = pd.MultiIndex.from_arrays([table.index, table.task])
         stored, was_stored = rows.isin(now), rows.isin(before)
-        return table.assign(
+        table = table.assign(
             score=self._scores(table, rule),
             stored=stored,
             entered=stored & ~was_stored,
             evicted=was_stored & ~stored,
         )
+        table.attrs["by_scores"] = self.has_scores or rule != AS_TRAINED
+        return table
 
     def _slots(self, buffers: list[list[int]]) -> tuple[list[Slot], list[Slot]]:
         """The last two buffers. An example that recurs counts for the task that brought it in."""

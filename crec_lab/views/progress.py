@@ -47,6 +47,8 @@ class Progress:
             self.curve.redraw([report["history"] for report in self.reports])
 
     def close(self) -> None:
+        if all(job.is_done for job in self.jobs):  # tqdm paints a bar red that ends short
+            self.bar.n = len(self.jobs)
         self.bar.close()
         if self.curve:
             self.curve.close()

@@ -26,8 +26,7 @@ def benchmark_of(run: Run, given: Benchmark | None) -> Benchmark:
             "benchmark=load_benchmark(...)."
         ) from error
     if "any_script" not in (saved := run.data["vocabulary"]):  # its words were cut another way
-        vocabulary = Vocabulary(tuple(saved["words"]), saved["max_tokens"], any_script=False)
-        benchmark = replace(benchmark, vocabulary=vocabulary)
+        benchmark = replace(benchmark, vocabulary=Vocabulary.from_record(saved))
     if benchmark.fingerprint != run.data["fingerprint"]:
         raise InputError(
             "This run was trained on other data, tasks or features. Pass the benchmark that it "
@@ -54,6 +53,16 @@ def one_seed(runs: Run | Iterable[Run], seed: int | None) -> dict[str, Run]:
 def remembers_nothing(run: Run) -> bool:
     """As finetuning does, under whatever name."""
     return not run.joint and not run.checkpoint()["method"]
+
+
+def story_order(runs: dict[str, Run]) -> list[str]:
+    """The method that forgets, then DMM, then the others from best to worst, and joint last."""
+
+    def place(name: str) -> tuple[bool, bool, bool, float]:
+        run = runs[name]
+        return run.joint, not remembers_nothing(run), name != "dmm", -run.metrics()["LA"]
+
+    return sorted(runs, key=place)
 
 
 def require_stage(run: Run, after_task: int) -> int:

@@ -1,5 +1,6 @@
 """One look for every figure."""
 
+import base64
 import io
 import textwrap
 import warnings
@@ -18,6 +19,7 @@ from matplotlib.figure import Figure
 from crec_lab.methods import SYNONYMS
 from crec_lab.runs.names import provenance
 from crec_lab.runs.run import Run
+from crec_lab.views.theme import style_for
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -47,9 +49,11 @@ _OTHER_COLOURS = ("#AA4499", "#117733", "#CC6677", "#777777", "#663333", "#22555
 _OTHER_MARKERS = "pHd8P<>X^vs"
 
 RIGHT, WRONG, TARGET, NEUTRAL = "#0072B2", "#D55E00", "#F0E442", "#999999"
+PICKED = "#8A1FC2"  # where nobody knows the right answer
 MODULE_COLOURS = {"subject": "#332288", "location": "#117733", "relation": "#AA4499"}
 WIDTH, DPI = 8.4, 100  # fits a JupyterLab cell in a window of 1280 pixels
 
+_FILL = "display:block;margin:0;max-width:100%"
 _PLAIN_TEXT = {"text.parse_math": False, "text.usetex": False}  # a user's "$x^2$" is text
 _LOOK: dict[Any, Any] = {
     "axes.spines.top": False,
@@ -118,12 +122,18 @@ class Picture(Figure):
     def __init__(self, height: float) -> None:
         super().__init__(figsize=(scaled(WIDTH), scaled(height)), dpi=DPI)
         self.set_layout_engine("none")  # the margins are set by hand
+        self.photographs: list[tuple[float, ...]] = []  # boxes, as shares of the figure
 
     def png(self) -> bytes:
         return png(self)
 
     def _repr_png_(self) -> bytes:
         return self.png()
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
+        encoded, (name, style) = base64.b64encode(self.png()).decode(), style_for(self)
+        image = f'<img style="{_FILL}" src="data:image/png;base64,{encoded}">'
+        return {"image/png": encoded, "text/html": f'{style}<div class="{name}">{image}</div>'}
 
     def margins(self, left: float, right: float, top: float, bottom: float, **gaps: float) -> None:
         """In inches. Automatic layout would double the time that a control takes to answer."""
@@ -136,8 +146,8 @@ class Picture(Figure):
         bottom = 0.06 / self.get_figheight()
         self.text(0.01, bottom, "\n".join(lines), size=scaled(8.5), alpha=0.8, va="bottom")
 
-    def credit(self, runs: Run | Iterable[Run]) -> None:
-        measured_on, *caveats = provenance(runs)
+    def credit(self, runs: Run | Iterable[Run], split: str = "") -> None:
+        measured_on, *caveats = provenance(runs, split)
         caveat_lines = textwrap.wrap(" ".join(caveats), 135, max_lines=2)
         self.footnote([*textwrap.wrap(measured_on, 135), *caveat_lines])
 
@@ -161,9 +171,9 @@ class Panel:
         else:
             self.axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
-    def finish(self, runs: Run | Iterable[Run] | None = None) -> Figure:
+    def finish(self, runs: Run | Iterable[Run] | None = None, split: str = "") -> Figure:
         if self.picture and runs:
-            self.picture.credit(runs)
+            self.picture.credit(runs, split)
         return self.axes.figure.figure  # the whole figure, if the axes are in a part of one
 
 

@@ -37,8 +37,11 @@ def find_experiments(runs: Iterable[Run]) -> list[Experiment]:
         groups = list(_group(alike, _conditions).values())
         details = _differences([_details(group[0]) for group in groups])
         for group, detail in zip(groups, details, strict=True):
-            if details.count(detail) > 1:  # the tasks' ids were edited
-                detail = detail | {"sizes": group[0].sizes}
+            if (
+                len(twins := [g[0] for g, d in zip(groups, details, strict=True) if d == detail])
+                > 1
+            ):
+                detail = detail | _last_resort(group[0], twins)
             title = label(headline.replace("  ", " ") + " ", detail).strip()
             experiments.append(Experiment(title, _distinct(group)))
     return experiments
@@ -56,7 +59,16 @@ def _conditions(run: Run) -> object:
 
 def _details(run: Run) -> dict[str, Any]:
     source = {name: run.data["source"].get(name) for name in ("features", "boxes")}
-    return run.settings | source | {"data": run.data["fingerprint"][:6]}
+    return run.settings | source | {"order": " → ".join(run.tasks)}
+
+
+def _last_resort(run: Run, twins: list[Run]) -> dict[str, Any]:
+    """Where the data, or the tasks' ids, differ in a way that has no name."""
+    fingerprints = [twin.data["fingerprint"] for twin in twins]
+    detail = {"data": run.data["fingerprint"][:6]} if len(set(fingerprints)) > 1 else {}
+    return detail | (
+        {"sizes": run.sizes} if fingerprints.count(run.data["fingerprint"]) > 1 else {}
+    )
 
 
 def _distinct(runs: list[Run]) -> list[Run]:

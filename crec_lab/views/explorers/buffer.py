@@ -7,7 +7,10 @@ from crec_lab.runs.run import Run
 from crec_lab.views.explorers.explorer import Explorer, View, dropdown, slider
 from crec_lab.views.figures.buffer import CHARTS, GALLERIES, PAGE, draw_gallery
 from crec_lab.views.memories import AS_TRAINED, RULES, Memories, keeps_buffer
-from crec_lab.views.sources import one_seed
+from crec_lab.views.sources import one_seed, story_order
+
+VIEWS = tuple((view, view) for view in (*GALLERIES, *CHARTS))
+VIEWS_WITHOUT_A_RULE = (*VIEWS[: len(GALLERIES)], ("by task", "quotas"), ("coverage", "coverage"))
 
 
 def explore_buffer(
@@ -18,7 +21,9 @@ def explore_buffer(
     memories = {
         name: Memories(run, benchmark) for name, run in by_method.items() if keeps_buffer(run)
     }
-    shown_first = list(memories or by_method)[-1]
+    story = story_order(by_method)
+    scoring = [name for name in story if name in memories and memories[name].has_scores]
+    shown_first = [*scoring, *memories, *story][0]
     capacity = memories[shown_first].capacity if memories else 1
 
     def draw(
@@ -32,9 +37,13 @@ def explore_buffer(
     ) -> View:
         if method not in memories:
             return View(None, f"{method} keeps no buffer of examples.")
-        explorer.show_only(
-            ["page"] * (view in GALLERIES) + ["capacity"] * (rule in RULES), ["page", "capacity"]
-        )
+        has_rule, menu = memories[method].has_rule, explorer.controls["view"]
+        if menu.options != (views := VIEWS if has_rule else VIEWS_WITHOUT_A_RULE):
+            menu.options = views
+            menu.value = view = view if view in dict(views).values() else GALLERIES[0]
+        rule = rule if has_rule else AS_TRAINED
+        shown = {"page": view in GALLERIES, "rule": has_rule, "capacity": rule in RULES}
+        explorer.show_only(filter(shown.get, shown), shown)
         table = memories[method].table(after_task, rule, capacity if rule in RULES else None)
         caption = ", ".join(f"{table[kind].sum()} {kind}" for kind in GALLERIES) + "."
         if rule in RULES:
@@ -49,7 +58,7 @@ def explore_buffer(
     rows = [
         {
             "method": dropdown("Method", by_method, value=shown_first),
-            "view": dropdown("Show", [*GALLERIES, *CHARTS]),
+            "view": dropdown("Show", VIEWS),
             "after_task": slider("After task", 1, len(by_method[shown_first].tasks), 1),
         },
         {

@@ -2,19 +2,20 @@
 
 import base64
 import html
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import ipywidgets as widgets
 from matplotlib.figure import Figure
 
 from crec_lab._support.errors import InputError
-from crec_lab.views.style import png
+from crec_lab.views.screen import Screen
 
 
 class View(NamedTuple):
     figure: Figure | None
     caption: str = ""  # plain text
+    table: Sequence[Sequence[str]] = ()  # rows of plain text
 
 
 class Explorer(widgets.VBox):
@@ -24,19 +25,17 @@ class Explorer(widgets.VBox):
         """`draw` gets each control's value under its name."""
         self.controls = {name: control for row in rows for name, control in row.items()}
         self.figure: Figure | None = None
-        self.image = widgets.Image(
-            format="png", layout={"max_width": "100%", "margin": "0", "align_self": "flex-start"}
-        )
-        self.caption = widgets.HTML()
+        self.screen, self.caption, self.table = Screen(), widgets.HTML(), widgets.HTML()
+        self.image = self.screen.image
         self._draw, self._drawing = draw, False
-        # A play button only moves its slider.
-        self._inputs = {n: c for n, c in self.controls.items() if not isinstance(c, widgets.Play)}
+        indirect = widgets.Play | widgets.FileUpload  # these act through another control
+        self._inputs = {n: c for n, c in self.controls.items() if not isinstance(c, indirect)}
         for control in self._inputs.values():
             control.style.description_width = "initial"
-            control.observe(self._refresh, "value")
+            control.observe(self.refresh, "value")
         boxes = [widgets.HBox(list(row.values()), layout=_ROW) for row in rows]
-        super().__init__([*boxes, self.caption, self.image])
-        self._refresh()
+        super().__init__([*boxes, self.caption, self.screen, self.table])
+        self.refresh()
 
     def show_only(self, shown: Iterable[str], among: Iterable[str]) -> None:
         """Hides those of the controls that the current view ignores."""
@@ -54,7 +53,7 @@ class Explorer(widgets.VBox):
         page = self.limit("page", -(-len(items) // size))
         return items[(page - 1) * size :][:size]
 
-    def _refresh(self, _change: object = None) -> None:
+    def refresh(self, _change: object = None) -> None:
         if self._drawing:  # a view may adjust the controls; one drawing covers that
             return
         self._drawing = True
@@ -68,9 +67,8 @@ class Explorer(widgets.VBox):
             self._drawing = False
         self.figure = view.figure
         self.caption.value = f'<div style="line-height:1.4">{html.escape(view.caption)}</div>'
-        self.image.layout.display = None if view.figure else "none"
-        if view.figure:
-            self.image.value = png(view.figure)
+        self.screen.show(view.figure)
+        self.table.value = _as_html(view.table) if view.table else ""
 
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, Any]:
         """Where widgets do not run, as on GitHub, a reader sees the picture."""
@@ -81,6 +79,33 @@ class Explorer(widgets.VBox):
 
 
 _ROW = {"flex_flow": "row wrap", "grid_gap": "2px 12px"}
+
+
+def _as_html(table: Sequence[Sequence[str]]) -> str:
+    cell = '<td style="padding:0 9px;text-align:right;line-height:1.3">{}</td>'.format
+    rows = ("".join(cell(html.escape(text)) for text in row) for row in table)
+    return f"<table><tr>{'</tr><tr>'.join(rows)}</tr></table>"
+
+
+def text(description: str, hint: str, value: str = "") -> widgets.Text:
+    options = {"continuous_update": False, "layout": {"width": "420px"}}
+    return widgets.Text(value, description=description, placeholder=hint, **options)
+
+
+def method_ticks(methods: Iterable[str], ticked: Iterable[str]) -> dict[str, widgets.Checkbox]:
+    return {f"show {method}": checkbox(method, method in ticked) for method in methods}
+
+
+def ticked_methods(values: dict[str, bool]) -> list[str]:
+    if not (methods := [name.removeprefix("show ") for name, value in values.items() if value]):
+        raise InputError("Tick at least one method.")
+    return methods
+
+
+def bands_of_five(stages: int) -> list[tuple[str, tuple[int, ...]]]:
+    """Options for a dropdown: five tiles across are as small as a box can be seen in."""
+    bands = [range(start, min(start + 5, stages + 1)) for start in range(1, stages + 1, 5)]
+    return [(f"{band[0]} to {band[-1]}", tuple(band)) for band in bands]
 
 
 def dropdown(description: str, options: Iterable[Any], **more: Any) -> widgets.Dropdown:

@@ -2,11 +2,28 @@
 
 from collections.abc import Iterable
 
+import numpy as np
+
 from crec_lab.runs.names import comparable
 from crec_lab.runs.run import Run
-from crec_lab.views.explorers.explorer import Explorer, View, checkbox, dropdown
-from crec_lab.views.figures.curves import METRIC_TITLES, Quantity, plot_accuracy_matrix, plot_curve
+from crec_lab.views.explorers.explorer import (
+    Explorer,
+    View,
+    checkbox,
+    dropdown,
+    method_ticks,
+    ticked_methods,
+)
+from crec_lab.views.figures.curves import (
+    CHANGES,
+    METRIC_TITLES,
+    Quantity,
+    curve,
+    plot_accuracy_matrix,
+    plot_curve,
+)
 from crec_lab.views.figures.errors import plot_errors
+from crec_lab.views.sources import story_order
 
 MATRIX, ERRORS = "matrix", "errors"
 WHAT_THE_ERRORS_ARE = (
@@ -19,14 +36,14 @@ def explore_forgetting(runs: Run | Iterable[Run]) -> Explorer:
     """Curves of one task or metric for the ticked methods, or one method's accuracy matrix."""
     everything = comparable(runs)
     methods = list(dict.fromkeys(run.method for run in everything))
-    ticks = {f"show {method}": checkbox(method, True) for method in methods}
+    ticks = method_ticks(methods, methods)
     quantities = [
         *((f"Task {n}: {task}", n) for n, task in enumerate(everything[0].tasks, start=1)),
         *((title, metric) for metric, title in METRIC_TITLES.items()),
         ("Accuracy matrix", MATRIX),
         ("Two errors: wrong kind and wrong one", ERRORS),
     ]
-    continual = next((run.method for run in everything if not run.joint), methods[0])
+    continual = story_order({run.method: run for run in everything})[0]
 
     def draw(
         explorer: Explorer, quantity: Quantity, within_tasks: bool, method: str, **ticked: bool
@@ -38,16 +55,15 @@ def explore_forgetting(runs: Run | Iterable[Run]) -> Explorer:
             return View(figure, "Read down a column to follow one task through training.")
         has_probes = quantity == "LA" or isinstance(quantity, int)
         explorer.show_only([*ticks, *["within_tasks"] * has_probes], optional)
-        shown = [run for run in everything if ticked[f"show {run.method}"]]
-        if not shown:
-            return View(None, "Tick at least one method.")
+        shown = [run for run in everything if run.method in ticked_methods(ticked)]
         if quantity == ERRORS:
             return View(plot_errors(shown), WHAT_THE_ERRORS_ARE)
         notes = [
             "The task is being trained in the grey stretch." * isinstance(quantity, int),
             "Bands span the seeds." * (len({run.seed for run in shown}) > 1),
         ]
-        return View(plot_curve(shown, quantity, within_tasks and has_probes), " ".join(notes))
+        figure = plot_curve(shown, quantity, within_tasks and has_probes)
+        return View(figure, " ".join(notes), _values(shown, quantity))
 
     top = {
         "quantity": dropdown("Show", quantities),
@@ -55,3 +71,12 @@ def explore_forgetting(runs: Run | Iterable[Run]) -> Explorer:
         "method": dropdown("Method", methods, value=continual),
     }
     return Explorer([top, ticks], draw)
+
+
+def _values(runs: list[Run], quantity: Quantity) -> list[list[str]]:
+    """The curves as numbers, each a mean over its seeds."""
+    table = [["After task", *map(str, curve(runs[0], quantity)[0])]]
+    for method in dict.fromkeys(r.method for r in runs if not r.joint or quantity not in CHANGES):
+        means = np.mean([curve(run, quantity)[1] for run in runs if run.method == method], axis=0)
+        table.append([method, *("" if np.isnan(mean) else f"{mean:.1f}" for mean in means)])
+    return table

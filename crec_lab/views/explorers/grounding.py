@@ -4,18 +4,29 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 import ipywidgets as widgets
+import numpy as np
 
 from crec_lab._support.errors import InputError
 from crec_lab.benchmark import Benchmark
 from crec_lab.runs.run import Run
 from crec_lab.views.answers import Answers
-from crec_lab.views.explorers.explorer import Explorer, View, dropdown, slider
+from crec_lab.views.explorers.explorer import (
+    Explorer,
+    View,
+    bands_of_five,
+    dropdown,
+    method_ticks,
+    slider,
+    text,
+    ticked_methods,
+)
 from crec_lab.views.figures.grounding import draw_grounding
 from crec_lab.views.figures.reasons import draw_reasons
+from crec_lab.views.style import short_name
 
 # Each view, and the controls that only it needs.
 VIEWS = {
-    "Every task": [],
+    "Every task": ["band"],
     "One task at a time": ["after_task", "play"],
     "Why": ["after_task", "play", "method"],
 }
@@ -41,8 +52,11 @@ def explore_grounding(
         expression: str,
         after_task: int,
         method: str,
+        band: tuple[int, ...],
+        **ticked: bool,
     ) -> View:
-        explorer.show_only(VIEWS[view], VIEWS["Why"])
+        shown = [name for name in VIEWS[view] if name != "band" or last > 5]
+        explorer.show_only(shown + [*ticks] * (view != "Why"), ["band", *VIEWS["Why"], *ticks])
         ids = answers.ids[filters[where] & ((answers.task == task) | (task == 0))]
         if not len(ids):
             return View(None, "No example fits. Choose another filter or task.")
@@ -59,32 +73,35 @@ def explore_grounding(
             )
         if view == "Why":
             return View(draw_reasons(answers, method, after_task, example, typed), caption)
-        return View(
-            draw_grounding(answers, example, typed, after_task if VIEWS[view] else None), caption
-        )
+        own = int(answers.task[answers.ids == example][0])
+        stages = band or np.linspace(max(1, min(own, last - 4)), last, min(5, last)).round()
+        stage = after_task if view == "One task at a time" else None
+        methods, columns = ticked_methods(ticked), [int(stage) for stage in stages]
+        return View(draw_grounding(answers, example, typed, stage, methods, columns), caption)
 
-    tasks = [("any", 0), *((f"{n} {name}", n) for n, name in enumerate(answers.first.tasks, 1))]
-    telling = [name for name, mask in filters.items() if name.endswith("kept it") and mask.any()]
+    tasks = [
+        ("any", 0),
+        *((f"{n} {short_name(t)}", n) for n, t in enumerate(answers.first.tasks, 1)),
+    ]
+    stories = (f"{answers.floor} forgot it, {method} kept it" for method in answers.story)
+    telling = next((name for name in stories if name in filters and filters[name].any()), None)
     after_task = slider("After task", 1, last, last)
     play = widgets.Play(last, min=1, max=last, interval=1200)
     widgets.link((after_task, "value"), (play, "value"))
-    expression = widgets.Text(
-        description="Your expression",
-        placeholder="type some words, then Enter",
-        continuous_update=False,
-        layout={"width": "420px"},
-    )
+    ticks = method_ticks(answers.runs, answers.story[:2])
     rows = [
         {
-            "where": dropdown("Where", filters, value=(telling or ["any example"])[-1]),
+            "where": dropdown("Where", filters, value=telling or "any example"),
             "task": dropdown("Task", tasks),
+            "page": slider("Example", 1, 1, 1),
         },
-        {"page": slider("Example", 1, 1, 1), "expression": expression},
         {
             "view": dropdown("Show", VIEWS),
-            "method": dropdown("Method", answers.runs, value=list(answers.runs)[-1]),
+            "band": dropdown("After tasks", [("its own to the last", ()), *bands_of_five(last)]),
+            "method": dropdown("Method", answers.runs, value=answers.floor),
             "after_task": after_task,
             "play": play,
         },
+        {"expression": text("Your expression", "type some words, then Enter"), **ticks},
     ]
     return Explorer(rows, draw)

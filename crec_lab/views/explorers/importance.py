@@ -5,12 +5,13 @@ from collections.abc import Iterable
 from crec_lab.runs.run import Run
 from crec_lab.views.explorers.explorer import Explorer, View, dropdown, slider
 from crec_lab.views.figures.importance import VIEWS, Importances
+from crec_lab.views.sources import story_order
 
 
 def explore_importance(runs: Run | Iterable[Run], *, seed: int | None = None) -> Explorer:
     """Importance by layer, the module weights, and movement against importance."""
     found = Importances(runs, seed)
-    shown_first = next(iter(found.importance or found.runs))
+    shown_first = min(story_order(found.runs), key=lambda name: name not in found.importance)
     controls = {
         "view": dropdown("Show", VIEWS),
         "method": dropdown("Importance of", found.runs, value=shown_first),

@@ -1,17 +1,26 @@
 """The widget for regrouping and browsing the tasks."""
 
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from crec_lab._support.files import cache_folder
 from crec_lab.benchmark import Benchmark
 from crec_lab.data.dataset import SPLITS, Dataset
 from crec_lab.data.streams import as_worded_in
 from crec_lab.data.tasks import Grouping, split_into_tasks
+from crec_lab.features.options import choose_options
 from crec_lab.views.explorers.explorer import Explorer, View, dropdown, slider
 from crec_lab.views.figures.tasks import UNITS, plot_examples, plot_task_counts
+from crec_lab.views.style import short_name
 
 PAGE = 8
 
 
 def explore_tasks(source: Benchmark | Dataset, tasks: Grouping = None) -> Explorer:
     """Give each supercategory a task, and see the counts or browse a task's images."""
+    arguments = _arguments(source)
     if isinstance(source, Benchmark):
         tasks, source = tasks or source.source["tasks"], source.dataset
     dataset, start = as_worded_in(source, tasks), split_into_tasks(source, tasks)
@@ -37,12 +46,16 @@ def explore_tasks(source: Benchmark | Dataset, tasks: Grouping = None) -> Explor
         groups = regrouped if by_kind else tasks
         if not groups:
             return View(None, "Give at least one supercategory a task.")
+        splits, numbers = split_into_tasks(dataset, groups), used or [*range(1, len(start) + 1)]
         if view == "Counts":
-            recipe = ", ".join("+".join(group) for group in regrouped)
-            caption = recipe and f'To train on these: tasks="{recipe}"'
-            return View(plot_task_counts(dataset, groups, unit), caption)
-        splits = split_into_tasks(dataset, groups)
-        shown = splits[explorer.limit("task", len(splits)) - 1]
+            figure = plot_task_counts(dataset, groups, unit)
+            labels = [f"{n} {short_name(t.name)}" for n, t in zip(numbers, splits, strict=True)]
+            figure.axes[0].set_yticks(range(len(labels)), labels, parse_math=False)
+            gaps = "Training skips the empty task numbers. " * (numbers[-1] > len(numbers))
+            return View(figure, gaps + _recipe(arguments, groups))
+        if (task := explorer.limit("task", numbers[-1])) not in numbers:
+            return View(None, f"Task {task} is empty.")
+        shown = splits[numbers.index(task)]
         # One expression for each image, so that a page shows different scenes.
         ids = list({dataset.examples[id].image: id for id in shown.ids[split]}.values())
         if not ids:
@@ -60,3 +73,25 @@ def explore_tasks(source: Benchmark | Dataset, tasks: Grouping = None) -> Explor
         "page": slider("Page", 1, 1, 1),
     }
     return Explorer([assignments, top], draw)
+
+
+def _arguments(source: Benchmark | Dataset) -> list[str]:
+    """Those of load_benchmark that differ from their defaults. A dataset does not record them."""
+    if isinstance(source, Dataset):
+        return [] if source.folder.is_relative_to(cache_folder() / "scenes") else ["YOUR_DATA"]
+    usual = choose_options("laptop", bool(source.source["data"]), {}).as_source()
+    usual |= {"min_word_count": 6, "tasks": source.source["tasks"]}
+    return [
+        f"{name}={value.removesuffix('()') if str(value).endswith('()') else repr(value)}"
+        for name, value in source.source.items()
+        if value != usual.get(name)
+    ]
+
+
+def _recipe(arguments: list[str], groups: Any) -> str:
+    if isinstance(groups, Mapping):
+        return ""  # thousands of ids
+    if not isinstance(groups, str) and not re.search("[,+]", "".join(sum(groups, []))):
+        groups = ", ".join("+".join(group) for group in groups)
+    listed = ", ".join([*arguments, f"tasks={json.dumps(groups, ensure_ascii=False)}"])
+    return f"To train on these: crec_lab.load_benchmark({listed})"

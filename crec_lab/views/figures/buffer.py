@@ -60,14 +60,12 @@ def plot_buffer(
 def draw_gallery(memories: Memories, rows: pd.DataFrame) -> Picture:
     if not len(rows):
         raise InputError("There are no such examples here. Try another task, view or page.")
-    sheet = Sheet(memories.benchmark.dataset, 48 + tile_pitch(2) * -(-len(rows) // TILES_ACROSS))
+    dataset, scored = memories.benchmark.dataset, rows.attrs["by_scores"]
+    sheet = Sheet(48 + tile_pitch(1 + scored) * -(-len(rows) // TILES_ACROSS))
     for position, row in enumerate(rows.itertuples()):
-        notes = [
-            f"task {row.task}, score {row.score:.3f}",
-            f"loss {row.loss:.3f}, w_sub {row.subject_weight:.2f}",
-        ]
-        sheet.tile(position, 8, row.Index, notes)
-    sheet.figure.credit(memories.run)
+        scores = f", score {row.score:.3f}\nloss {row.loss:.3f}, w_sub {row.subject_weight:.2f}"
+        sheet.tile(dataset, position, 8, row.Index, f"task {row.task}{scores * scored}".split("\n"))
+    sheet.figure.credit(memories.run, "train")
     return sheet.finish()
 
 
@@ -114,9 +112,10 @@ def draw_quotas(memories: Memories, table: pd.DataFrame, ax: Axes | None = None)
         ylabel="Expressions",
     )
     axes.locator_params("y", nbins=4, integer=True)
-    axes.set_title(f"Each task's quota after task {tasks.max()}", y=1)
+    what = "quota" if table.attrs["by_scores"] else "part of the buffer"
+    axes.set_title(f"Each task's {what} after task {tasks.max()}", y=1)
     panel.legend()
-    return panel.finish(memories.run)
+    return panel.finish(memories.run, "train")
 
 
 @styled
@@ -153,7 +152,7 @@ def draw_scores(memories: Memories, table: pd.DataFrame) -> Picture:
     figure.suptitle(
         f"{title}{len(task):,} expressions in grey, the {len(kept)} kept as ▲", size=scaled(11)
     )
-    figure.credit(memories.run)
+    figure.credit(memories.run, "train")
     return figure
 
 
@@ -173,7 +172,7 @@ def draw_coverage(memories: Memories, table: pd.DataFrame) -> Picture:
         f"The {COMMONEST} commonest of each.   Grey bars: all tasks so far.   ▲: the buffer.",
         size=scaled(10),
     )
-    figure.credit(memories.run)
+    figure.credit(memories.run, "train")
     return figure
 
 

@@ -14,6 +14,7 @@ from crec_lab.views.style import Panel, Picture, look_of, scaled, short_name, st
 
 Quantity = str | int  # a metric, or a task's number
 
+CHANGES = ("FWT", "BWT")
 METRIC_TITLES = {
     "LA": "Accuracy on all tasks, pooled (its last point is LA)",
     "AA": "AA: mean accuracy on the tasks learned so far",
@@ -37,15 +38,15 @@ def plot_curve(
     runs = comparable(runs)
     tasks = runs[0].tasks
     _require_quantity(quantity, tasks, within_tasks)
-    panel = Panel(ax, 4.4, (0.75, 1.75, 0.4, 1.25))
+    panel = Panel(ax, 3.9, (0.75, 1.75, 0.4, 1.25))
     axes = panel.axes
     _draw_methods(axes, runs, quantity, within_tasks)
     names = [f"{n}\n{short_name(task)}" for n, task in enumerate(tasks, start=1)]
     axes.set_xticks(
         range(len(tasks) + 1), ["0\nuntrained", *names], size=scaled(9 if len(tasks) < 7 else 7.5)
     )
-    axes.set_xlabel("After training task" + (" (points: on a sample of each task)" * within_tasks))
-    axes.set_ylabel("Percentage points" if quantity in ("FWT", "BWT") else "Accuracy (%)")
+    axes.set_xlabel("After training task" + (" (dotted: on a sample of each task)" * within_tasks))
+    axes.set_ylabel("Percentage points" if quantity in CHANGES else "Accuracy (%)")
     axes.set_title(
         METRIC_TITLES.get(str(quantity))
         or f"Accuracy on task {quantity}: {tasks[int(quantity) - 1]}",
@@ -138,15 +139,13 @@ def curve(
 
 
 def _draw_methods(axes: Axes, runs: list[Run], quantity: Quantity, within_tasks: bool) -> None:
-    is_change, tasks = quantity in ("FWT", "BWT"), len(runs[0].tasks)
+    is_change, tasks = quantity in CHANGES, len(runs[0].tasks)
     for method in dict.fromkeys(run.method for run in runs):
         seeds = [run for run in runs if run.method == method]
         if seeds[0].joint and is_change:
             continue
-        curves = [curve(run, quantity, within_tasks) for run in seeds]
-        trained = curves[0][0]
-        # Batches differ between seeds, so their probes can lie a step apart.
-        values = np.array([np.interp(trained, *c) if within_tasks else c[1] for c in curves])
+        trained = curve(seeds[0], quantity)[0]
+        values = np.array([curve(run, quantity)[1] for run in seeds])
         colour, marker = look_of(method, [run.method for run in runs])
         if seeds[0].joint:
             axes.plot(trained, values.mean(0), "--", color=colour, label=f"{method} (ceiling)")
@@ -154,6 +153,11 @@ def _draw_methods(axes: Axes, runs: list[Run], quantity: Quantity, within_tasks:
             axes.plot(
                 trained, values.mean(0), color=colour, marker=marker, markersize=4.5, label=method
             )
+        if within_tasks and not seeds[0].joint:
+            probes = [curve(run, quantity, within_tasks) for run in seeds]
+            # Batches differ between seeds, so their probes can lie a step apart.
+            mean = np.mean([np.interp(probes[0][0], *probe) for probe in probes], axis=0)
+            axes.plot(probes[0][0], mean, ".:", color=colour, markersize=4, linewidth=0.8)
         if len(seeds) > 1:
             axes.fill_between(trained, values.min(0), values.max(0), color=colour, alpha=0.18, lw=0)
     if isinstance(quantity, int):

@@ -1,7 +1,7 @@
 """One image and expression, and the box that each method picks after each task."""
 
-import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -11,11 +11,12 @@ from crec_lab.data.boxes import iou
 from crec_lab.evaluation import NO_CANDIDATE, is_correct
 from crec_lab.runs.run import Run
 from crec_lab.views.answers import Answers
-from crec_lab.views.figures.sheet import SHEET_WIDTH, Sheet, quoted
-from crec_lab.views.style import RIGHT, WRONG, Picture, fixed_style, look_of, short_name
+from crec_lab.views.figures.sheet import quoted, thumbnail
+from crec_lab.views.figures.strip import Pick, Picks, methods_across, tasks_across
+from crec_lab.views.style import PICKED, RIGHT, WRONG, Picture, fixed_style
 
-TOP, CAPTION, FOOT = 56, 22, 40  # pixels
-ROW_LABEL = 100
+JUDGED = "Yellow: the target.   Solid blue, ✓: a right pick.   Dashed orange, ✗: a wrong pick."
+TYPED = "Purple: the pick for your words.   Yellow: the dataset's own target."
 
 
 def plot_grounding(
@@ -36,87 +37,52 @@ def plot_grounding(
 
 @fixed_style
 def draw_grounding(
-    answers: Answers, example: int, expression: str | None, after_task: int | None
+    answers: Answers,
+    example: int,
+    expression: str | None,
+    after_task: int | None,
+    methods: Sequence[str] = (),
+    stages: Sequence[int] = (),
 ) -> Picture:
+    """`methods` and `stages` limit what is shown."""
     answers.words(example, expression)  # refuses a bad id or expression
     if after_task is not None and after_task not in answers.stages:
         raise InputError(f"These runs have tasks 1 to {len(answers.stages)}, not {after_task}.")
-    dataset = answers.benchmark.dataset
-    item = dataset.examples[example]
-    columns = min(3, max(2, len(answers.runs))) if after_task else max(3, len(answers.stages))
-    left, heading = (8, 20) if after_task else (ROW_LABEL, 0)
-    pitch = (SHEET_WIDTH - left) // columns
-    image = dataset.images[item.image]
-    height = round((pitch - 8) * min(1, image.height / image.width))
-
-    if after_task:
-        places = {(m, after_task): divmod(n, columns) for n, m in enumerate(answers.runs)}
-    else:
-        places = {
-            (method, stage): (row, stage - 1)
-            for row, (method, run) in enumerate(answers.runs.items())
-            for stage in (answers.stages[-1:] if run.joint else answers.stages)
-        }
-    top, row_pitch = TOP + (0 if after_task else 36), heading + height + CAPTION
-    sheet = Sheet(dataset, top + row_pitch * (1 + max(row for row, _ in places.values())) + FOOT)
-    _title(
-        sheet, item.text if expression is None else expression, expression is not None, after_task
+    dataset, stages = (
+        answers.benchmark.dataset,
+        [after_task] if after_task else stages or answers.stages,
     )
-    if not after_task:
-        for stage, task in zip(answers.stages, answers.first.tasks, strict=True):
-            name = f"after {'task ' * (columns < 7)}{stage}\n{short_name(task)}"
-            sheet.text(left + (stage - 1) * pitch, TOP, name, size=9.5 if columns < 7 else 8)
-        for row, (method, run) in enumerate(answers.runs.items()):
-            y = top + row * row_pitch + height / 2
-            _method_label(sheet, 8, y - 8, "\n".join(textwrap.wrap(method, 9, max_lines=4)), method)
-            if run.joint and len(answers.stages) > 2:
-                sheet.text(left, y - 8, "trained once, on all tasks together", color="#444444")
+    item, methods = dataset.examples[example], methods or list(answers.runs)
+    cells = [(method, stage) for method in methods for stage in stages]
+    picks: Picks = {method: {} for method in methods}
+    for (method, stage), choice in zip(
+        cells, answers.choose(cells, example, expression), strict=True
+    ):
+        stage = 0 if answers.runs[method].joint and not after_task else stage
+        picks[method][stage] = mark_pick(answers.benchmark, example, choice, expression is None)
+    photo, target = partial(thumbnail, dataset, item.image), dataset.objects.xywh[item.region]
+    if after_task:
+        sheet = methods_across({m: row[after_task] for m, row in picks.items()}, photo, target)
+    else:
+        sheet = tasks_across(picks, answers.first.tasks, photo, target)
 
-    choices = answers.choose(list(places), example, expression)
-    for ((method, _), (row, column)), choice in zip(places.items(), choices, strict=True):
-        x, y = left + column * pitch, top + row * row_pitch + heading
-        if after_task:
-            _method_label(sheet, x, y - 18, method[:26], method)
-        frame = sheet.photo(item.image, x, y, pitch - 8, height)
-        sheet.target(frame.place(dataset.objects.xywh[item.region]))
-        label, colour, dashed = mark_pick(answers.benchmark, example, choice, expression is None)
-        if choice != NO_CANDIDATE:
-            box = frame.place(answers.benchmark.candidates.boxes.xywh[choice]) + [-1, -1, 2, 2]
-            sheet.rectangle(box, "white", 1.8)
-            sheet.rectangle(box, colour, 1.8, dashed)
-        sheet.text(x, y + height + 3, label, color=colour, size=9.5 if columns < 7 else 8)
+    said = " ".join(quoted(item.text if expression is None else expression, 44, 1))
+    when = f", after task {after_task}" if after_task else ""
+    sheet.text(8, 5, said + answers.origin(example, expression) + when, size=12, weight="bold")
+    sheet.text(8, 27, JUDGED if expression is None else TYPED)
     sheet.figure.credit(answers.first)
     return sheet.finish()
 
 
-def mark_pick(
-    benchmark: Benchmark, example: int, choice: int, judged: bool
-) -> tuple[str, str, bool]:
-    """A caption, a colour, and whether to dash the box. A typed expression has no known answer."""
+def mark_pick(benchmark: Benchmark, example: int, choice: int, judged: bool) -> Pick:
+    """A typed expression has no known answer, so it is not judged."""
     if choice == NO_CANDIDATE:
-        return "✗ no box", WRONG, True
+        return Pick(None, "✗ no box", WRONG, True)
     candidates = benchmark.candidates.boxes
+    box, kind = candidates.xywh[choice], benchmark.dataset.categories[candidates.category[choice]]
     if not judged:
-        return benchmark.dataset.categories[candidates.category[choice]].name, "#332288", False
-    overlap = iou(candidates.xywh[choice], benchmark.objects.boxes.xywh[benchmark.targets[example]])
+        return Pick(box, kind.name, PICKED)
+    overlap = iou(box, benchmark.objects.boxes.xywh[benchmark.targets[example]])
     if is_correct(benchmark, np.array(example), np.array(choice)):
-        return f"✓ IoU {overlap:.2f}", RIGHT, False
-    return f"✗ IoU {overlap:.2f}", WRONG, True
-
-
-def _title(sheet: Sheet, text: str, typed: bool, after_task: int | None) -> None:
-    when = f", after task {after_task}" if after_task else ""
-    sheet.text(8, 6, " ".join(quoted(text, 64, 1)) + when, size=12, weight="bold")
-    if typed:
-        sheet.text(8, 30, "Dark blue: the pick for your words.   Yellow: the dataset's own target.")
-    else:
-        sheet.text(
-            8,
-            30,
-            "Yellow: the target.   Solid blue, ✓: a right pick.   Dashed orange, ✗: a wrong pick.",
-        )
-
-
-def _method_label(sheet: Sheet, x: float, y: float, label: str, method: str) -> None:
-    sheet.rectangle((x, y + 1, 6, 12), fill=look_of(method)[0])
-    sheet.text(x + 10, y, label, weight="bold")
+        return Pick(box, f"✓ IoU {overlap:.2f}", RIGHT)
+    return Pick(box, f"✗ IoU {overlap:.2f} {kind.name[:8]}", WRONG, True)

@@ -9,11 +9,12 @@ from crec_lab.benchmark import Benchmark
 from crec_lab.models.backbone import MODULES, Output
 from crec_lab.runs.run import Run
 from crec_lab.views.answers import Answers
-from crec_lab.views.figures.sheet import Frame, Sheet, quoted
+from crec_lab.views.figures.sheet import Frame, Sheet, quoted, thumbnail
 from crec_lab.views.sources import require_stage
-from crec_lab.views.style import MODULE_COLOURS, NEUTRAL, Picture, fixed_style
+from crec_lab.views.style import MODULE_COLOURS, NEUTRAL, PICKED, Picture, fixed_style
 
 SHOWN_CANDIDATES = 5
+HEIGHT = 470  # pixels
 
 
 def plot_reasons(
@@ -43,31 +44,34 @@ def draw_reasons(
     weights, attention = output.module_weights[0].numpy(), output.word_attention[0].numpy()
     best = output.score.argsort(descending=True, stable=True)[:SHOWN_CANDIDATES].numpy()
 
-    sheet = Sheet(benchmark.dataset, 580)
+    sheet = Sheet(HEIGHT)
     when = "" if answers.runs[method].joint else f" after task {stage}"
-    said = " ".join(quoted(item.text if expression is None else expression, 48, 1))
-    sheet.text(8, 6, f"{said}: {method[:24]}{when}", size=12, weight="bold")
+    said = " ".join(quoted(item.text if expression is None else expression, 36, 1))
+    sheet.text(
+        8,
+        6,
+        f"{said}{answers.origin(example, expression)}: {method[:16]}{when}",
+        size=12,
+        weight="bold",
+    )
     known = benchmark.vocabulary.index
     read = [word if word in known else f"[{word}]" for word in words]
     _word_attention(sheet, weights, attention, read)
 
-    frame = sheet.photo(item.image, 8, 208, 380, 285)
+    frame = sheet.photo(thumbnail(benchmark.dataset, item.image, 380, 228), 8, 168)
     _subject_attention(
         sheet, frame, boxes.xywh[candidates[best[0]]], output.modules[0].attention[best[0]].numpy()
     )
     sheet.target(frame.place(benchmark.objects.boxes.xywh[item.region]))
-    for rank, position in enumerate(best, start=1):
-        box = frame.place(boxes.xywh[candidates[position]])
-        sheet.rectangle(box, "black", 1)
-        label = {"facecolor": "white", "pad": 1, "linewidth": 0.5}
-        sheet.text(box[0], box[1], str(rank), ha="right", va="bottom", bbox=label, size=8.5)
-    sheet.text(
-        8,
-        498,
-        "Yellow: the dataset's target. Box 1 is the pick; its\n"
-        "darker cells have more of the subject's attention.",
-        size=9,
-    )
+    placed = [frame.place(box) for box in boxes.xywh[candidates[best]]]
+    for box in placed[1:]:
+        sheet.rectangle(box, "white", 1.6)
+        sheet.rectangle(box, "black", 0.6)
+    sheet.pick(placed[0], PICKED)
+    sheet.ranks(placed)
+    legend = "Yellow: the dataset's target. Purple: the pick, whose\n"
+    legend += "cells are tinted by the subject's attention."
+    sheet.text(8, 402, legend, size=9)
     names = [benchmark.dataset.categories[c].name for c in boxes.category[candidates[best]]]
     _scores(sheet.figure, output, best, names)
     sheet.figure.credit(answers.first)
@@ -77,28 +81,28 @@ def draw_reasons(
 def _word_attention(
     sheet: Sheet, weights: np.ndarray, attention: np.ndarray, words: list[str]
 ) -> None:
-    left, top, pitch = 150, 104, min(68, 680 // len(words))
+    left, top, pitch = 150, 88, min(68, 680 // len(words))
     sheet.text(
         8,
-        32,
-        "Each module's weight, and its attention on each word (darker is more; [ ]: unknown word)",
+        28,
+        "Each module's weight, and its attention on each word ([ ]: an unknown word)",
     )
     slant = (
-        {"rotation": 35, "ha": "left"} if max(map(len, words)) * 7.5 > pitch else {"ha": "center"}
+        {"rotation": 25, "ha": "left"} if max(map(len, words)) * 7.5 > pitch else {"ha": "center"}
     )
     for column, word in enumerate(words):
         x = left + (column + (0.5 if slant["ha"] == "center" else 0.2)) * pitch
         sheet.text(x, top - 3, word[:11], va="bottom", size=9, **slant)
     for row, module in enumerate(MODULES):
-        y, weight = top + 28 * row, weights[row]
-        sheet.text(8, y + 6, f"{module}  w = {weight:.2f}")
+        y, weight = top + 24 * row, weights[row]
+        sheet.text(8, y + 4, f"{module}  w = {weight:.2f}")
         for column, share in enumerate(attention[row].tolist()):
-            cell = (left + column * pitch, y, pitch - 2, 26)
+            cell = (left + column * pitch, y, pitch - 2, 22)
             sheet.rectangle(cell, "#CCCCCC", 0.5, fill=(MODULE_COLOURS[module], min(share, 1)))
             if len(words) <= 10:
                 ink = "white" if share > 0.55 else "black"
                 sheet.text(
-                    cell[0] + pitch / 2, y + 7, f"{share:.2f}", ha="center", color=ink, size=8.5
+                    cell[0] + pitch / 2, y + 5, f"{share:.2f}", ha="center", color=ink, size=8.5
                 )
 
 
@@ -112,7 +116,7 @@ def _subject_attention(sheet: Sheet, frame: Frame, box: np.ndarray, attention: n
 
 def _scores(figure: Picture, output: Output, best: np.ndarray, names: list[str]) -> None:
     assert output.module_weights is not None
-    axes, rows = figure.add_axes((0.66, 0.17, 0.32, 0.43)), np.arange(len(best))
+    axes, rows = figure.add_axes((0.66, 0.185, 0.32, 0.39)), np.arange(len(best))
     parts = {
         m: output.module_weights[:, n] * output.modules[n].score for n, m in enumerate(MODULES)
     }

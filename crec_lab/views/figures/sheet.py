@@ -4,7 +4,9 @@ One Axes for each photograph would take seconds to draw; this takes one for all.
 """
 
 import textwrap
+from collections.abc import Sequence
 from functools import cache
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,9 +18,9 @@ from numpy.typing import ArrayLike
 from PIL import ImageDraw, ImageFont
 
 from crec_lab.data.boxes import iou
-from crec_lab.data.dataset import Dataset
+from crec_lab.data.dataset import Dataset, Image
 from crec_lab.data.photos import MissingPhotoError, open_photo
-from crec_lab.views.style import DPI, TARGET, WIDTH, Picture
+from crec_lab.views.style import DPI, TARGET, WIDTH, Picture, look_of
 
 SHEET_WIDTH = round(WIDTH * DPI)
 TILE_WIDTH, TILE_HEIGHT, TILES_ACROSS = 198, 148, 4
@@ -33,6 +35,11 @@ class Frame(NamedTuple):
 
     def place(self, xywh: ArrayLike) -> np.ndarray:
         return np.asarray(xywh) * self.scale + [self.left, self.top, 0, 0]
+
+
+class Thumbnail(NamedTuple):
+    pixels: PIL.Image.Image
+    scale: float  # from the photograph's own pixels
 
 
 class Backdrop(Artist):
@@ -52,20 +59,36 @@ class Backdrop(Artist):
 
 
 class Sheet:
-    def __init__(self, dataset: Dataset, height: int) -> None:
-        self.dataset, self.figure = dataset, Picture(height / DPI)
+    def __init__(self, height: int) -> None:
+        self.figure = Picture(height / DPI)
         self.canvas = PIL.Image.new("RGB", (SHEET_WIDTH, height), "white")
         self.axes = self.figure.add_axes((0, 0, 1, 1))
         self.axes.set_axis_off()
-        self.thumbnails: dict[tuple[int, int, int], PIL.Image.Image] = {}
         self.shapes: list[tuple[Any, ...]] = []
 
-    def photo(self, image: int, left: int, top: int, width: int, height: int) -> Frame:
-        if (key := (image, width, height)) not in self.thumbnails:
-            self.thumbnails[key] = thumbnail(self.dataset, *key)
-        picture = self.thumbnails[key]
-        self.canvas.paste(picture, (left, top))
-        return Frame(left, top, picture.width / self.dataset.images[image].width)
+    def photo(self, picture: Thumbnail, left: int, top: int) -> Frame:
+        self.canvas.paste(picture.pixels, (left, top))
+        sizes = np.tile(self.canvas.size, 2)
+        self.figure.photographs.append(tuple((left, top, *picture.pixels.size) / sizes))
+        return Frame(left, top, picture.scale)
+
+    def pick(self, xywh: ArrayLike, colour: str, dashed: bool = False) -> None:
+        """Thick, and on white, so that it stands out from any photograph and any other box."""
+        self.rectangle(xywh, "white", 4.2)
+        self.rectangle(xywh, colour, 2.6, dashed)
+
+    def method_label(self, x: float, y: float, label: str, method: str) -> None:
+        self.rectangle((x, y + 1, 6, 12), fill=look_of(method)[0])
+        self.text(x + 10, y, label, weight="bold")
+
+    def ranks(self, boxes: Sequence[np.ndarray]) -> None:
+        """Numbers the boxes from 1, each at the first place along its top that is still free."""
+        taken = [(0.0, 0.0, 0.0, 0.0)]
+        for rank, (x, y, *_) in enumerate(boxes, start=1):
+            places = ((x + 3 + 14 * step, y + 3, 13, 16) for step in count())
+            taken.append(place := next(p for p in places if not iou(taken, p).any()))
+            label = {"facecolor": "white", "pad": 1, "linewidth": 0.5}
+            self.text(place[0], place[1], str(rank), bbox=label, size=8.5)
 
     def rectangle(
         self,
@@ -81,7 +104,7 @@ class Sheet:
 
     def target(self, xywh: ArrayLike) -> None:
         """Yellow on black, which shows on any photograph. It lies just outside a chosen box."""
-        widened = np.asarray(xywh) + [-4, -4, 8, 8]
+        widened = np.asarray(xywh) + [-5, -5, 10, 10]
         self.rectangle(widened, "black", 2.6)
         self.rectangle(widened, TARGET, 1.5)
 
@@ -89,13 +112,15 @@ class Sheet:
         style = {"va": "top", "size": 9.5, **style}
         self.axes.text(x, y, text, **style)
 
-    def tile(self, position: int, top: int, example_id: int, notes: list[str]) -> Frame:
+    def tile(
+        self, dataset: Dataset, position: int, top: int, example_id: int, notes: list[str]
+    ) -> Frame:
         """One of a gallery: an example's photograph and target, its expression, and notes."""
-        example = self.dataset.examples[example_id]
+        example = dataset.examples[example_id]
         row, column = divmod(position, TILES_ACROSS)
         left, top = 8 + 208 * column, top + row * tile_pitch(len(notes))
-        frame = self.photo(example.image, left, top, TILE_WIDTH, TILE_HEIGHT)
-        self.target(frame.place(self.dataset.objects.xywh[example.region]))
+        frame = self.photo(thumbnail(dataset, example.image, TILE_WIDTH, TILE_HEIGHT), left, top)
+        self.target(frame.place(dataset.objects.xywh[example.region]))
         self.text(
             left, top + TILE_HEIGHT + 5, "\n".join([*quoted(example.text, 26, 2), *notes]), size=9
         )
@@ -121,15 +146,20 @@ def quoted(text: str, width: int, lines: int) -> list[str]:
     return textwrap.wrap(f"“{text}”", width, max_lines=lines, placeholder=" …”")
 
 
-def thumbnail(dataset: Dataset, position: int, width: int, height: int) -> PIL.Image.Image:
-    """The photograph; without one, its labelled boxes on a blank canvas."""
-    image = dataset.images[position]
+def fit(image: Image, width: int, height: int) -> tuple[tuple[int, int], float]:
+    """The size at which the image fills that room, and its scale."""
     scale = min(width / image.width, height / image.height)
-    size = max(1, round(image.width * scale)), max(1, round(image.height * scale))
+    return (max(1, round(image.width * scale)), max(1, round(image.height * scale))), scale
+
+
+def thumbnail(dataset: Dataset, position: int, width: int, height: int) -> Thumbnail:
+    """The photograph; without one, its labelled boxes on a blank canvas."""
+    size, scale = fit(image := dataset.images[position], width, height)
     try:
-        return open_photo(dataset, image).resize(size, PIL.Image.Resampling.BILINEAR)
+        pixels = open_photo(dataset, image).resize(size, PIL.Image.Resampling.BILINEAR)
     except MissingPhotoError:
-        return _labelled_boxes(dataset, position, size, scale)
+        pixels = _labelled_boxes(dataset, position, size, scale)
+    return Thumbnail(pixels, scale)
 
 
 def _labelled_boxes(
@@ -139,7 +169,7 @@ def _labelled_boxes(
     pen, rows = ImageDraw.Draw(canvas), dataset.objects.of_image(position)
     boxes, categories = dataset.objects.xywh[rows] * scale, dataset.objects.category[rows]
     for x, y, w, h in boxes:
-        pen.rectangle((x, y, x + w, y + h), outline="#999999")
+        pen.rectangle((x, y, x + w, y + h), outline="#BBBBBB")
     labels = [(0.0, 0.0, 0.0, 0.0)]
     for row in np.argsort(-boxes[:, 2] * boxes[:, 3]):  # where labels collide, the larger box wins
         (x, y, w, _), name = boxes[row], dataset.categories[categories[row]].name

@@ -45,14 +45,14 @@ def plot_task_counts(
 @fixed_style
 def plot_examples(dataset: Dataset, ids: Sequence[int]) -> Picture:
     """Each example's image with its expression, its target and the distractors."""
-    sheet = Sheet(dataset, 30 + tile_pitch(0) * -(-len(ids) // TILES_ACROSS))
+    sheet = Sheet(30 + tile_pitch(0) * -(-len(ids) // TILES_ACROSS))
     sheet.text(
         8,
         6,
         "Yellow: the target.   Dashed: a distractor of its category.   Thin: any other candidate.",
     )
     for position, id in enumerate(ids):
-        example, frame = dataset.examples[id], sheet.tile(position, 30, id, [])
+        example, frame = dataset.examples[id], sheet.tile(dataset, position, 30, id, [])
         rows = dataset.objects.of_image(example.image)
         for region in range(rows.start, rows.stop):
             box = frame.place(dataset.objects.xywh[region])

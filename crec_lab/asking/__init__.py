@@ -1,0 +1,1 @@
+"""Asks a saved run about a photograph that is in no dataset."""
