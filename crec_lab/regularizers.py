@@ -88,5 +88,5 @@ def mean_over_examples(
             count += len(batch.ids)
             for gradients in model.example_gradients(batch, signal):
                 for name, gradient in gradients.items():
-                    totals[name] += size(gradient).sum(dim=0)
+                    totals[name] += size(gradient.detach()).sum(dim=0)
     return total / count

@@ -43,8 +43,9 @@ def test_the_buffer_stays_full_and_old_tasks_only_lose_their_tail(seed):
     ("method", "expected"),
     [
         (NEM(), [10, 11, 12, 13]),  # by loss; the tie goes by the random rank
-        (MEM(), [11, 10, 13, 12]),  # by 0, 0, 0.18 and 0.03; the tie goes to the larger w_sub
-        (MEM(selection="high"), [12, 13, 11, 10]),
+        (MEM(), [10, 11, 13, 12]),  # by 0, 0, 0.18 and 0.03; likewise
+        (MEM(ties="weight"), [11, 10, 13, 12]),  # the tie goes to the larger w_sub
+        (MEM(selection="high"), [12, 13, 10, 11]),
         (MEM(selection="random"), [13, 12, 10, 11]),
     ],
 )

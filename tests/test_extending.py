@@ -261,7 +261,7 @@ def test_a_feature_function_that_reads_a_file_is_run_each_time(scenes, tmp_path)
         (lambda image, boxes: boxes[0], "a row for each box"),
         (lambda image, boxes: np.zeros((len(boxes), 3, 2)), "square number of cells"),
         (lambda image, boxes: np.eye(len(boxes)), "changes its shape"),
-        (lambda image, boxes: boxes * 1e6, "below 65,504"),
+        (lambda image, boxes: boxes * 1e6, "overflow half precision"),
     ],
 )
 def test_a_bad_feature_function_is_explained(scenes, function, message):

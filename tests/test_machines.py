@@ -191,6 +191,7 @@ def test_a_warning_of_the_answer_does_not_reach_stderr(capsys, monkeypatch):
         return crec_lab.data.boxes.iou(first, second)
 
     monkeypatch.setattr(warnings, "showwarning", lambda text, *_: print(text, file=sys.stderr))
+    warnings.simplefilter("always")
     assert course.passes(iou)
     printed = capsys.readouterr()
     assert "deprecated" in printed.out and printed.err == ""

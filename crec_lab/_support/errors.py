@@ -34,8 +34,8 @@ def require_number(what: str, value: object, low: float = 0, high: float = math.
     if not (is_number and low <= value < high):  # type: ignore[operator]
         limit = "" if high == math.inf else f" and below {high:g}"
         raise InputError(f"{what} must be a number, {low:g} or more{limit}; got {value!r}.")
-    if value > 1e18:  # type: ignore[operator]
-        raise InputError(f"{what} must be at most 1e18; got {value!r}.")
+    if value > (1e18 if isinstance(value, int) else 1e38):  # type: ignore[operator]
+        raise InputError(f"{what} is too large for torch; got {value!r}.")
 
 
 def require_positive(what: str, value: object) -> None:

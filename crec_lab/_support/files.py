@@ -51,7 +51,9 @@ def using(path: Path) -> Iterator[None]:
             mend = f"Windows takes {WINDOWS_PATH_CHARACTERS} characters, so choose a shorter path"
         elif path.is_relative_to(cache_folder()):
             mend = "Set CREC_LAB_CACHE to a folder that you can write to, and that has room"
-        raise FileError(f"Cannot use {path}: {error.strerror or error}. {mend}.") from error
+        raise FileError(
+            f"Cannot use {path}: {error.strerror or error}. {mend}. Finished work is kept."
+        ) from error
 
 
 def read_bytes(path: Path) -> bytes:

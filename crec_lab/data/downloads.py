@@ -72,7 +72,13 @@ def fetch_photos(images: list[Image], folder: Path, mirror: str | None) -> None:
         _fetch(source + name, folder / "images" / name, _check_photo, False)
 
     with ThreadPool(CONNECTIONS) as pool:  # which, after Ctrl+C, waits for no stalled thread
-        list(tqdm(pool.imap_unordered(fetch_one, images), "Photographs", len(images), disable=None))
+        fetched = pool.imap_unordered(fetch_one, images)
+        try:
+            list(tqdm(fetched, "Photographs", len(images), disable=None))
+        except InputError:
+            pool.terminate()
+            pool.join()  # what is under way may finish
+            raise
 
 
 def _check_photo(file: Path) -> None:

@@ -127,8 +127,9 @@ def test_wrong_paths_and_names_say_what_is_there(folder, tmp_path):
         load_dataset(tmp_path / "page.zip")
     with pytest.raises(InputError, match="does not exist"):
         load_dataset(tmp_path / "nowhere")
+    (tmp_path / "empty").mkdir()
     with pytest.raises(InputError, match="No instances.json"):
-        load_dataset(tmp_path)
+        load_dataset(tmp_path / "empty")
     with pytest.raises(InputError, match="no dataset 'refcocog'. It has: refcoco"):
         load_dataset(folder, dataset="refcocog")
 

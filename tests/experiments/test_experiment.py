@@ -77,9 +77,9 @@ def test_an_interrupted_run_carries_on_to_the_same_bits(benchmark, name, tmp_pat
 def test_the_best_checkpoint_is_the_epoch_that_leads_on_val(benchmark, tmp_path, monkeypatch):
     accuracies, weights = iter([0.2, 0.9, 0.5]), []
 
-    def validate(model, loader, ids):
+    def validate(model, loader, ids, *allowed):
         if {benchmark.dataset.examples[id].split for id in ids} != {"val"}:
-            return predict(model, loader, ids)
+            return predict(model, loader, ids, *allowed)
         weights.append(model.subject.fuse.weight.detach().clone())
         return predict(model, loader, ids)._replace(correct=np.array([next(accuracies)]))
 

@@ -20,6 +20,7 @@ def invent(runs, tmp_path):
     def invent(method, seed, la, options=None, **settings):
         like, is_joint = runs[0], method == "joint"
         stage = like.stages[0] | {"accuracy": [la] * 5, "module_weights": [0.5, 0.3, 0.2]}
+        stage |= {"task_known": [la] * 5, "wrong_kind": [0] * 5}
         run = replace(
             like,
             method=method,

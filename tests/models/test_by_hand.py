@@ -40,10 +40,10 @@ def both_ways(model, work):
 
     tapes = []
 
-    def record(*arguments):
+    def record(*arguments, **options):
         """Every pass drops the same units."""
         torch.manual_seed(1)
-        tapes.append(Tape(*arguments))
+        tapes.append(Tape(*arguments, **options))
         return tapes[-1]
 
     with patch.object(node, "Tape", record):

@@ -101,13 +101,13 @@ def test_a_failing_disk_is_named_and_finished_work_stays_whole(scenes, tmp_path,
         "--methods",
     ]
     main([*command, "finetune"])
-    before = {file: file.read_bytes() for file in tmp_path.rglob("*.*") if file.name != ".lock"}
+    before = {file: file.read_bytes() for file in tmp_path.rglob("*.*") if file.name[0] != "."}
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", fail)
-        with pytest.raises(SystemExit, match=f"{os.strerror(code)}.*safetensors.*work is kept"):
+        with pytest.raises(SystemExit, match=f"safetensors: {os.strerror(code)}.*work is kept"):
             main([*command, "finetune,er"])
     assert before == {
-        file: file.read_bytes() for file in tmp_path.rglob("*.*") if file.name != ".lock"
+        file: file.read_bytes() for file in tmp_path.rglob("*.*") if file.name[0] != "."
     }
 
 

@@ -217,7 +217,7 @@ def test_importance_views_show_the_saved_importance(runs):
     pieces = by_name(model, importance)
     first_bar = move(explorer, view="layers").axes[0].collections[0].get_segments()[0]
     assert 10 ** first_bar[1, 0] == pytest.approx(
-        pieces["language.embedding.weight"].mean(), rel=1e-4
+        pieces["language.embedding.weight"].mean().item(), rel=1e-4
     )
     shares = [
         bars[1].get_width() for bars in move(explorer, view="module weights").axes[0].containers
