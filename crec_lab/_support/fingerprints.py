@@ -40,7 +40,7 @@ _INSTALLED = [
     Path(__file__).parents[1],
     *(Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")),
     *map(Path, [site.getusersitepackages(), *site.getsitepackages()]),
-    *(Path(library.__file__).parent for library in (torch, np)),  # wherever they were put
+    *(Path(str(library.__file__)).parent for library in (torch, np)),  # wherever they were put
 ]
 
 

@@ -91,11 +91,11 @@ def _require_widgets() -> None:
             "JupyterLab's extension for widgets is missing", "Run `pip install jupyterlab_widgets`"
         )
     found = json.loads(files[0].read_bytes())["version"]
-    if Version(ipywidgets.__version__).major >= 8 and int(found.partition(".")[0]) < 5:
+    if (Version(ipywidgets.__version__).major >= 8) != (int(found.partition(".")[0]) >= 5):
         raise Fault(
             f"JupyterLab would load its extension for widgets in version {found}, which cannot "
             f"show those of ipywidgets {ipywidgets.__version__}",
-            f"Update jupyterlab_widgets where JupyterLab runs, or delete {files[0].parent}",
+            f"Update ipywidgets and jupyterlab_widgets together, or delete {files[0].parent}",
         )
 
 
