@@ -63,7 +63,7 @@ class Respondent:
         """The model's output, and the row of each candidate in it."""
         dataset, order = self._dataset(photograph, candidates, text)
         ordered = tuple(candidates[position] for position in order)
-        seen = self.extractor and _seen(photograph, ordered, self.extractor)
+        seen = _seen(photograph, ordered, self.extractor) if self.extractor else None  # type: ignore[arg-type]
         table = region_table(dataset, dataset.objects, seen, self.features)
         loader = Loader(self._benchmark(dataset, table), Settings(), whole_images=True)
         if stage not in self.models:

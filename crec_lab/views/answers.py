@@ -13,6 +13,7 @@ from crec_lab.config import Settings
 from crec_lab.evaluation import NO_CANDIDATE, answer
 from crec_lab.models.backbone import Backbone, Output
 from crec_lab.runs.run import Run
+from crec_lab.views.figures.sheet import quoted
 from crec_lab.views.sources import benchmark_of, one_seed, story_order
 from crec_lab.views.style import short_name
 
@@ -55,12 +56,15 @@ class Answers:
         text = examples[example].text if expression is None else expression
         return self.benchmark.vocabulary.read(text) or ["?"]
 
-    def origin(self, example: int, expression: str | None) -> str:
-        """For a title: the task that the example belongs to. Typed words belong to none."""
+    def title(self, example: int, expression: str | None) -> str:
+        """The words, and the task that they belong to. Typed words belong to none."""
+        if expression is not None:
+            return " ".join(quoted(expression, 56, 1))
         tasks = enumerate(self.benchmark.tasks, start=1)
-        split = self.benchmark.dataset.examples[example].split
+        item = self.benchmark.dataset.examples[example]
+        split = item.split
         own = (f" (task {n}: {short_name(t.name)})" for n, t in tasks if example in t.ids[split])
-        return next(own, "") if expression is None else ""
+        return " ".join(quoted(item.text, 38, 1)) + next(own, "")
 
     @torch.inference_mode()
     def ask(

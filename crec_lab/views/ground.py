@@ -49,7 +49,7 @@ def ground(
     finds some. `stage` is the task after which the model is taken, by default the last.
     """
     require_words(expression)
-    asked = _respondent(_one_run(run), data and str(user_path(data)), features)
+    asked = _respondent(_one_run(run), None if data is None else str(user_path(data)), features)
     photograph = read_photograph(image)
     if boxes is None:
         candidates = asked.detected(photograph, str(detector or default_detector()))
@@ -58,10 +58,15 @@ def ground(
     return Answer(**vars(reply(asked, photograph, candidates, expression, stage)))
 
 
-def ground_each_stage(runs: Iterable[Run], *arguments: Any, **options: Any) -> list[list[Answer]]:
+def ground_each_stage(
+    runs: Iterable[Run], image: ImageLike | Photograph, expression: str, **options: Any
+) -> list[list[Answer]]:
     """A row for each run. A joint run has one stage."""
     return [
-        [ground(run, *arguments, stage=stage, **options) for stage in range(1, len(run.stages))]
+        [
+            ground(run, image, expression, stage=stage, **options)
+            for stage in range(1, len(run.stages))
+        ]
         for run in runs
     ]
 

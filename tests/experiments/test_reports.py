@@ -5,9 +5,11 @@ import pandas as pd
 import PIL.Image
 import pytest
 
+import crec_lab
 from crec_lab import course
 from crec_lab.cli import main
 from crec_lab.course.figures import MEASURED
+from crec_lab.data.streams import STREAMS
 from crec_lab.data.tasks import PAPER_TASKS
 from crec_lab.experiments.sweeps.grid import read_grid
 from crec_lab.runs.run import RECORD, save_run
@@ -90,7 +92,18 @@ def test_a_users_name_stays_text(invent, tmp_path):
 def test_the_measured_runs_are_those_of_their_grid(name):
     def key(cell):
         backbone = cell.settings.get("backbone", "mattnet")
-        return cell.name, cell.seed, cell.source["dataset"], cell.source.get("tasks", 5), backbone
+        count = len(STREAMS[tasks]) if (tasks := cell.source.get("tasks", 5)) in STREAMS else tasks
+        return cell.name, cell.seed, cell.source["dataset"], count, backbone
 
     runs = course.measured(name)[["method", "seed", "dataset", "tasks", "backbone"]]
     assert sorted(map(tuple, runs.to_numpy())) == sorted(map(key, read_grid(name).cells))
+
+
+def test_task_orders_are_told_apart_by_name(benchmark, tmp_path):
+    for order in ("person, animal", "animal, person"):
+        ordered = crec_lab.load_benchmark(**benchmark.source | {"tasks": order})
+        crec_lab.run("finetune", ordered, folder=tmp_path, width=4, epochs=1)
+    page = report(tmp_path)
+    assert (
+        "order=person → animal" in page and "order=animal → person" in page and "data=" not in page
+    )

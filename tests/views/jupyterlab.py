@@ -15,12 +15,12 @@ from selenium.webdriver.support.ui import WebDriverWait
 CHROMIUM, DRIVER = shutil.which("chromium"), shutil.which("chromedriver")
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
-    "--disable-component-update --disable-sync --window-size=1280,1300"
+    "--disable-component-update --disable-sync"
 )
 
 
 @contextmanager
-def notebook_in_browser(folder, cells):
+def notebook_in_browser(folder, cells, window=(1280, 1300)):
     """Yields the browser, with the cells running."""
     kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3", "language": "python"}}
     notebook = nbformat.v4.new_notebook(
@@ -29,7 +29,10 @@ def notebook_in_browser(folder, cells):
     nbformat.write(notebook, folder / "test.ipynb")
     (settings := folder / "settings/@jupyterlab/notebook-extension").mkdir(parents=True)
     (settings / "tracker.jupyterlab-settings").write_text('{"windowingMode": "none"}')
+    (settings := folder / "settings/@jupyterlab/apputils-extension").mkdir()
+    (settings / "notification.jupyterlab-settings").write_text('{"fetchNews": "false"}')
     with _server(folder) as address, _browser() as browser:
+        browser.set_window_size(*window)
         browser.get(address)
         is_ready = (
             "return window.jupyterapp?.shell.currentWidget?.sessionContext?.kernelDisplayStatus"

@@ -5,6 +5,7 @@ import html
 import re
 import shutil
 from collections import Counter
+from types import SimpleNamespace
 
 import ipywidgets as widgets
 import matplotlib.figure
@@ -23,6 +24,7 @@ from crec_lab.data.boxes import iou
 from crec_lab.evaluation import predict
 from crec_lab.regularizers import by_name, flat_parameters
 from crec_lab.views.memories import Memories
+from crec_lab.views.progress import Progress
 from crec_lab.views.style import Picture, look_of
 from tests.support import QUICK
 
@@ -98,7 +100,11 @@ def test_curves_bands_and_the_ceiling_are_the_runs_accuracies(runs):
 
 def test_points_within_tasks_come_from_the_history(runs):
     explorer = crec_lab.explore_forgetting(runs[-1])
-    drawn = lines(move(explorer, within_tasks=True))["dmm"]
+    after_tasks, drawn = (
+        line.get_ydata() for line in move(explorer, within_tasks=True).axes[0].lines
+    )
+    assert after_tasks == pytest.approx(runs[-1].accuracy[:, 0])
+    assert re.findall(r">([\d.]+)<", explorer.table.value)[-4:] == [f"{a:.1f}" for a in after_tasks]
     assert len(drawn) > 8 and drawn == pytest.approx([p["accuracy"][0] for p in runs[-1].history])
     assert move(explorer, **{"show dmm": False}) is None and "Tick" in explorer.caption.value
 
@@ -121,18 +127,24 @@ def test_a_method_has_its_colour_in_every_figure(runs):
 
 def test_grounding_shows_each_checkpoints_box(benchmark, runs):
     explorer, loader = crec_lab.explore_grounding(runs), Loader(benchmark, Settings())
-    figure = move(explorer, where="any example", task=2, page=3)
+    assert [
+        name for name in ["joint", "finetune", "mas", "dmm"] if explorer.controls[f"show {name}"].value
+    ] == ["finetune", "dmm"]
+    figure = move(
+        explorer, where="any example", task=2, page=3, **{"show mas": True, "show joint": True}
+    )
+    assert "(task 2: animal+food)" in " ".join(texts(figure))
     example = shown_example(explorer)
     assert example == benchmark.tasks[1].ids["test"][2]
     expected, boxes = [], benchmark.objects.boxes.xywh
-    for run in runs[::2]:
+    for run in (runs[2], runs[6], runs[4], runs[0]):
         for stage in range(1, len(run.stages)):
             [choice], [right], *_ = predict(run.model(stage), loader, [example])
             overlap = iou(boxes[choice], boxes[benchmark.targets[example]])
             expected.append(f"{'✓' if right else '✗'} IoU {overlap:.2f}")
-    assert [text for text in texts(figure) if "IoU" in text] == expected
+    assert [text[:10] for text in texts(figure) if "IoU" in text] == expected
     figure = move(explorer, view="One task at a time", play=2)
-    assert [text for text in texts(figure) if "IoU" in text] == [expected[0], *expected[2::3]]
+    assert [text[:10] for text in texts(figure) if "IoU" in text] == [*expected[1::3], expected[-1]]
 
 
 def test_the_filters_find_what_they_say(runs):
@@ -145,7 +157,7 @@ def test_the_filters_find_what_they_say(runs):
     move(explorer, where="finetune forgot it, dmm kept it", task=1)
     assert (f">{count} examples fit" if count else "No example fits") in explorer.caption.value
     figure = move(explorer, where="everyone fails", task=0, view="One task at a time")
-    assert [text[0] for text in texts(figure) if "IoU" in text] == ["✗"] * 4
+    assert [text[0] for text in texts(figure) if "IoU" in text] == ["✗"] * 2
 
 
 def test_a_typed_expression_is_answered_live_with_reasons(benchmark, runs):
@@ -243,7 +255,7 @@ def test_fifty_moves_leave_one_image_and_no_figure_behind(runs):
     for page in range(2, 52):
         move(explorer, page=page)
     assert pictures() == before and not plt.get_fignums()
-    assert sum(isinstance(child, widgets.Image) for child in explorer.children) == 1
+    assert sum(isinstance(child, widgets.Image) for child in explorer.screen.children) == 1
 
 
 def test_a_students_method_on_annotations_without_images(scenes, tmp_path):
@@ -323,3 +335,55 @@ def test_the_buffer_shows_a_methods_own_score_whatever_its_name(benchmark):
     run = crec_lab.run("n-em", benchmark, name="mine", capacity=9, **QUICK)
     table = Memories(run, benchmark).table(1)
     assert table.loss.any() and table.score.equals(table.loss)
+
+
+def test_ten_tasks_keep_tiles_that_can_be_seen(scenes):
+    benchmark = crec_lab.load_benchmark(
+        scenes, tasks={f"part {n}": range(n, 600, 10) for n in range(10)}, features="pixels"
+    )
+    runs = crec_lab.compare(
+        ["finetune", "er", "joint"], benchmark, workers=1, **QUICK | {"epochs": 1}
+    )
+    explorer = crec_lab.explore_grounding(runs)
+    for figure, tiles in ((explorer.figure, 10), (crec_lab.plot_grounding(runs, 0), 21)):
+        assert len(figure.photographs) == tiles
+        assert min(width for _, _, width, _ in figure.photographs) * 840 >= 130
+    assert explorer.figure.get_figheight() < 4.2
+    assert "after 6: part 5" in texts(move(explorer, band=(6, 7, 8, 9, 10)))
+
+
+def test_a_buffer_without_a_rule_shows_no_scores(benchmark, runs):
+    er = crec_lab.run("er", benchmark, capacity=20, **QUICK)
+    explorer = crec_lab.explore_buffer([runs[6], er])
+    assert explorer.controls["method"].value == "dmm" and "score" in " ".join(
+        texts(explorer.figure)
+    )
+    said = " ".join(texts(move(explorer, view="scores", method="er")))
+    assert "score" not in said and "train split" in said
+    assert not {"scores", "quotas"} & dict(explorer.controls["view"].options).keys()
+    assert explorer.controls["rule"].layout.display == "none"
+
+
+def test_the_printed_recipe_rebuilds_the_tasks_on_screen(benchmark):
+    explorer = crec_lab.explore_tasks(benchmark)
+    figure = move(explorer, **{"task of person": 5})
+    assert [label.get_text()[0] for label in figure.axes[0].get_yticklabels()] == ["2", "3", "5"]
+    recipe = html.unescape(re.search(r"crec_lab.load_benchmark\(.*\)", explorer.caption.value)[0])
+    rebuilt = eval(recipe)
+    assert [task.ids for task in rebuilt.tasks] == [benchmark.tasks[n].ids for n in (1, 2, 0)]
+    assert rebuilt.source | {"tasks": 0} == benchmark.source | {"tasks": 0}
+
+
+def test_the_dark_theme_spares_photographs(runs):
+    chart, sheet = (
+        f._repr_mimebundle_()["text/html"]
+        for f in (crec_lab.plot_spread(runs), crec_lab.plot_reasons(runs[0], 0))
+    )
+    assert "invert" in chart and chart.count("%,") + 6 == sheet.count("%,")
+
+
+def test_the_bar_of_finished_runs_is_full():
+    job = SimpleNamespace(name="", is_done=True)
+    progress = Progress([job, job])
+    progress.close()
+    assert progress.bar.n == 2

@@ -88,7 +88,7 @@ def explore_grounding(
     after_task = slider("After task", 1, last, last)
     play = widgets.Play(last, min=1, max=last, interval=1200)
     widgets.link((after_task, "value"), (play, "value"))
-    ticks = method_ticks(answers.runs, answers.story[:2])
+    ticks = method_ticks(answers.story, answers.story[:2])
     rows = [
         {
             "where": dropdown("Where", filters, value=telling or "any example"),

@@ -94,7 +94,7 @@ def explore_photograph(
     rows = [
         ({"page": slider("Scene", 1, 1, 1)} if scenes else source) | {"stages": stages},
         {"expression": text("Your expression", "the dog on the left, then Enter", expression)}
-        | method_ticks(by_method, story_order(by_method)[:2]),
+        | method_ticks(story := story_order(by_method), story[:2]),
     ]
     explorer = Explorer(rows, draw)
     return explorer

@@ -11,7 +11,7 @@ from crec_lab.data.boxes import iou
 from crec_lab.evaluation import NO_CANDIDATE, is_correct
 from crec_lab.runs.run import Run
 from crec_lab.views.answers import Answers
-from crec_lab.views.figures.sheet import quoted, thumbnail
+from crec_lab.views.figures.sheet import thumbnail
 from crec_lab.views.figures.strip import Pick, Picks, methods_across, tasks_across
 from crec_lab.views.style import PICKED, RIGHT, WRONG, Picture, fixed_style
 
@@ -66,9 +66,8 @@ def draw_grounding(
     else:
         sheet = tasks_across(picks, answers.first.tasks, photo, target)
 
-    said = " ".join(quoted(item.text if expression is None else expression, 44, 1))
     when = f", after task {after_task}" if after_task else ""
-    sheet.text(8, 5, said + answers.origin(example, expression) + when, size=12, weight="bold")
+    sheet.text(8, 5, answers.title(example, expression) + when, size=12, weight="bold")
     sheet.text(8, 27, JUDGED if expression is None else TYPED)
     sheet.figure.credit(answers.first)
     return sheet.finish()

@@ -9,7 +9,7 @@ from crec_lab.benchmark import Benchmark
 from crec_lab.models.backbone import MODULES, Output
 from crec_lab.runs.run import Run
 from crec_lab.views.answers import Answers
-from crec_lab.views.figures.sheet import Frame, Sheet, quoted, thumbnail
+from crec_lab.views.figures.sheet import Frame, Sheet, thumbnail
 from crec_lab.views.sources import require_stage
 from crec_lab.views.style import MODULE_COLOURS, NEUTRAL, PICKED, Picture, fixed_style
 
@@ -46,11 +46,10 @@ def draw_reasons(
 
     sheet = Sheet(HEIGHT)
     when = "" if answers.runs[method].joint else f" after task {stage}"
-    said = " ".join(quoted(item.text if expression is None else expression, 36, 1))
     sheet.text(
         8,
         6,
-        f"{said}{answers.origin(example, expression)}: {method[:16]}{when}",
+        f"{answers.title(example, expression)}: {method[:16]}{when}",
         size=12,
         weight="bold",
     )
@@ -58,20 +57,20 @@ def draw_reasons(
     read = [word if word in known else f"[{word}]" for word in words]
     _word_attention(sheet, weights, attention, read)
 
-    frame = sheet.photo(thumbnail(benchmark.dataset, item.image, 380, 228), 8, 168)
+    frame = sheet.photo(thumbnail(benchmark.dataset, item.image, 380, 216), 8, 168)
     _subject_attention(
         sheet, frame, boxes.xywh[candidates[best[0]]], output.modules[0].attention[best[0]].numpy()
     )
-    sheet.target(frame.place(benchmark.objects.boxes.xywh[item.region]))
     placed = [frame.place(box) for box in boxes.xywh[candidates[best]]]
     for box in placed[1:]:
         sheet.rectangle(box, "white", 1.6)
         sheet.rectangle(box, "black", 0.6)
+    sheet.target(frame.place(benchmark.objects.boxes.xywh[item.region]))
     sheet.pick(placed[0], PICKED)
     sheet.ranks(placed)
     legend = "Yellow: the dataset's target. Purple: the pick, whose\n"
     legend += "cells are tinted by the subject's attention."
-    sheet.text(8, 402, legend, size=9)
+    sheet.text(8, 392, legend, size=9)
     names = [benchmark.dataset.categories[c].name for c in boxes.category[candidates[best]]]
     _scores(sheet.figure, output, best, names)
     sheet.figure.credit(answers.first)

@@ -74,8 +74,9 @@ class Sheet:
 
     def pick(self, xywh: ArrayLike, colour: str, dashed: bool = False) -> None:
         """Thick, and on white, so that it stands out from any photograph and any other box."""
-        self.rectangle(xywh, "white", 4.2)
-        self.rectangle(xywh, colour, 2.6, dashed)
+        widened = np.asarray(xywh) + [-2, -2, 4, 4]  # so that it hides none of a small object
+        self.rectangle(widened, "white", 3.6)
+        self.rectangle(widened, colour, 2.4, dashed)
 
     def method_label(self, x: float, y: float, label: str, method: str) -> None:
         self.rectangle((x, y + 1, 6, 12), fill=look_of(method)[0])
@@ -104,7 +105,7 @@ class Sheet:
 
     def target(self, xywh: ArrayLike) -> None:
         """Yellow on black, which shows on any photograph. It lies just outside a chosen box."""
-        widened = np.asarray(xywh) + [-5, -5, 10, 10]
+        widened = np.asarray(xywh) + [-6, -6, 12, 12]
         self.rectangle(widened, "black", 2.6)
         self.rectangle(widened, TARGET, 1.5)
 

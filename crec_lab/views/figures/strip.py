@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from crec_lab.views.figures.sheet import SHEET_WIDTH, Sheet, Thumbnail
 from crec_lab.views.style import short_name
 
-TOP, HEADING, CAPTION, FOOT, ROW_LABEL = 50, 20, 22, 34, 100  # pixels
+TOP, HEADING, CAPTION, FOOT, ROW_LABEL = 50, 20, 22, 42, 100  # pixels
 MOST_COLUMNS, TALLEST = 5, 300
 
 
