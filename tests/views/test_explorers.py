@@ -127,9 +127,8 @@ def test_a_method_has_its_colour_in_every_figure(runs):
 
 def test_grounding_shows_each_checkpoints_box(benchmark, runs):
     explorer, loader = crec_lab.explore_grounding(runs), Loader(benchmark, Settings())
-    assert [
-        name for name in ["joint", "finetune", "mas", "dmm"] if explorer.controls[f"show {name}"].value
-    ] == ["finetune", "dmm"]
+    ticked = [name for name, box in explorer.controls.items() if box.value is True]
+    assert ticked == ["show finetune", "show dmm"]
     figure = move(
         explorer, where="any example", task=2, page=3, **{"show mas": True, "show joint": True}
     )
@@ -379,7 +378,7 @@ def test_the_dark_theme_spares_photographs(runs):
         f._repr_mimebundle_()["text/html"]
         for f in (crec_lab.plot_spread(runs), crec_lab.plot_reasons(runs[0], 0))
     )
-    assert "invert" in chart and chart.count("%,") + 6 == sheet.count("%,")
+    assert "invert" in chart and (chart.count("0.00% 0.00%"), sheet.count("0.00% 0.00%")) == (0, 1)
 
 
 def test_the_bar_of_finished_runs_is_full():
