@@ -8,10 +8,11 @@ import torch
 import crec_lab
 from benchmarks import course_speed, explorer_speed, method_costs, model_speed, whole_commands
 from benchmarks.against_release import against_release
+from benchmarks.grading_speed import grading
 from benchmarks.timing import report
 from crec_lab._support.seeds import isolated
 
-PARTS = ("small", "paper", "explorers", "methods", "course", "commands", "release")
+PARTS = ("small", "paper", "explorers", "methods", "course", "grading", "commands", "release")
 
 
 def has_bfloat16(device: str) -> bool:
@@ -58,6 +59,8 @@ if "methods" in options.only:
     method_costs.method_costs(benchmark)
 if "course" in options.only:
     course_speed.notebooks(options.notebooks, options.data)
+if "grading" in options.only:
+    grading()
 if "commands" in options.only:
     whole_commands.scaling()
     whole_commands.command("`crec-lab --help`", "≤ 0.5 s", "--help")

@@ -18,4 +18,4 @@ def to_csv(table: pd.DataFrame) -> str:
 
 
 def write_csv(table: pd.DataFrame, path: Path, encoding: str = "utf-8") -> None:
-    write_whole(path, to_csv(table).encode(encoding))
+    write_whole(path, to_csv(table).encode(encoding, "replace"))

@@ -138,9 +138,15 @@ def _ground_options(parser: Parser) -> None:
 
 def _grade_options(parser: Parser) -> None:
     add = parser.add_argument
-    add("folder", metavar="FOLDER", help="holds the notebooks, or a folder for each student")
+    add(
+        "folder",
+        metavar="FOLDER",
+        help="or zip, with notebooks, or a folder or zip for each student",
+    )
     add("--out", metavar="CSV", help="default: grades.csv")
-    add("--timeout", type=int, metavar="SECONDS", help="for each cell and answer (default: 30)")
+    add(
+        "--timeout", type=int, metavar="SECONDS", help="for each statement and answer (default: 30)"
+    )
     add("--workers", type=int, metavar="N", help="notebooks at once (default: at most 4)")
 
 

@@ -1,6 +1,7 @@
 from .checking import check as check
 from .checking import passes as passes
 from .checking import use as use
+from .exercises.own_method import review as review
 from .figures import measured as measured
 from .figures import plot_measured as plot_measured
 from .figures import real_data as real_data

@@ -1,19 +1,18 @@
-"""The three calls that connect a student's answer to its exercise."""
+"""The calls that connect a student's answer to its exercise."""
 
 import sys
 from contextlib import redirect_stderr
 from typing import Any
 
 from crec_lab._support.errors import require_choice
-from crec_lab.course.exercise import Exercise, Verdict
+from crec_lab._support.seeds import isolated, reseed
+from crec_lab.course.exercise import Verdict
 from crec_lab.course.exercises import EXERCISES
-
-HIDDEN_SEED = 2022
 
 
 def check(answer: Any) -> None:
     """Says whether the answer is right, and if not, names the likely mistake."""
-    verdict, name = _judge(answer), answer.__name__
+    verdict = judge(name := _name_of(answer), answer)
     if verdict.status == "right":
         print(f"✓ {name} is right.")
     elif verdict.status == "wrong":
@@ -23,8 +22,8 @@ def check(answer: Any) -> None:
 
 
 def passes(answer: Any) -> bool:
-    """Tries the answer on other inputs than `check` does."""
-    return _judge(answer, HIDDEN_SEED).status == "right"
+    """Whether `check` gives its tick, and so whether the answer earns its mark."""
+    return judge(_name_of(answer), answer).status == "right"
 
 
 def use(*answers: Any, method: Any = None, instead: Any = None) -> Any:
@@ -32,21 +31,28 @@ def use(*answers: Any, method: Any = None, instead: Any = None) -> Any:
 
     With `method`, a class that calls the answers: that class if all are right, or else `instead`.
     """
-    open_ones = [a.__name__ for a in answers if _judge(a).status != "right"]
-    if not open_ones:
-        print(f"Using your {', '.join(answer.__name__ for answer in answers)}.")
+    if not (open_ones := [_name_of(answer) for answer in answers if not passes(answer)]):
+        print(f"Using your {', '.join(map(_name_of, answers))}.")
         return method or answers[0]
-    stand_in = instead or _exercise(answers[0]).reference
+    stand_in = instead or EXERCISES[_name_of(answers[0])].reference
     name = stand_in if isinstance(stand_in, str) else "version"
     print(f"The lab's {name} stands in until you solve: {', '.join(open_ones)}.")
     return stand_in
 
 
-def _judge(answer: Any, seed: int | None = None) -> Verdict:
-    with redirect_stderr(sys.stdout):  # nbgrader gives no mark to a cell that prints a warning
-        return _exercise(answer).judge(answer, seed)
+def judge(name: str, answer: Any) -> Verdict:
+    if not callable(answer):
+        return Verdict("wrong", f"{name} is now a {type(answer).__name__}. Rename that variable.")
+    if str(getattr(answer, "__module__", "")).startswith("crec_lab"):
+        return Verdict("wrong", "It is the lab's own code.")
+    # nbgrader gives no mark to a cell that prints a warning.
+    with redirect_stderr(sys.stdout), isolated(1):
+        reseed(0, "initialise")
+        return EXERCISES[name].judge(answer)
 
 
-def _exercise(answer: Any) -> Exercise:
-    require_choice("exercise", name := getattr(answer, "__name__", answer), EXERCISES)
-    return EXERCISES[name]
+def _name_of(answer: Any) -> str:
+    """What the notebook calls it, which a lambda or a decorated function does not know itself."""
+    known = (name for name in EXERCISES if vars(sys.modules["__main__"]).get(name, ...) is answer)
+    require_choice("exercise", name := next(known, getattr(answer, "__name__", answer)), EXERCISES)
+    return name

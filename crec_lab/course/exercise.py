@@ -2,6 +2,7 @@
 
 import inspect
 import random
+import traceback
 from collections.abc import Callable, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -9,9 +10,22 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 import torch
+from torch import Tensor
+
+from crec_lab._support.fingerprints import is_installed
+from crec_lab.course.values import agrees, leaves, plain, show
 
 Arguments = tuple[Any, ...]
-RANDOM_CASES = 8
+RANDOM_CASES = 60
+NO_GRADIENT = "No gradient gets through all of it. Avoid .item(), float(), .detach() and NumPy."
+CHANGES = "It changes its argument, which the caller still needs. Work on a copy."
+# A part of an error's message, and advice.
+ERRORS = {
+    "Tensor that requires grad": NO_GRADIENT,
+    "in-place operation": CHANGES,
+    "max() received an invalid": "torch.max cannot take a plain 0. Use .clamp(min=0).",
+    "maximum(): argument": "torch.maximum cannot take a plain 0. Use .clamp(min=0).",
+}
 
 
 class Verdict(NamedTuple):
@@ -24,8 +38,8 @@ class Exercise(Protocol):
     def reference(self) -> Any:
         """What stands in for an answer that does not pass."""
 
-    def judge(self, answer: Any, seed: int | None = None) -> Verdict:
-        """Without a seed, on the visible inputs; with one, on other inputs that it draws."""
+    def judge(self, answer: Any) -> Verdict:
+        """The one judgement, for the student's check and for the mark."""
 
 
 @dataclass(frozen=True)
@@ -34,94 +48,97 @@ class FunctionExercise:
     examples: list[Arguments]  # small enough to work by hand
     draw: Callable[[random.Random], Arguments]
     mistakes: dict[str, Callable[..., Any]]  # advice, and a function that makes that mistake
-    errors: dict[str, str] = field(default_factory=dict)  # a part of a message, and advice
-    needs_gradient: bool = False  # with respect to the first argument
+    errors: dict[str, str] = field(default_factory=dict)  # as in ERRORS
+    trained: tuple[int, ...] = ()  # the arguments that gradients must reach
+    gives_positions: bool = False
 
-    def judge(self, answer: Callable[..., Any], seed: int | None = None) -> Verdict:
-        rng = random.Random(seed or 0)
-        drawn = [self.draw(rng) for _ in range(RANDOM_CASES)]
-        cases = self.examples + drawn if seed is None else drawn
-        for case in cases:
+    def cases(self, seed: int = 0) -> list[Arguments]:
+        rng = random.Random(seed)
+        return self.examples + [self.draw(rng) for _ in range(RANDOM_CASES)]
+
+    def judge(self, answer: Callable[..., Any]) -> Verdict:
+        for case in self.cases():
             try:
-                got = answer(*deepcopy(case))
+                advice = self._fault(answer, case)
             except NotImplementedError:
                 return Verdict("not attempted")
             except Exception as error:
-                hints = [hint for part, hint in self.errors.items() if part in repr(error)]
-                raised = " ".join([*hints, f"It raised {error!r}"])
-                return Verdict("wrong", f"{raised}\n  on {_show_call(answer, case)}")
-            if not agrees(got, expected := self.reference(*deepcopy(case))):
-                seen = f"  on       {_show_call(answer, case)}\n  it gave  {_show(got)}"
-                advice = self._advice(answer, got, expected, cases)
-                return Verdict("wrong", f"{advice}\n{seen}\n  expected {_show(expected)}")
-        if self.needs_gradient and not _keeps_gradient(answer, cases[0]):
-            return Verdict(
-                "wrong", "No gradient gets through. Avoid .item(), float(), .detach() and NumPy."
-            )
+                hints = [h for part, h in (ERRORS | self.errors).items() if part in repr(error)]
+                raised = " ".join([*hints, f"It raised {error!r}{place_of(error)}"])
+                advice = f"{raised}\n  on {_show_call(answer, case)}"
+            if advice:
+                return Verdict("wrong", advice)
         return Verdict("right")
 
-    def _advice(self, answer: Any, got: Any, expected: Any, cases: list[Arguments]) -> str:
+    def _fault(self, answer: Callable[..., Any], case: Arguments) -> str | None:
+        got, expected = answer(*(given := deepcopy(case))), self.reference(*deepcopy(case))
+        call = f"  on       {_show_call(answer, case)}"
+        if not agrees(got, expected):
+            advice = self._advice(answer, got, expected)
+            return f"{advice}\n{call}\n  it gave  {show(got)}\n  expected {show(expected)}"
+        if show(given) != show(case):
+            return f"{CHANGES}\n{call}\n  it left  {_show_call(answer, given)}"
+        if self.gives_positions and any(type(leaf) is not int for leaf in leaves(got)):
+            return f"Positions must be whole numbers, or they cannot index. Use int.\n{call}"
+        if self.gives_positions and isinstance(got, tuple) and isinstance(expected, np.ndarray):
+            return f"As an index, a tuple means several axes. Return a list or an array.\n{call}"
+        if self.trained and not agrees(
+            *(self._gradients(f, case) for f in (answer, self.reference))
+        ):
+            return f"{NO_GRADIENT}\n{call}"
+        return None
+
+    def _gradients(self, function: Callable[..., Any], case: Arguments) -> list[Tensor]:
+        given, inputs = deepcopy(case), []
+        for value in (given[position] for position in self.trained):
+            inputs += [*value.values()] if isinstance(value, dict) else [value]
+        for tensor in inputs:
+            tensor.requires_grad_()
+        with torch.enable_grad():
+            if getattr(result := function(*given), "requires_grad", False):
+                (result.flatten() * (1 + torch.arange(result.numel()))).sum().backward()
+        return [torch.zeros_like(t) if t.grad is None else t.grad for t in inputs]
+
+    def _advice(self, answer: Any, got: Any, expected: Any) -> str:
         if got is None:
             return "It returns nothing. Is `return` missing?"
         for advice, mistake in self.mistakes.items():
-            if all(_behave_alike(answer, mistake, case) for case in cases):
+            if all(_behave_alike(answer, mistake, case) for case in self.cases()):
                 return advice
+        if isinstance(got, tuple) and torch.is_tensor(expected):
+            return "That is a tuple. torch.max(x, 0) gives one, along dimension 0; use .clamp."
         if isinstance(got, tuple) and len(got) == 1:
             return "That is a tuple around the answer, as np.where gives. Take its [0]."
-        if _show(got) == "nan":
+        if show(got) == "nan":
             return "nan is usually the mean of an empty slice, such as [:0] or [:-0]."
         if torch.is_tensor(expected) and not torch.is_tensor(got):
             return "It should return a tensor."
+        if isinstance(expected, Mapping) != isinstance(got, Mapping) or inspect.isgenerator(got):
+            return f"It returns a {type(got).__name__}. The docstring says what it should return."
+        if agrees([*leaves(got)], [*leaves(expected)]):
+            return "The numbers are right, but not their shape or keys."
         return "That is not the expected result. Work this case by hand:"
 
 
-def agrees(got: Any, expected: Any) -> bool:
-    """Lists, tuples and arrays pass for each other; a tensor must stay a tensor."""
-    if isinstance(expected, Mapping):
-        same_keys = isinstance(got, Mapping) and got.keys() == expected.keys()
-        return same_keys and all(agrees(got[key], expected[key]) for key in expected)
-    if torch.is_tensor(expected) and expected.ndim and not torch.is_tensor(got):
-        return False
-    got, expected = _plain(got), _plain(expected)
-    if isinstance(expected, list):
-        same_length = isinstance(got, list) and len(got) == len(expected)
-        return same_length and all(map(agrees, got, expected))
-    return isinstance(got, int | float) and bool(np.isclose(got, expected, 1e-4, 1e-5, True))
-
-
-def _plain(value: Any) -> Any:
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    return list(value) if isinstance(value, tuple) else value
+def place_of(error: BaseException) -> str:
+    """The last line of the student's own code that led to the error."""
+    frames = zip(
+        traceback.walk_tb(error.__traceback__),
+        traceback.extract_tb(error.__traceback__),
+        strict=True,
+    )
+    own = [at for (frame, _), at in frames if not is_installed(frame.f_globals.get("__name__"))]
+    return f" in {own[-1].name}, line {own[-1].lineno}: {own[-1].line}".rstrip(": ") if own else ""
 
 
 def _behave_alike(answer: Any, mistake: Any, case: Arguments) -> bool:
     try:
-        return agrees(answer(*deepcopy(case)), _plain(mistake(*deepcopy(case))))
+        with np.errstate(all="ignore"):
+            return agrees(answer(*deepcopy(case)), plain(mistake(*deepcopy(case))))
     except Exception:
-        return False
-
-
-def _keeps_gradient(answer: Callable[..., Any], case: Arguments) -> bool:
-    first, *others = deepcopy(case)
-    for tensor in first.values() if isinstance(first, dict) else [first]:
-        tensor.requires_grad_()
-    try:
-        return bool(answer(first, *others).requires_grad)
-    except (AttributeError, RuntimeError):
         return False
 
 
 def _show_call(answer: Callable[..., Any], case: Arguments) -> str:
     names = [f"{name}=" for name in inspect.signature(answer).parameters] + [""] * len(case)
-    return ", ".join(name + _show(value) for name, value in zip(names, case, strict=False))
-
-
-def _show(value: Any) -> str:
-    if isinstance(value, Mapping):
-        return "{" + ", ".join(f"{key!r}: {_show(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, tuple):
-        return f"({', '.join(map(_show, value))})"
-    if isinstance(value := _plain(value), list):
-        return f"[{', '.join(map(_show, value))}]"
-    return f"{value:.5g}" if isinstance(value, float) else repr(value)
+    return ", ".join(name + show(value) for name, value in zip(names, case, strict=False))

@@ -1,110 +1,160 @@
 """Marks a folder of submitted notebooks into one table."""
 
 import json
-import re
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from contextlib import suppress
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
-from typing import Any, NamedTuple
+from threading import Event, Lock
+from typing import Any
 
 import pandas as pd
 from tqdm.auto import tqdm
 
+from crec_lab._support.digests import digest
 from crec_lab._support.errors import InputError, require_integer
+from crec_lab._support.files import write_whole
 from crec_lab._support.spreadsheets import write_csv
-from crec_lab._support.text import read_text
 from crec_lab.benchmark import load_benchmark
+from crec_lab.course.exercise import Verdict
 from crec_lab.course.exercises import EXERCISES
 from crec_lab.course.handout import handout_of, solutions
-from crec_lab.course.marking import Step, take_steps
+from crec_lab.course.marking import Stopped, take_steps
+from crec_lab.course.replaying import Statement, defines, plan
+from crec_lab.course.submissions import Cell, cells_of, find_notebooks, students
 from crec_lab.experiments.pool import count_workers
 
 WRITTEN = "written"  # the id of the cell that takes a written answer
-LONGEST_TEXT = 4000
+FIRST, LAST = ["student", "file", "notebook", "points", "out_of"], ["notes", "written_answer"]
 
-
-class Cell(NamedTuple):
-    id: str
-    is_code: bool
-    text: str
+Row = dict[str, Any]
 
 
 def grade_folder(folder: Path, out: Path, seconds: int, workers: int | None) -> pd.DataFrame:
     require_integer("timeout", seconds, 1)
     if out.exists():
         raise InputError(f"{out} exists, and may hold your edits. Move it, or give another --out.")
-    files = [
-        file
-        for file in sorted(folder.rglob("*.ipynb"))
-        if not any(part.startswith((".", "__MACOSX")) for part in file.relative_to(folder).parts)
-    ]
-    if not files:
-        raise InputError(f"No .ipynb files in or below {folder}. Unpack the submissions there.")
+    found = {place or (folder.name,): cells for place, cells in find_notebooks(folder)}
+    if not found:
+        raise InputError(f"No .ipynb files in or below {folder}. Put the submissions there.")
+    kinds = {place: _recognise(cells or [], place[-1]) for place, cells in found.items()}
     out.parent.mkdir(parents=True, exist_ok=True)
     load_benchmark()  # the scenes are drawn now, not within a student's time
-    with ThreadPoolExecutor(count_workers(workers, 1)) as pool:
-        rows = pool.map(lambda file: mark(file, folder, seconds), files)
-        table = pd.DataFrame(tqdm(rows, "Marking", len(files), disable=None), dtype=object)
-    first, last = ["student", "file", "notebook", "points", "out_of"], ["notes", "written_answer"]
+    journal = out.with_name(f"{out.name}.unfinished")
+    marks = _mark_all([(found[p], kinds[p]) for p in found], seconds, workers, journal)
+    names = students(kinds)
+    rows = [
+        {"student": names[p], "file": "/".join(p)} | m for p, m in zip(found, marks, strict=True)
+    ]
+    table = pd.DataFrame(rows, dtype=object)
     marked = [
         name for cells in _handouts().values() for name in _exercises_in(cells) if name in table
     ]
-    table = table.reindex(columns=[*first, *marked, *last])
-    write_csv(table, out, "utf-8-sig")  # or Excel garbles the names
+    write_csv(
+        table := table.reindex(columns=[*FIRST, *marked, *LAST]), out, "utf-8-sig"
+    )  # for Excel
+    journal.unlink(missing_ok=True)
     return table
 
 
-def mark(file: Path, folder: Path, seconds: int) -> dict[str, Any]:
-    path = file.relative_to(folder)
-    student = path.parts[0] if len(path.parts) > 1 else path.stem
-    row: dict[str, Any] = {"student": student, "file": path.as_posix(), "points": 0}
+def _mark_all(
+    notebooks: list[tuple[list[Cell] | None, str | None]],
+    seconds: int,
+    workers: int | None,
+    journal: Path,
+) -> list[Row]:
+    """Each mark goes into the journal at once, so that the same command can carry on."""
+    marks: dict[str, Row] = {}
+    with suppress(OSError, ValueError):
+        marks = json.loads(journal.read_bytes())
+    keys, stop, writing = (
+        [digest(at, one, seconds) for at, one in enumerate(notebooks)],
+        Event(),
+        Lock(),
+    )
+
+    def mark_and_keep(key: str, cells: list[Cell] | None, notebook: str | None) -> None:
+        try:
+            row = mark(cells, notebook, seconds, stop)
+        except Stopped:
+            return
+        except Exception as error:
+            row = {"notebook": notebook, "notes": f"It could not be marked: {error!r}"}
+        with writing:
+            marks[key] = row
+            write_whole(journal, json.dumps(marks).encode())
+
+    pool = ThreadPoolExecutor(count_workers(workers, 1))
     try:
-        cells, problem = _cells(json.loads(read_text(file))), None
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        cells, problem = [], "The file is empty, or not a notebook."
-    if not (notebook := _recognise(cells, file.name)):
-        return row | {"notes": problem or "It is none of the lab's notebooks."}
-    names = _exercises_in(_handouts()[notebook])
-    row |= {"notebook": notebook, "out_of": str(len(names))}  # or blanks would make it a float
-    if problem or not names:
+        left = [(key, *one) for key, one in zip(keys, notebooks, strict=True) if key not in marks]
+        futures = [pool.submit(mark_and_keep, *arguments) for arguments in left]
+        for future in tqdm(as_completed(futures), "Marking", len(futures), disable=None):
+            future.result()
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
+    return [marks[key] for key in keys]
+
+
+def mark(cells: list[Cell] | None, notebook: str | None, seconds: int, stop: Event) -> Row:
+    problem = "The file is empty, or not a notebook." if cells is None else None
+    if not notebook:
+        return {"points": 0, "notes": problem or "It is none of the lab's notebooks."}
+    names = _exercises_in(handout := _handouts()[notebook])
+    row: Row = {"notebook": notebook, "points": 0, "out_of": len(names)}
+    if cells is None or not names or not any(cell.is_code for cell in cells):
         return row | {"notes": problem or "This notebook has no exercises."}
 
-    steps = [*_own_cells(cells, _handouts()[notebook], names), *map(Step, names)]
-    verdicts = take_steps(steps, seconds)
-    notes = [
-        f"{name}: {v.advice.splitlines()[0][:200]}" for name, v in verdicts.items() if v.advice
-    ]
+    steps, syntax_errors = plan(cells, names)
+    verdicts = dict.fromkeys(names, Verdict("not attempted"))
+    troubles = list(syntax_errors.values())
+    for step, verdict in zip(steps, take_steps(steps, seconds, stop), strict=True):
+        if isinstance(step, Statement):
+            troubles += [f"Cell {step.cell}, line {step.line}: {verdict.advice}"] * bool(
+                verdict.advice
+            )
+        elif verdicts[step].status == "not attempted":
+            verdicts[step] = verdict
+    for number, error in syntax_errors.items():
+        for name in names:
+            if verdicts[name].status == "not attempted" and defines(name, cells[number - 1].text):
+                verdicts[name] = Verdict("wrong", error)
+
+    notes = [f"{name}: {v.advice.splitlines()[0]}" for name, v in verdicts.items() if v.advice]
+    notes += dict.fromkeys(troubles) if notes else []  # they matter only where a mark was lost
+    if (written := _written_answer(cells, handout)) is None:
+        notes.append("The place of the written answer is gone. Look in the notebook.")
     return row | {
-        "points": sum(verdicts[name].status == "right" for name in names),
-        **{name: verdicts[name].status for name in names},
-        "notes": " | ".join(notes)[:LONGEST_TEXT],
-        "written_answer": next((c.text for c in cells if c.id == WRITTEN), "")[:LONGEST_TEXT],
+        "points": sum(verdict.status == "right" for verdict in verdicts.values()),
+        **{name: verdict.status for name, verdict in verdicts.items()},
+        "notes": " | ".join(note[:300] for note in notes),
+        "written_answer": written or "",
     }
 
 
-def _cells(notebook: Any) -> list[Cell]:
-    return [
-        Cell(_id_of(cell), cell["cell_type"] == "code", "".join(cell["source"]).strip())
-        for cell in notebook["cells"]
-    ]
-
-
-def _id_of(cell: Any) -> str:
-    """Colab moves a cell's id into its metadata, and gives some cells a new one."""
-    metadata = cell.get("metadata", {})
-    graded_as = metadata.get("nbgrader", {}).get("grade_id")
-    return WRITTEN if graded_as == WRITTEN else cell.get("id") or metadata.get("id", "")
+def _written_answer(cells: list[Cell], handout: list[Cell]) -> str | None:
+    """From its own cell, or else from below its question, up to the lab's next heading."""
+    if (at := next((n for n, cell in enumerate(handout) if cell.id == WRITTEN), None)) is None:
+        return ""
+    question, heading = (handout[at + step].text.splitlines()[0] for step in (-1, 1))
+    starts = [n + 1 for n, cell in enumerate(cells) if cell.text.startswith(question)]
+    starts += [n for n, cell in enumerate(cells) if cell.id == WRITTEN]
+    if not starts:
+        return None
+    parts = takewhile(lambda cell: not cell.text.startswith(heading), cells[min(starts) :])
+    return "\n\n".join(cell.text for cell in parts if cell.text and not cell.is_code)
 
 
 @cache
 def _handouts() -> dict[str, list[Cell]]:
-    return {solution.stem: _cells(handout_of(solution)) for solution in solutions()}
+    return {solution.stem: cells_of(handout_of(solution)) for solution in solutions()}
 
 
 def _exercises_in(cells: list[Cell]) -> list[str]:
-    code = "\n".join(cell.text for cell in cells if cell.is_code)
-    defined = re.findall(r"^(?:def|class) (\w+)", code, re.MULTILINE)
-    return [name for name in dict.fromkeys(defined) if name in EXERCISES]
+    code = [cell.text for cell in cells if cell.is_code]
+    found = (name for text in code for name in EXERCISES if defines(name, text))
+    return list(dict.fromkeys(found))
 
 
 def _recognise(cells: list[Cell], file_name: str) -> str | None:
@@ -116,15 +166,3 @@ def _recognise(cells: list[Cell], file_name: str) -> str | None:
     }
     best = max(evidence, key=evidence.__getitem__)
     return best if any(evidence[best]) else None
-
-
-def _own_cells(cells: list[Cell], handout: list[Cell], names: list[str]) -> list[Step]:
-    """The set-up, the answers and whatever the student added. The lab's experiments are skipped."""
-    _, *experiments = (cell for cell in handout if cell.is_code)
-    ids, texts = {cell.id for cell in experiments} - set(names), {cell.text for cell in experiments}
-    return [
-        Step(f"cell {number}", cell.text)
-        for number, cell in enumerate(cells, start=1)
-        if cell.is_code
-        and (set(_exercises_in([cell])) & set(names) or not (cell.id in ids or cell.text in texts))
-    ]

@@ -1,67 +1,99 @@
-"""Runs a student's cells and judges the answers, in a process that can be killed.
+"""Runs a student's statements and judges the answers, in a process that can be killed.
 
 This guards against accidents, such as a loop or a crash. It is no sandbox.
 """
 
+import ast
+import linecache
 import os
+import signal
 import sys
+import time
+from contextlib import suppress
 from multiprocessing import get_all_start_methods, get_context
 from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from threading import Event, Thread
+from typing import Any
 
+import psutil
+import torch
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
-from crec_lab._support.errors import InputError
-from crec_lab.course.checking import HIDDEN_SEED
+import crec_lab
+from crec_lab.course.checking import judge
 from crec_lab.course.exercise import Verdict
-from crec_lab.course.exercises import EXERCISES
+from crec_lab.course.replaying import Statement, Step
 
-SECONDS_TO_START = 300
-MOST_STUCK_STEPS = 6
-
-
-class Step(NamedTuple):
-    name: str  # "cell 3", or an exercise
-    code: str | None = None  # None: judge the exercise
+SECONDS_TO_START, SECONDS_BETWEEN_LOOKS = 600, 0.1
+MOST_WAITING = 30  # times the limit, by the clock: Windows does not tell that a process sleeps
 
 
-def take_steps(steps: list[Step], seconds: int) -> dict[str, Verdict]:
+class Stopped(Exception):
+    """The instructor pressed Ctrl+C."""
+
+
+def take_steps(steps: list[Step], seconds: int, stop: Event) -> list[Verdict]:
     """A step that hangs or kills the process is wrong, and the rest start over without it."""
-    stuck: dict[str, Verdict] = {}
+    stuck: dict[int, Verdict] = {}
     while True:
-        left = [step for step in steps if step.name not in stuck]
-        done, trouble = _attempt(left, seconds)
-        if trouble:
-            stuck[left[len(done)].name] = Verdict("wrong", trouble)
-        if not trouble or len(stuck) == MOST_STUCK_STEPS:
-            unreached = Verdict("wrong", "It was not reached: too much hangs before it.")
-            return {step.name: (done | stuck).get(step.name, unreached) for step in steps}
+        left = [position for position in range(len(steps)) if position not in stuck]
+        done, trouble = _attempt([steps[position] for position in left], seconds, stop)
+        if not trouble:
+            verdicts = stuck | dict(zip(left, done, strict=True))
+            return [verdicts[position] for position in range(len(steps))]
+        stuck[left[len(done)]] = Verdict("wrong", trouble)
 
 
-def _attempt(steps: list[Step], seconds: int) -> tuple[dict[str, Verdict], str | None]:
-    done: dict[str, Verdict] = {}
+def _attempt(steps: list[Step], seconds: int, stop: Event) -> tuple[list[Verdict], str | None]:
+    done: list[Verdict] = []
     context = _context()
-    reader, writer = context.Pipe(duplex=False)
-    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch, reader:
-        process = context.Process(
-            target=_work, args=(steps, writer, scratch, dict(os.environ)), daemon=True
-        )
+    ours, theirs = context.Pipe()
+    with TemporaryDirectory(ignore_cleanup_errors=True) as scratch, ours:
+        process = context.Process(target=_work, args=(steps, theirs, scratch, dict(os.environ)))
         process.start()
-        writer.close()
+        theirs.close()
         try:
-            if not (reader.poll(SECONDS_TO_START) and reader.recv()):
-                raise InputError("Python takes minutes to start here. Try fewer --workers.")
-            for step in steps:
-                if not reader.poll(seconds):
+            if not (_answers_in_time(ours, process.pid, SECONDS_TO_START, stop) and ours.recv()):
+                raise TimeoutError("Python takes minutes to start here")
+            for _ in steps:
+                if not _answers_in_time(ours, process.pid, seconds, stop):
                     return done, f"It ran for more than {seconds} s."
-                done[step.name] = reader.recv()
-        except EOFError:
+                done.append(ours.recv())
+        except (EOFError, ConnectionError, psutil.NoSuchProcess):
             return done, "It ended the Python process."
         finally:
-            process.kill()
+            _kill_with_children(process.pid)
             process.join()
     return done, None
+
+
+def _answers_in_time(connection: Any, pid: int, seconds: int, stop: Event) -> bool:
+    """Time counts while the process computes or sleeps, but not while it waits for a core."""
+    if connection.poll():
+        return True
+    process, asleep, began = psutil.Process(pid), 0.0, time.monotonic()
+    computed = sum(process.cpu_times()[:2])
+    while not connection.poll(SECONDS_BETWEEN_LOOKS):
+        if stop.is_set():
+            raise Stopped
+        asleep += SECONDS_BETWEEN_LOOKS * (process.status() == psutil.STATUS_SLEEPING)
+        used = max(asleep, sum(process.cpu_times()[:2]) - computed)
+        if used > seconds or time.monotonic() - began > MOST_WAITING * seconds:
+            return False
+    return True
+
+
+def _kill_with_children(pid: int) -> None:
+    family = []
+    with suppress(psutil.Error):
+        family = [*(process := psutil.Process(pid)).children(recursive=True), process]
+    for member in family:
+        with suppress(psutil.Error):
+            member.kill()
+    if hasattr(os, "killpg"):  # for those whose parent has ended
+        with suppress(OSError):
+            os.killpg(pid, signal.SIGKILL)
 
 
 def _context() -> Any:
@@ -69,31 +101,64 @@ def _context() -> Any:
     if "forkserver" not in get_all_start_methods():
         return get_context("spawn")
     context = get_context("forkserver")
-    context.set_forkserver_preload([__name__, "crec_lab.experiments.compare", "pandas"])
+    context.set_forkserver_preload([__name__, "crec_lab.course.inside", "pandas"])
     return context
 
 
-def _work(steps: list[Step], writer: Any, scratch: str, variables: dict[str, str]) -> None:
+def _work(steps: list[Step], connection: Any, scratch: str, variables: dict[str, str]) -> None:
+    if hasattr(os, "setsid"):
+        os.setsid()
+    Thread(target=_end_with_parent, args=(connection,), daemon=True).start()
     os.chdir(scratch)
     os.environ |= variables | {"MPLBACKEND": "agg", "IPYTHONDIR": scratch}
+    torch.set_num_threads(1)
     nowhere = os.open(os.devnull, os.O_RDWR)
     for stream in (0, 1, 2):  # a prompt fails at once, and a flood of output costs nothing
         os.dup2(nowhere, stream)
     sys.stdout = sys.stderr = os.fdopen(nowhere, "w", encoding="utf-8", errors="replace")
-    shell = InteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}}))
-    writer.send("started")
-    for name, code in steps:
-        if code is None:
-            writer.send(_judge(name, shell.user_ns.get(name)))
+    _skip_experiments()
+    names = InteractiveShell.instance(config=Config({"HistoryManager": {"enabled": False}})).user_ns
+    connection.send("started")
+    for step in steps:
+        if isinstance(step, Statement):
+            connection.send(_run(step, names))
+        elif step in names:
+            connection.send(judge(step, names[step]))
         else:
-            result = shell.run_cell(code, silent=True)
-            error = result.error_before_exec or result.error_in_exec
-            writer.send(Verdict("wrong", f"It raised {error!r}") if error else Verdict("right"))
+            connection.send(Verdict("not attempted", "It is not defined."))
 
 
-def _judge(name: str, answer: Any) -> Verdict:
-    if answer is None:
-        return Verdict("not attempted", "It is not defined.")
-    if str(getattr(answer, "__module__", "")).startswith("crec_lab"):
-        return Verdict("wrong", "It is the lab's own code.")
-    return EXERCISES[name].judge(answer, HIDDEN_SEED)
+def _end_with_parent(connection: Any) -> None:
+    with suppress(EOFError, OSError):
+        connection.recv()  # nothing is ever sent
+    if hasattr(os, "killpg"):
+        os.killpg(0, signal.SIGKILL)
+    os._exit(1)
+
+
+def _skip_experiments() -> None:
+    """No answer needs training or a figure, and the checks are the judge's own work."""
+
+    def skipped(*_: Any, **__: Any) -> None:
+        raise NotImplementedError("experiments are skipped in marking")
+
+    for name in crec_lab.__all__:
+        if name.startswith(("run", "compare", "ground", "explore_", "plot_")):
+            setattr(crec_lab, name, skipped)
+    for name in ("check", "passes", "use"):
+        setattr(crec_lab.course, name, skipped)
+
+
+def _run(statement: Statement, names: dict[str, Any]) -> Verdict:
+    file, source = f"<cell {statement.cell}>", statement.source
+    linecache.cache[file] = len(source), None, source.splitlines(True), file
+    try:
+        exec(
+            compile(ast.Module([ast.parse(source).body[statement.position]], []), file, "exec"),
+            names,
+        )
+    except (NotImplementedError, NameError):  # an experiment, or what follows from skipping one
+        pass
+    except BaseException as error:
+        return Verdict("wrong", f"It raised {error!r}")
+    return Verdict("right")

@@ -1,7 +1,7 @@
 """Saves nested containers of tensors as safetensors with a JSON outline: nothing is pickled."""
 
 import json
-from collections import OrderedDict
+from collections import Counter, OrderedDict, defaultdict, deque
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +14,8 @@ from crec_lab._support.errors import InputError
 from crec_lab._support.files import damaged, require_readable, write_whole
 
 FORMAT_VERSION = 2
-_COLLECTIONS = {"list": list, "tuple": tuple, "set": set}
+_COLLECTIONS = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
+_FACTORIES = {kind.__name__: kind for kind in (int, float, list, set, dict, Counter, deque)}
 
 
 def save_checkpoint(path: Path, content: dict[str, Any]) -> None:
@@ -52,6 +53,13 @@ def _outline(value: Any, where: str, tensors: dict[str, torch.Tensor]) -> Any:
     if isinstance(value, torch.Tensor):
         tensors[key := str(len(tensors))] = value.detach().cpu().contiguous().clone()
         return {"tensor" if value.is_cpu else "device_tensor": key}
+    if type(value) is Counter:
+        return {"counter": _outline(dict(value), where, tensors)}
+    if type(value) is defaultdict:
+        factory = next((n for n, kind in _FACTORIES.items() if kind is value.default_factory), None)
+        return {"defaultdict": _outline((factory, dict(value)), where, tensors)}
+    if type(value) is deque:
+        return {"deque": _outline((list(value), value.maxlen), where, tensors)}
     if type(value) in (dict, OrderedDict):
         items = [(key, item, f"{where}.{key}") for key, item in value.items()]
         return {
@@ -61,7 +69,7 @@ def _outline(value: Any, where: str, tensors: dict[str, torch.Tensor]) -> Any:
         return {type(value).__name__: [_outline(item, where, tensors) for item in value]}
     raise InputError(
         f"Cannot save {where}, a {type(value).__name__}. Keep numbers, text, tensors, copies of "
-        "the model, and plain lists, tuples, sets and dicts of them. Add layers to the model "
+        "the model, and lists, tuples, sets, dicts and Counters of them. Add layers to the model "
         "itself, in extend_model."
     )
 
@@ -72,6 +80,13 @@ def _fill(outline: Any, file: Any, device: str) -> Any:
     [(kind, content)] = outline.items()
     if kind == "dict":
         return {_fill(key, file, device): _fill(item, file, device) for key, item in content}
+    if kind == "counter":
+        return Counter(_fill(content, file, device))
+    if kind == "defaultdict":
+        factory, items = _fill(content, file, device)
+        return defaultdict(_FACTORIES.get(factory), items)
+    if kind == "deque":
+        return deque(*_fill(content, file, device))
     if kind == "sparse":
         return torch.sparse_coo_tensor(*_fill(content, file, device), check_invariants=True)
     if kind in _COLLECTIONS:

@@ -1,5 +1,6 @@
 """What is measured beside the accuracy: the kind of each error, and what a method keeps."""
 
+from collections import deque
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,7 @@ def _bytes(value: Any) -> int:
         return value.nbytes
     if isinstance(value, dict):  # its text keys are names, not memories
         return _bytes([*value.values(), *(key for key in value if not isinstance(key, str))])
-    if isinstance(value, list | tuple | set):
+    if isinstance(value, list | tuple | set | frozenset | deque):
         return sum(map(_bytes, value))
     return (
         len(value.encode(errors="replace")) if isinstance(value, str) else 8 * (value is not None)

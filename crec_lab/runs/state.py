@@ -1,5 +1,6 @@
 """A method's attributes as they are saved, and the method and model made from them again."""
 
+from collections import defaultdict
 from copy import deepcopy
 from typing import Any
 
@@ -35,7 +36,10 @@ def state_of(method: Method) -> dict[str, Any]:
 
 
 def restore(method: Method, state: dict[str, Any]) -> None:
-    vars(method).update(_from_data(state, method.model))
+    for name, value in _from_data(state, method.model).items():
+        if isinstance(value, defaultdict) and not value.default_factory:  # a lambda is not saved
+            value.default_factory = getattr(vars(method).get(name), "default_factory", None)
+        vars(method)[name] = value
 
 
 def modes_of(model: nn.Module) -> dict[str, list[str]]:

@@ -1,6 +1,10 @@
 """For each exercise, a right answer that is unlike the notebook's, and plausible slips."""
 
+from collections import Counter, defaultdict, deque
+from fractions import Fraction
+
 import numpy as np
+import pandas as pd
 import torch
 from pycocotools import mask
 
@@ -37,7 +41,7 @@ def module_weights(importance):
 
 
 def penalty(theta, anchor, importance, weights):
-    weights["shared"] = 1.0  # a check must survive an answer that changes its arguments
+    weights = weights | {"shared": 1.0}
     return sum(w / 2 * importance[m] @ (anchor[m] - theta[m]) ** 2 for m, w in weights.items())
 
 
@@ -66,6 +70,102 @@ def steps(a, value, chosen):
     rows = [[value(i, j) for j in range(len(a)) if chosen(i, j)] for i in range(len(a))]
     return sum(sum(row) / len(row) for row in rows if row) / sum(map(bool, rows))
 
+
+class Counting(crec_lab.Replay):
+    def __post_init__(self):
+        super().__post_init__()
+        self.seen, self.last = Counter(), deque(maxlen=3)
+        self.of_kind = defaultdict(lambda: defaultdict(list))
+
+    def end_task(self, task):
+        for id in task.ids:
+            self.seen[kind := self.examples[id].category] += 1
+            self.of_kind[kind][task.name].append(id)
+        self.last.append(task.name)
+        self.buffer = [
+            id for kind in self.of_kind.values() for ids in kind.values() for id in ids[:3]
+        ]
+
+
+def pixels(box):
+    return {(box[0] + x, box[1] + y) for x in range(box[2]) for y in range(box[3])}
+
+
+def quotas_by_turns(sizes, capacity):
+    slots = np.floor(capacity * np.array(sizes) / sum(sizes))
+    while slots.sum() < capacity:
+        slots[np.argmax(capacity * np.array(sizes) / sum(sizes) - slots)] += 1
+    return slots
+
+
+def penalty_from_zeros(theta, anchor, importance, weights):
+    total = torch.zeros(1)
+    for group in theta:
+        for now, then, omega in zip(theta[group], anchor[group], importance[group], strict=True):
+            total += weights.get(group, 1) * omega * (now - then) ** 2 / 2
+    return total
+
+
+def dmm_loss_by_mask(losses, replayed, theta, anchor, stiffness, strength):
+    is_old = torch.arange(len(losses)) >= len(losses) - replayed
+    total = losses[~is_old].mean().view(1).double()
+    if replayed:
+        total = (
+            total + losses[is_old].mean() + strength * (stiffness * (theta - anchor) ** 2).sum() / 2
+        )
+    return total
+
+
+def through_numpy(size):
+    return lambda batches: torch.tensor(size(np.vstack(batches).astype(float)).mean(axis=0))
+
+
+# A third way, with other types and shapes.
+OTHER_TYPES = {
+    "iou": lambda a, b: Fraction(len(pixels(a) & pixels(b)), len(pixels(a) | pixels(b))),
+    "split_by_task": lambda names, groups: [
+        torch.tensor([name in group for name in names]).nonzero()[:, 0] for group in groups
+    ],
+    "location_features": lambda boxes, W, H: torch.tensor(
+        [
+            [x / W, y / H, (x + w - 1) / W, (y + h - 1) / H, w * h / W / H]
+            for x, y, w, h in boxes.tolist()
+        ],
+        dtype=torch.float64,
+    ),
+    "ranking_loss": lambda s, r, e, m: torch.stack([r, e]).add(m).sub(s).maximum(0 * s).sum(0),
+    "last_accuracy": lambda a, sizes: torch.tensor(a[-1] @ sizes / sum(sizes)),
+    "average_accuracy": lambda a: (
+        pd.DataFrame(a).where(np.tri(len(a), dtype=bool)).mean(axis=1).mean()
+    ),
+    "forward_transfer": lambda a, b: np.float32(
+        (np.triu(a - b, 1).sum(1)[:-1] / np.arange(len(a) - 1, 0, -1)).mean()
+    ),
+    "backward_transfer": lambda a: np.array(
+        (np.tril(a - a.diagonal(), -1).sum(1)[1:] / np.arange(1, len(a))).mean()
+    ),
+    "paired_interval": lambda a, b, t: (
+        (a - b).mean() + t * pd.Series(a - b).sem() * np.array([-1, 1])
+    ),
+    "forgotten": lambda right, task: torch.tensor(right[task].diagonal() & ~right[-1]).nonzero()[
+        :, 0
+    ],
+    "gap_closed": lambda la: (
+        100 * (pd.Series(la) - la["finetune"]) / (la["joint"] - la["finetune"])
+    ).to_dict(),
+    "fisher": through_numpy(np.square),
+    "mas_importance": through_numpy(np.abs),
+    "module_weights": lambda omega: {
+        m: float(omega[m].mean()) / sum(omega[k].mean().item() for k in MODULES) for m in MODULES
+    },
+    "penalty": penalty_from_zeros,
+    "quotas": quotas_by_turns,
+    "select": lambda loss, w, count: (by := w.argsort(descending=True))[
+        (w * loss)[by].argsort(stable=True)
+    ][:count],
+    "dmm_loss": dmm_loss_by_mask,
+    "MyMethod": Counting,
+}
 
 ALSO_RIGHT = {
     "iou": lambda a, b: mask.iou([a], [b], [False])[0, 0],
@@ -97,6 +197,7 @@ SLIPS = {
         (" - both)", ")", "twice"),
         ("max(0, ", "(", "Clip each side"),
         ("return both", "both", "return"),
+        ("height = max(0, ", "height = (", "Work this case"),
         ("a[3] + b[2]", "a[4] + b[2]", "IndexError"),
     ],
     "split_by_task": [
@@ -112,6 +213,7 @@ SLIPS = {
         (".clamp(min=0)", "", "max(0"),
         ("on_regions + on_expressions", "(on_regions + on_expressions).mean()", "each example"),
         ("- right)", "- right.detach())", "No gradient"),
+        ("(margin + wrong_region - right).clamp(min=0)", "torch.max(0, margin - right)", ".clamp"),
         ("(margin + wrong_region - right).clamp(min=0)", "max(0, wrong_region - right)", ".clamp"),
     ],
     "last_accuracy": [
@@ -121,10 +223,16 @@ SLIPS = {
     "average_accuracy": [
         ("a[i, : i + 1]", "a[i]", "not learned yet"),
         ("np.mean(steps)", "steps[-1]", "GEM"),
+        ("a[i, : i + 1]", "a[: i + 1, i]", "swapped"),
     ],
-    "forward_transfer": [("a - untrained", "a", "not subtracted"), ("i + 1 :", "i + 1", "GEM")],
+    "forward_transfer": [
+        ("gain[i, i + 1 :]", "gain[i + 1 :, i]", "swapped"),
+        ("a - untrained", "a", "not subtracted"),
+        ("i + 1 :", "i + 1", "GEM"),
+    ],
     "backward_transfer": [
         ("a - np.diagonal(a)", "np.diagonal(a) - a", "sign"),
+        ("change[i, :i]", "change[:i, i]", "swapped"),
         ("np.diagonal(a)", "np.diagonal(a)[:, None]", "a[j, j]"),
     ],
     "paired_interval": [("ddof=1", "", "ddof"), (" / np.sqrt(len(differences))", "", "√n")],
@@ -133,6 +241,8 @@ SLIPS = {
         ("correct[task, np.arange(len(task))]", "correct.max(axis=0)", "lucky"),
         ("np.flatnonzero", "", "not a mask"),
         ("np.flatnonzero", "np.where", "tuple"),
+        ("& wrong_now)", "& wrong_now) * 1.0", "whole numbers"),
+        ("np.flatnonzero(learned & wrong_now)", "(*np.flatnonzero(learned & wrong_now),)", "axes"),
     ],
     "gap_closed": [
         ("100 * ", "", "percent"),
@@ -162,15 +272,25 @@ SLIPS = {
         (", -weight[k]", ",", "given order"),
         ("(subject_weight * loss)", "loss", "loss alone"),
         ("(score[k]", "(-score[k]", "highest"),
+        ("(subject_weight * loss)", "loss.mul_(subject_weight)", "changes its argument"),
     ],
     "dmm_loss": [
         ("new.mean() + old.mean()", "losses.mean()", "outvote"),
         ("0.5 * ", "", "½"),
+        ("* springs", "* springs.item()", "No gradient"),
         ("replayed == 0", "False", "TypeError"),
         ("return losses.mean()", "return losses[:-replayed].mean()", "empty slice"),
     ],
     "MyMethod": [
         ("< self.capacity", "< 200", "limit is 120"),
+        ("< self.capacity", "< len(task.ids) // 10", "limit is 120"),
+        ("held[word] += 1", "held[word] += one", "in end_task, line 22"),
+        (
+            "    def end_task",
+            "    def begin_task(self, task):\n        return task._replace(epochs=3 * task.epochs)\n"
+            "    def end_task",
+            "3.0 times finetuning's steps",
+        ),
         ("self.buffer + random", "random", "last task alone"),
         (
             "crec_lab.Replay):",

@@ -8,10 +8,12 @@ import torch
 
 import crec_lab
 from crec_lab import course
-from crec_lab.course.exercise import agrees
 from crec_lab.course.exercises import EXERCISES
 from crec_lab.course.handout import handout_of, solutions
-from tests.course.answers import ALSO_RIGHT, SLIPS
+from crec_lab.course.values import agrees
+from crec_lab.runs.state import restore
+from tests.course.answers import ALSO_RIGHT, OTHER_TYPES, SLIPS, Counting
+from tests.support import QUICK
 
 
 def answer_cells(notebooks):
@@ -36,9 +38,8 @@ def test_every_exercise_is_in_a_notebook_and_tested_here():
 @pytest.mark.parametrize("name", EXERCISES)
 def test_right_answers_pass_and_the_stub_is_not_attempted(name):
     judge = EXERCISES[name].judge
-    for answer in (define(name, SOLVED[name]), ALSO_RIGHT[name]):
-        for seed in [None, 1] if name == "MyMethod" else [None, *range(1, 20)]:
-            assert judge(answer, seed) == ("right", "")
+    for answer in (define(name, SOLVED[name]), ALSO_RIGHT[name], OTHER_TYPES[name]):
+        assert judge(answer) == ("right", "")
     assert judge(define(name, UNSOLVED[name])).status == "not attempted"
 
 
@@ -51,7 +52,7 @@ def test_a_slip_is_named_and_earns_no_point(name, old, new, advice, capsys):
     course.check(answer)
     verdict = capsys.readouterr().out.splitlines()[0]
     assert verdict.startswith("✗") and advice in verdict
-    assert not course.passes(answer)
+    assert name == "MyMethod" or not course.passes(answer)
 
 
 @pytest.mark.parametrize("name", [name for name in EXERCISES if name != "MyMethod"])
@@ -60,15 +61,33 @@ def test_every_known_mistake_gets_its_own_advice(name):
         assert EXERCISES[name].judge(mistake).advice.startswith(advice)
 
 
-def test_an_answer_that_memorised_the_visible_inputs_earns_no_point():
-    seen = {}
-    EXERCISES["iou"].judge(lambda a, b: seen.setdefault((*a, *b), ALSO_RIGHT["iou"](a, b)))
+def test_an_error_names_the_students_line(tmp_path):
+    (file := tmp_path / "cell.py").write_text("def iou(a, b):\n    return np.stack(a[0])\n")
+    exec(compile(file.read_text(), file, "exec"), names := {"np": np, "__name__": "__main__"})
+    assert "in iou, line 2: return np.stack(a[0])" in EXERCISES["iou"].judge(names["iou"]).advice
 
-    def iou(a, b):
-        return seen.get((*a, *b), 0)
 
-    assert EXERCISES["iou"].judge(iou).status == "right"
-    assert not course.passes(iou)
+def test_counters_and_defaultdicts_are_saved_and_restored(benchmark):
+    run, fresh = crec_lab.run(Counting, benchmark, **QUICK), Counting()
+    fresh.model = run.model()
+    restore(fresh, run.checkpoint()["method"])
+    assert fresh.seen.total() == sum(len(task.ids["train"]) for task in benchmark.tasks)
+    assert (fresh.of_kind["new"]["task"], fresh.last.maxlen) == ([], 3)
+
+
+def test_review_names_a_broken_rule_and_stale_runs(benchmark, capsys):
+    source = """
+class MyMethod(crec_lab.Replay):
+    def end_task(self, task):
+        self.buffer = [*self.buffer, *task.ids[:20]]
+"""
+    method, edited = (define("MyMethod", text) for text in (source, source.replace("20", "200")))
+    kept = crec_lab.run(method, benchmark)
+    longer, larger = crec_lab.run(method, benchmark, epochs=16), crec_lab.run(edited, benchmark)
+    for runs, kind in ((kept, method), (longer, method), (larger, edited), ([kept], edited)):
+        course.review(runs, kind)
+    expected = "keep the rules", "2.0 times", "the limit is 120", "Stale"
+    assert all(map(str.__contains__, capsys.readouterr().out.splitlines(), expected))
 
 
 def test_use_says_whose_code_runs(capsys):

@@ -1,11 +1,23 @@
 import csv
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
 
 import nbformat
+import psutil
 import pytest
-from nbformat.v4 import new_code_cell
+from nbformat.v4 import new_code_cell, new_markdown_cell
 
 from crec_lab.cli import main
+from crec_lab.course import marking
 from crec_lab.course.handout import handout_of, solutions
+from crec_lab.course.submissions import students
 
 TASKS, REFCOCO = solutions()[1], solutions()[8]
 
@@ -41,7 +53,7 @@ def test_every_submission_gets_its_row(tmp_path):
         (file := tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(content)
     command = ["grade", str(tmp_path / "in"), "--out", str(out := tmp_path / "grades.csv")]
-    main([*command, "--timeout", "10"])
+    main([*command, "--timeout", "3"])
     with out.open(encoding="utf-8-sig", newline="") as file:
         rows = {row["student"]: row for row in csv.DictReader(file)}
     marks = {name: (row["points"], row["out_of"], row["iou"]) for name, row in rows.items()}
@@ -56,8 +68,13 @@ def test_every_submission_gets_its_row(tmp_path):
         "cut": ("0", "", ""),
         "other": ("0", "", ""),
     }
-    assert rows["looping"]["notes"] == "iou: It ran for more than 10 s."
-    for cause in ("EOFError", "SyntaxError", "ended the Python process", "ZeroDivisionError"):
+    assert rows["looping"]["notes"] == "iou: It ran for more than 3 s."
+    for cause in (
+        "EOFError",
+        "Cell 4, line 1, has a SyntaxError",
+        "ended the Python",
+        "ZeroDivision",
+    ):
         assert cause in rows["unruly"]["notes"]
     assert "not a notebook" in rows["cut"]["notes"]
     assert "Forgetting is severe" in rows["writer"]["written_answer"]
@@ -71,3 +88,120 @@ def test_every_submission_gets_its_row(tmp_path):
 def test_an_empty_folder_is_an_error(tmp_path):
     with pytest.raises(SystemExit, match="No .ipynb files"):
         main(["grade", str(tmp_path), "--out", str(tmp_path / "grades.csv")])
+
+
+RIGHT = next(cell.source for cell in nbformat.read(TASKS, 4).cells if cell.id == "iou")
+WRONG, CHECK = "def iou(a, b):\n    return 0", "course.check(iou)"
+
+
+def of_cells(*cells):
+    """Each is a source, or a source and its execution count."""
+    pairs = [(cell, None) if isinstance(cell, str) else cell for cell in cells]
+    made = [new_code_cell(source, execution_count=count) for source, count in pairs]
+    return nbformat.writes(nbformat.v4.new_notebook(cells=made)).encode()
+
+
+def graded(folder, files, *options):
+    for name, content in files.items():
+        (file := folder / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content)
+    main(["grade", str(folder / "in"), "--out", str(folder / "grades.csv"), *options])
+    with (folder / "grades.csv").open(encoding="utf-8-sig", newline="") as file:
+        return {row["student"]: row for row in csv.DictReader(file)}
+
+
+def test_an_answer_is_marked_as_its_last_check_saw_it(tmp_path):
+    uses = "def iou(a, b):\n    return helper(a, b)"
+    helper, slow = RIGHT.replace("def iou", "def helper"), "import time\ntime.sleep(99)"
+    cases = {
+        "right then scratch": ("right", RIGHT, CHECK, WRONG),
+        "wrong then unchecked": ("wrong", WRONG, CHECK, RIGHT),
+        "checked again": ("right", WRONG, CHECK, RIGHT, CHECK),
+        "mended below": ("right", (WRONG, 1), (CHECK, 5), (RIGHT, 4)),
+        "mended above": ("right", (RIGHT, 7), (WRONG, 2), (CHECK, 8)),
+        "helper below": ("right", (uses, 1), (CHECK, 3), (helper, 2)),
+        "below the stub": ("right", "def iou(a, b):\n    raise NotImplementedError", CHECK, RIGHT),
+        "no check": ("right", RIGHT),
+        "magic": ("right", f"%matplotlib inline\n{helper}", uses, CHECK),
+        "experiment": ("right", f"import crec_lab\ncrec_lab.compare()\n{helper}", uses, CHECK),
+        "slow": ("right", slow, "while True: pass", RIGHT, CHECK, *[slow] * 9),
+        "syntax": ("wrong", "\ndef iou(a, b):\n    return a +", CHECK),
+    }
+    files = {f"{name}.ipynb": of_cells(*cells) for name, (_, *cells) in cases.items()}
+    rows = graded(tmp_path, files, "--timeout", "2")
+    assert {name: row["iou"] for name, row in rows.items()} == {n: c[0] for n, c in cases.items()}
+    assert "iou: Cell 1, line 3, has a SyntaxError" in rows["syntax"]["notes"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it stops a process with a signal")
+def test_time_without_a_core_does_not_count():
+    ours, _theirs = marking._context().Pipe()
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as process:
+        process.send_signal(signal.SIGSTOP)
+        threading.Timer(2, _theirs.send, ["late"]).start()
+        assert marking._answers_in_time(ours, process.pid, 1, threading.Event())
+        process.kill()
+
+
+def test_exports_of_course_sites_get_rows_or_warnings(tmp_path, caplog):
+    essay = nbformat.read(REFCOCO, 4)
+    [at] = [n for n, cell in enumerate(essay.cells) if cell.id == "written"]
+    essay.cells[at : at + 1] = map(new_markdown_cell, ["long " * 2000 + "start", "and its end"])
+    (tmp_path / "work/deep").mkdir(parents=True)
+    (tmp_path / "work/deep/x.ipynb").write_bytes(solved())
+    zipped = shutil.make_archive(tmp_path / "work", "zip", tmp_path / "work")
+    files = {
+        "ann/02.IPYNB": solved(),
+        "bo/a.ipynb.json": solved(),
+        "cy.zip": Path(zipped).read_bytes(),
+    }
+    files |= {"di/09.txt": json.dumps(essay).encode(), "ed/report.pdf": b"%PDF\xff\x81"}
+    rows = graded(tmp_path, {f"Assignment 1/{name}": file for name, file in files.items()})
+    assert {name: row["points"] for name, row in rows.items()} == {
+        "ann": "2",
+        "bo": "2",
+        "cy": "2",
+        "di": "1",
+    }
+    assert rows["di"]["written_answer"] == "long " * 2000 + "start\n\nand its end"
+    assert "ed/report.pdf holds no notebook" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("paths", "names"),
+    [
+        ("ann/1 ann/2", "ann ann"),
+        ("ann/a/1 ann/b/2 bo/1", "ann ann bo"),
+        ("ann/1 ann/copy1 bo/1", "ann ann bo"),
+        ("all/ann1 all/bo1", "ann1 bo1"),
+        ("all/ann/1 all/bo/1 cy/1", "ann bo cy"),
+        ("all.zip/week/ann.zip/1 all.zip/week/bo/1", "ann bo"),
+    ],
+)
+def test_a_wrapper_is_nobodys_name(paths, names):
+    notebooks = {tuple(path.split("/")): path[-1] for path in paths.split()}
+    assert [students(notebooks)[place] for place in notebooks] == names.split()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it sends Ctrl+C to a process group")
+def test_ctrl_c_keeps_finished_marks_and_leaves_no_process(tmp_path):
+    runs, child = tmp_path / "runs", tmp_path / "child"
+    spawn = f"""
+import pathlib, subprocess
+if not (file := pathlib.Path({str(child)!r})).exists():
+    file.write_text(str((process := subprocess.Popen(["sleep", "99"])).pid)), process.wait()
+"""
+    (tmp_path / "in").mkdir()
+    (tmp_path / "in/a.ipynb").write_bytes(of_cells(f"open({str(runs)!r}, 'a').write('x')", RIGHT))
+    (tmp_path / "in/b.ipynb").write_bytes(of_cells(spawn, RIGHT))
+    command = [sys.executable, "-m", "crec_lab", "grade", "in", "--workers", "1"]
+    options = {"start_new_session": True, "preexec_fn": lambda: signal.signal(2, signal.SIG_DFL)}
+    with subprocess.Popen(command, cwd=tmp_path, **options) as process:
+        while process.poll() is None and not (child.exists() and child.read_text()):
+            time.sleep(0.1)
+        sleeper = psutil.Process(int(child.read_text()))
+        os.killpg(process.pid, signal.SIGINT)
+        assert process.wait(30) == 130
+    assert not sleeper.is_running() or sleeper.status() == psutil.STATUS_ZOMBIE
+    assert [row["iou"] for row in graded(tmp_path, {}).values()] == ["right", "right"]
+    assert runs.read_text() == "x" and not [*tmp_path.glob("*.unfinished")]

@@ -13,7 +13,7 @@ from crec_lab.course.exercises.draws import tenths
 def _draw_quotas(rng: Random) -> Arguments:
     """Remainders never tie here, so rounding errors in an answer decide nothing."""
     while True:
-        sizes, capacity = rng.sample(range(30, 900), 4), rng.randint(7, 120)
+        sizes, capacity = rng.sample(range(30, 900), rng.randint(2, 5)), rng.randint(7, 120)
         if len({capacity * size % sum(sizes) for size in sizes} - {0}) == len(sizes):
             return sizes, capacity
 
@@ -30,7 +30,7 @@ def select(loss: Tensor, subject_weight: Tensor, count: int) -> list[int]:
 
 def _draw_selection(rng: Random) -> Arguments:
     weights = tensor(rng.sample([0.11, 0.23, 0.37, 0.47, 0.59, 0.71, 0.83], 7))
-    return tenths(rng, 7, low=-0.6).relu(), weights, rng.randint(4, 6)
+    return tenths(rng, 7, low=-0.6).relu(), weights, rng.randint(1, 7)
 
 
 def dmm_loss(
@@ -55,7 +55,7 @@ def _draw_dmm(rng: Random) -> Arguments:
 EXERCISES = {
     "quotas": FunctionExercise(
         buffer.quotas,
-        [([600, 200], 8), ([34, 45, 21], 10), ([26, 37, 37], 10)],
+        [([600, 200], 8), ([50], 7), ([34, 45, 21], 10), ([26, 37, 37], 10)],
         _draw_quotas,
         {
             "Rounding down leaves slots unused. Give them to the largest remainders.": (
@@ -87,6 +87,7 @@ EXERCISES = {
                 lambda loss, weight, count: buffer.rank(weight * loss, -weight, "high")[:count]
             ),
         },
+        gives_positions=True,
     ),
     "dmm_loss": FunctionExercise(
         dmm_loss,
@@ -105,6 +106,6 @@ EXERCISES = {
             "The penalty is not multiplied by its strength.": _with_strength(lambda _: 1),
             "The penalty's factor ½ is missing.": _with_strength(lambda strength: 2 * strength),
         },
-        needs_gradient=True,
+        trained=(0, 2),
     ),
 }

@@ -51,7 +51,15 @@ def ranking_loss(right: Tensor, region: Tensor, expression: Tensor, margin: floa
 EXERCISES = {
     "iou": FunctionExercise(
         boxes.iou,
-        [([0, 0, 4, 2], [2, 1, 4, 2]), ([0, 0, 2, 2], [3, 3, 2, 2]), ([1, 1, 4, 4], [2, 2, 1, 2])],
+        [
+            ([0, 0, 4, 2], [2, 1, 4, 2]),
+            ([0, 0, 2, 2], [3, 3, 2, 2]),
+            ([1, 1, 4, 4], [2, 2, 1, 2]),
+            ([0, 0, 2, 2], [1, 3, 2, 2]),
+            ([0, 0, 2, 2], [3, 1, 2, 2]),
+            ([0, 5, 2, 3], [1, 2, 2, 4]),
+            ([5, 0, 3, 2], [2, 1, 4, 2]),
+        ],
         lambda rng: (box(rng), box(rng)),
         {
             "The sum of the two areas counts the intersection twice. Subtract it once.": (
@@ -87,11 +95,16 @@ EXERCISES = {
             ),
             "Ids count from 0.": lambda names, groups: split_by_task(["", *names], groups),
         },
+        gives_positions=True,
     ),
     "location_features": FunctionExercise(
         location_features,
         [(tensor([[2.0, 1, 5, 3], [0, 0, 10, 5]]), 10, 5)],
-        lambda rng: (tensor([box(rng), box(rng), box(rng)]).float(), rng.randint(60, 99), 50),
+        lambda rng: (
+            tensor([box(rng), box(rng), box(rng)]).float(),
+            rng.randint(60, 99),
+            rng.randint(50, 59),
+        ),
         {
             "The last pixel of a box is x + w - 1, not x + w.": (
                 lambda b, w, h: location_features(b, w, h) + tensor([0, 0, 1 / w, 1 / h, 0])
@@ -107,7 +120,7 @@ EXERCISES = {
     "ranking_loss": FunctionExercise(
         ranking_loss,
         [(tensor([0.9, 0.5, 0.2]), tensor([0.1, 0.45, 0.4]), tensor([0.2, 0.0, 0.3]), 0.1)],
-        lambda rng: (tenths(rng, 4), tenths(rng, 4), tenths(rng, 4), rng.choice([0.2, 0.5])),
+        lambda rng: (tenths(rng, 4), tenths(rng, 4), tenths(rng, 4), rng.choice([0.25, 0.55])),
         {
             "The sign is reversed: the loss should fall as the right score rises.": (
                 lambda s, r, e, m: ranking_loss(-s, -r, -e, m)
@@ -123,6 +136,6 @@ EXERCISES = {
             ),
         },
         errors={"is ambiguous": "Python's max cannot compare tensors. Use .clamp(min=0)."},
-        needs_gradient=True,
+        trained=(0, 1, 2),
     ),
 }

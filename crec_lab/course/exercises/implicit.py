@@ -123,6 +123,6 @@ EXERCISES = {
             ),
         },
         errors={"KeyError('shared')": "weights has no 'shared'. Give that group the weight 1."},
-        needs_gradient=True,
+        trained=(0,),
     ),
 }

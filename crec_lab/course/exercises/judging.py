@@ -8,14 +8,18 @@ from crec_lab import metrics
 from crec_lab.course.exercise import Arguments, FunctionExercise
 
 ACCURACY = np.array([[80.0, 40, 30], [60, 70, 45], [50, 62, 90]])
+SWAPPED = (
+    "Rows and columns are swapped. In a[i, j], i is the task just trained, and j the one tested."
+)
 
 
-def _matrix(rng: Random) -> np.ndarray:
-    return np.array([rng.choices(range(100), k=4) for _ in range(4)], dtype=float)
+def _matrix(rng: Random, size: int = 0) -> np.ndarray:
+    size = size or rng.randint(3, 5)
+    return np.array([rng.choices(range(100), k=size) for _ in range(size)], dtype=float)
 
 
 def _with_row(rng: Random) -> Arguments:
-    return _matrix(rng), np.array(rng.choices(range(1, 50), k=4))
+    return (matrix := _matrix(rng)), np.array(rng.choices(range(1, 50), k=len(matrix)))
 
 
 def _reported(accuracy: np.ndarray, untrained: object = 0, kind: str = "paper") -> dict[str, float]:
@@ -64,6 +68,7 @@ EXERCISES = {
         [(ACCURACY,)],
         lambda rng: (_matrix(rng),),
         {
+            SWAPPED: lambda a: _reported(a.T)["AA"],
             "That includes tasks that were not learned yet. Row i stops at column i.": np.mean,
             "That is the last step alone, as GEM has it. Average over the steps.": (
                 lambda a: a[-1].mean()
@@ -78,6 +83,10 @@ EXERCISES = {
         [(ACCURACY,)],
         lambda rng: (_matrix(rng),),
         {
+            SWAPPED: lambda a: _reported(a.T)["BWT"],
+            "Rows and columns are swapped: earlier tasks lie to the left of the diagonal.": (
+                lambda a: np.mean([(a[:i, i] - a[i, i]).mean() for i in range(1, len(a))])
+            ),
             "The sign is reversed: forgetting makes BWT negative.": lambda a: -_reported(a)["BWT"],
             "That is the last step alone, as GEM has it. Average over the steps.": (
                 lambda a: _reported(a, kind="gem")["BWT"]
@@ -92,6 +101,13 @@ EXERCISES = {
         [(ACCURACY, np.array([20.0, 25, 10]))],
         _with_row,
         {
+            SWAPPED: lambda a, b: _reported(a.T, b)["FWT"],
+            "Rows and columns are swapped: b[j] goes with the column j.": (
+                lambda a, b: _reported(a - b[:, None])["FWT"]
+            ),
+            "Rows and columns are swapped: later tasks lie to the right of the diagonal.": (
+                lambda a, b: _reported((a - b).T)["FWT"]
+            ),
             "The untrained model's accuracy is not subtracted.": lambda a, _: _reported(a)["FWT"],
             "That looks at the next task alone, as GEM does. Take every later task.": (
                 lambda a, b: _reported(a, b, "gem")["FWT"]
@@ -101,7 +117,7 @@ EXERCISES = {
     "paired_interval": FunctionExercise(
         paired_interval,
         [(np.array([71.0, 82, 93]), np.array([70.0, 80, 90]), 4.3)],
-        lambda rng: (_matrix(rng)[0], _matrix(rng)[0], 3.18),
+        lambda rng: (*_matrix(rng)[:2], rng.choice([2.78, 3.18])),
         {
             "NumPy's std divides by n. A sample's divides by n - 1: pass ddof=1.": (
                 lambda a, b, t: _interval(a - b, t * (a - b).std() / len(a) ** 0.5)
@@ -137,11 +153,18 @@ EXERCISES = {
                 lambda correct, task: np.isin(np.arange(len(task)), forgotten(correct, task))
             ),
         },
+        gives_positions=True,
     ),
     "gap_closed": FunctionExercise(
         gap_closed,
         [({"joint": 90.0, "finetune": 50.0, "dmm": 80.0, "gdumb": 40.0},)],
-        lambda rng: ({"finetune": rng.randint(9, 60), "er": 65, "joint": rng.randint(70, 99)},),
+        lambda rng: (
+            {
+                "finetune": rng.randint(9, 60),
+                "er": rng.randint(0, 99),
+                "joint": rng.randint(70, 99),
+            },
+        ),
         {
             "That is a share of joint training's LA. Start from finetuning's, not from 0.": (
                 lambda la: {method: 100 * value / la["joint"] for method, value in la.items()}

@@ -1,0 +1,83 @@
+"""Which of a notebook's statements to run, and when to judge each answer.
+
+An answer is judged as its last check saw it.
+"""
+
+import ast
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from IPython.core.inputtransformer2 import TransformerManager
+
+from crec_lab.course.submissions import Cell
+
+DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
+
+
+class Statement(NamedTuple):
+    cell: int  # from 1
+    source: str  # of the whole cell, as plain Python
+    position: int  # among its statements
+    line: int
+
+
+Step = Statement | str  # to run; or an exercise, to judge
+
+
+def plan(cells: list[Cell], names: list[str]) -> tuple[list[Step], dict[int, str]]:
+    """The steps, and each syntax error by its cell's number."""
+    code = {number: cell for number, cell in enumerate(cells, start=1) if cell.is_code}
+    parsed: dict[int, list[tuple[Statement, ast.stmt]]] = {}
+    errors = {}
+    for number, cell in code.items():
+        try:
+            parsed[number] = [*_statements(number, cell.text)]
+        except (SyntaxError, ValueError, RecursionError) as error:
+            line = getattr(error, "lineno", 1)
+            reason = f"{type(error).__name__}: {getattr(error, 'msg', error)}"
+            parsed[number], errors[number] = [], f"Cell {number}, line {line}, has a {reason}."
+
+    judged_after = {name: _moments(name, code) for name in names}
+    steps: list[Step] = []
+    for number in (n for n in code if n <= max(sum(judged_after.values(), [0]))):
+        steps += [statement for statement, _ in parsed[number]]
+        for name in (name for name in names if number in judged_after[name]):
+            if number == judged_after[name][0] and (checked := code[number].count):
+                # A student runs cells in any order, so their definitions are repeated in that one.
+                before = sorted(
+                    (c.count, n) for n, c in code.items() if c.count and c.count <= checked
+                )
+                steps += [s for _, n in before for s, node in parsed[n] if _defines(node)]
+            steps.append(name)
+    return steps, errors
+
+
+def defines(name: str, text: str) -> bool:
+    return bool(
+        re.search(rf"^(?:\s*(?:def|class)\s+{name}\b|{name}\s*=\s*lambda)", text, re.MULTILINE)
+    )
+
+
+def _moments(name: str, code: dict[int, Cell]) -> list[int]:
+    """The cell of its last check; and a later definition's, in case that found no attempt."""
+    check = re.compile(rf"^[^#\n]*\bcheck\(\s*{name}\s*\)", re.MULTILINE)
+    checks = [(cell.count or 0, n) for n, cell in code.items() if check.search(cell.text)]
+    last_check = [max(checks)[1]] if checks else []
+    later = [n for n, cell in code.items() if defines(name, cell.text) and [n] > last_check]
+    return last_check + later[-1:] or [max(code)]
+
+
+def _statements(number: int, text: str) -> Iterator[tuple[Statement, ast.stmt]]:
+    blank_lines = len(text) - len(text.lstrip("\n"))  # which IPython would drop
+    source = "\n" * blank_lines + TransformerManager().transform_cell(text)
+    compile(tree := ast.parse(source), "cell", "exec")  # as for a `return` outside a function
+    for position, node in enumerate(tree.body):
+        yield Statement(number, source, position, node.lineno), node
+
+
+def _defines(node: ast.stmt) -> bool:
+    if isinstance(node, ast.Assign):
+        calls = any(isinstance(part, ast.Call) for part in ast.walk(node))
+        return isinstance(node.value, ast.Lambda) or not calls
+    return isinstance(node, DEFINITIONS)
