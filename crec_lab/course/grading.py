@@ -80,7 +80,11 @@ def _mark_all(
         except Stopped:
             return
         except Exception as error:
-            row = {"notebook": notebook, "notes": f"It could not be marked: {error!r}"}
+            row = {
+                "notebook": notebook,
+                "points": "",
+                "notes": f"It could not be marked: {error!r}",
+            }
         with writing:
             marks[key] = row
             write_whole(journal, json.dumps(marks).encode())
@@ -102,7 +106,8 @@ def mark(cells: list[Cell] | None, notebook: str | None, seconds: int, stop: Eve
     if not notebook:
         return {"points": 0, "notes": problem or "It is none of the lab's notebooks."}
     names = _exercises_in(handout := _handouts()[notebook])
-    row: Row = {"notebook": notebook, "points": 0, "out_of": len(names)}
+    # As text, or the blanks of other rows would make it a float.
+    row: Row = {"notebook": notebook, "points": 0, "out_of": str(len(names))}
     if cells is None or not names or not any(cell.is_code for cell in cells):
         return row | {"notes": problem or "This notebook has no exercises."}
 

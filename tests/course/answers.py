@@ -287,7 +287,8 @@ SLIPS = {
         ("held[word] += 1", "held[word] += one", "in end_task, line 22"),
         (
             "    def end_task",
-            "    def begin_task(self, task):\n        return task._replace(epochs=3 * task.epochs)\n"
+            "    def begin_task(self, task):\n"
+            "        return task._replace(epochs=3 * task.epochs)\n"
             "    def end_task",
             "3.0 times finetuning's steps",
         ),

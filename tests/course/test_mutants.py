@@ -13,9 +13,12 @@ from crec_lab.course.exercises import EXERCISES
 from tests.course.test_exercises import SOLVED, define
 
 OPERATORS = {
-    ast.Add: [ast.Sub], ast.Sub: [ast.Add], ast.Mult: [ast.Div, ast.Add], ast.Div: [ast.Mult, ast.FloorDiv],
+    ast.Add: [ast.Sub],
+    ast.Sub: [ast.Add],
+    ast.Mult: [ast.Div, ast.Add],
+    ast.Div: [ast.Mult, ast.FloorDiv],
     ast.BitAnd: [ast.BitOr],
-}  # fmt: skip
+}
 NAMES = {
     "mean": "sum",
     "sum": "mean",
