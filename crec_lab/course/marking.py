@@ -21,6 +21,7 @@ from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
 import crec_lab
+from crec_lab import course
 from crec_lab.course.checking import judge
 from crec_lab.course.exercise import Verdict
 from crec_lab.course.replaying import Statement, Step
@@ -142,11 +143,11 @@ def _skip_experiments() -> None:
     def skipped(*_: Any, **__: Any) -> None:
         raise NotImplementedError("experiments are skipped in marking")
 
-    for name in crec_lab.__all__:
+    for name in dir(crec_lab):
         if name.startswith(("run", "compare", "ground", "explore_", "plot_")):
             setattr(crec_lab, name, skipped)
     for name in ("check", "passes", "use"):
-        setattr(crec_lab.course, name, skipped)
+        setattr(course, name, skipped)
 
 
 def _run(statement: Statement, names: dict[str, Any]) -> Verdict:

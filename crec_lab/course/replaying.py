@@ -43,10 +43,10 @@ def plan(cells: list[Cell], names: list[str]) -> tuple[list[Step], dict[int, str
     for number in (n for n in code if n <= max(sum(judged_after.values(), [0]))):
         steps += [statement for statement, _ in parsed[number]]
         for name in (name for name in names if number in judged_after[name]):
-            if number == judged_after[name][0] and (checked := code[number].count):
+            if number == judged_after[name][0] and (checked := code[number].turn):
                 # A student runs cells in any order, so their definitions are repeated in that one.
                 before = sorted(
-                    (c.count, n) for n, c in code.items() if c.count and c.count <= checked
+                    (c.turn, n) for n, c in code.items() if c.turn and c.turn <= checked
                 )
                 steps += [s for _, n in before for s, node in parsed[n] if _defines(node)]
             steps.append(name)
@@ -62,7 +62,7 @@ def defines(name: str, text: str) -> bool:
 def _moments(name: str, code: dict[int, Cell]) -> list[int]:
     """The cell of its last check; and a later definition's, in case that found no attempt."""
     check = re.compile(rf"^[^#\n]*\bcheck\(\s*{name}\s*\)", re.MULTILINE)
-    checks = [(cell.count or 0, n) for n, cell in code.items() if check.search(cell.text)]
+    checks = [(cell.turn or 0, n) for n, cell in code.items() if check.search(cell.text)]
     last_check = [max(checks)[1]] if checks else []
     later = [n for n, cell in code.items() if defines(name, cell.text) and [n] > last_check]
     return last_check + later[-1:] or [max(code)]

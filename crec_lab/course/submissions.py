@@ -24,7 +24,7 @@ class Cell(NamedTuple):
     id: str
     is_code: bool
     text: str
-    count: int | None = None  # when it last ran in the student's kernel
+    turn: int | None = None  # when it last ran in the student's kernel
 
 
 def find_notebooks(entry: Entry, place: Place = ()) -> Iterator[tuple[Place, list[Cell] | None]]:
@@ -73,7 +73,7 @@ def students(notebooks: Mapping[Place, str | None], alone: bool = True) -> dict[
     by_top: dict[str, dict[Place, str | None]] = defaultdict(dict)
     for (top, *rest), notebook in notebooks.items():
         by_top[top][tuple(rest)] = notebook
-    names = {}
+    names: dict[Place, str] = {}
     for top, inside in by_top.items():
         if () not in inside and _is_wrapper(inside, alone and len(by_top) == 1):
             found = students(inside, alone and len(by_top) == 1)
