@@ -83,9 +83,10 @@ _CHOICES = {
 SETTING_NAMES = tuple(field.name for field in fields(Settings))
 
 PRESETS = ("laptop", "paper")
+SMALL_DATA = 5_000  # training examples
 # The laptop preset has a recipe for each kind of data; docs/results.md shows their tuning.
 RECIPES: dict[str, dict[str, Any]] = {
-    "real": {"min_steps": 300},
+    "real": {"min_steps": 600},
     "scenes": {"batch_size": 80, "margin": 0.1, "same_category_chance": 0.4},
     "paper": {
         "width": 512,
@@ -109,8 +110,12 @@ def choose_recipe(preset: str, dataset: str) -> str:
     return "scenes" if dataset == "scenes" else "real"
 
 
-def make_settings(recipe: str, n_tasks: int, **overrides: Any) -> Settings:
+def make_settings(
+    recipe: str, n_tasks: int, n_examples: int = SMALL_DATA, /, **overrides: Any
+) -> Settings:
     values = dict(RECIPES[recipe])
+    if recipe == "real" and n_examples < SMALL_DATA:
+        values["batch_size"] = 45  # its steps would otherwise need so many epochs that it overfits
     if recipe == "paper" and "epochs" not in overrides:
         values["first_task_epochs"] = 40 if n_tasks == 5 else None
         values["joint_epochs"] = 26  # 30,000 batches of 15 of RefCOCO's 16,994 training images

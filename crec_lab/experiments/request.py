@@ -66,7 +66,8 @@ class Request:
     def jobs(self, benchmark: Benchmark, folder: PathLike | None, content: str = "") -> list[Job]:
         """`content` is the benchmark's digest, if the caller knows that it is current."""
         recipe = choose_recipe(self.preset, benchmark.dataset.name)
-        settings = make_settings(recipe, len(benchmark.tasks), **self.settings)
+        examples = sum(len(task.ids["train"]) for task in benchmark.tasks)
+        settings = make_settings(recipe, len(benchmark.tasks), examples, **self.settings)
         shared = {
             "backbone": self.backbone or BACKBONES[settings.backbone],
             "optimizer": self.optimizer,
