@@ -82,6 +82,14 @@ def test_small_data_gets_enough_steps_unless_its_epochs_are_given(benchmark):
     assert epochs(True, min_steps=50, joint_epochs=3) == [3]
 
 
+def test_small_real_data_gets_smaller_batches_unless_they_are_given():
+    sizes = [
+        make_settings(*data).batch_size
+        for data in (("real", 5, 925), ("real", 5, 26_717), ("scenes", 5, 925))
+    ]
+    assert sizes == [45, 180, 80] and make_settings("real", 5, 925, batch_size=7).batch_size == 7
+
+
 def test_the_curve_over_capacity_has_each_methods_means(benchmark, runs):
     sized = [crec_lab.run(crec_lab.ER(capacity=k), benchmark, **QUICK) for k in (7, 120)]
     level, curve = crec_lab.plot_capacity([runs[2], *sized]).axes[0].lines

@@ -50,8 +50,10 @@ def review(runs: Run | Iterable[Run], method: type[Method]) -> None:
     elif any(run.code["classes"][0] != class_digest(method) for run in own):
         print(f"✗ Stale: {method.__name__} has changed since these runs. Train it again.")
     else:
-        usual = make_settings(choose_recipe("laptop", own[0].data["name"]), len(own[0].tasks))
-        broken = (_broken_rule(run, benchmark_of(run, None), usual) for run in own)
+        benchmark, recipe = benchmark_of(own[0], None), choose_recipe("laptop", own[0].data["name"])
+        examples = sum(len(task.ids["train"]) for task in benchmark.tasks)
+        usual = make_settings(recipe, len(benchmark.tasks), examples)
+        broken = (_broken_rule(run, benchmark, usual) for run in own)
         advice = next(filter(None, broken), None)
         print(f"✗ {advice}" if advice else f"These runs of {method.__name__} keep the rules.")
 
