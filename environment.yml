@@ -13,7 +13,6 @@ dependencies:
   - numpy
   - pandas
   - pillow
-  - pillow-heif
   - regex
   - pycocotools
   - matplotlib-base
@@ -45,3 +44,4 @@ dependencies:
   - pip
   - pip:
       - fontawesomefree==6.6.0
+      - pillow-heif

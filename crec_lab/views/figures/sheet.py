@@ -85,7 +85,9 @@ class Sheet:
     def ranks(self, boxes: Sequence[np.ndarray]) -> None:
         """Numbers the boxes from 1, each at the first place along its top that is still free."""
         taken = [(0.0, 0.0, 0.0, 0.0)]
-        for rank, (x, y, *_) in enumerate(boxes, start=1):
+        for rank, (x, y, *sides) in enumerate(boxes, start=1):
+            if min(sides) < 60:  # a label inside would hide it
+                x, y = max(x - 16, 0), y - 16
             places = ((x + 3 + 14 * step, y + 3, 13, 16) for step in count())
             taken.append(place := next(p for p in places if not iou(taken, p).any()))
             label = {"facecolor": "white", "pad": 1, "linewidth": 0.5}
