@@ -11,7 +11,7 @@ export PATH := $(VENV)/bin:$(PATH)
 
 lab: env
 	"$(VENV)/bin/crec-lab" handout work
-	"$(VENV)/bin/jupyter" lab --allow-root --ServerApp.root_dir=. work/01_tour.ipynb
+	"$(VENV)/bin/jupyter" lab --allow-root --ServerApp.root_dir=work work/01_tour.ipynb
 
 test: env
 	"$(VENV)/bin/pytest" $(TEST_OPTIONS)

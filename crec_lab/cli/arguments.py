@@ -60,6 +60,7 @@ def make_parser() -> Parser:
     report.add_argument("--out", metavar="DIR", help="default: DIR/report")
     _ground_options(add(commands.ground))
     add(commands.handout).add_argument("folder", metavar="DIR", help="where the copies go")
+    add(commands.diagrams).add_argument("folder", metavar="DIR", help="where the files go")
     _grade_options(add(commands.grade))
     add(commands.doctor).add_argument(
         "--detector", action="store_true", help="also download and try the detector (167 MB)"

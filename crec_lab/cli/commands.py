@@ -146,6 +146,17 @@ def handout(folder: str) -> None:
     print(f"Wrote {len(written)} notebooks to {folder}, and kept {len(kept)} that were there.")
 
 
+def diagrams(folder: str) -> None:
+    """Write the course's diagrams as PNG and PDF files, for slides."""
+    from crec_lab.course.diagrams import DIAGRAMS, diagram
+
+    (home := user_path(folder)).mkdir(parents=True, exist_ok=True)
+    for name in DIAGRAMS:
+        for suffix in ("png", "pdf"):
+            diagram(name).savefig(home / f"{name}.{suffix}", dpi=200)
+    print(f"Wrote {len(DIAGRAMS)} diagrams to {folder}.")
+
+
 def grade(
     folder: str, out: str = "grades.csv", timeout: int = 30, workers: int | None = None
 ) -> None:

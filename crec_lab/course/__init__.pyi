@@ -1,6 +1,8 @@
 from .checking import check as check
 from .checking import passes as passes
 from .checking import use as use
+from .diagrams import diagram as diagram
+from .diagrams.landscape import explore_penalty as explore_penalty
 from .exercises.own_method import review as review
 from .figures import measured as measured
 from .figures import plot_measured as plot_measured

@@ -1,0 +1,23 @@
+"""The course's diagrams, drawn from code."""
+
+from collections.abc import Callable
+
+from crec_lab._support.errors import require_choice
+from crec_lab.course.diagrams import landscape, parts, streams
+from crec_lab.views.style import Picture, fixed_style
+
+DIAGRAMS: dict[str, Callable[[], Picture]] = {
+    "stream": streams.stream,
+    "scenarios": streams.scenarios,
+    "mattnet": parts.mattnet,
+    "metrics": streams.metrics,
+    "penalty": landscape.penalty,
+    "slots": parts.slots,
+    "dmm": parts.dmm,
+}
+
+
+@fixed_style
+def diagram(name: str) -> Picture:
+    require_choice("diagram", name, DIAGRAMS)
+    return DIAGRAMS[name]()
