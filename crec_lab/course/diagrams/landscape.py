@@ -35,7 +35,8 @@ def descend(stiffness: np.ndarray) -> np.ndarray:
 def penalty(strength: float = 1.0) -> Picture:
     figure = Picture(4.3)
     figure.margins(0.7, 3.3, 0.4, 0.55)
-    axes, grid = figure.add_subplot(), np.mgrid[-1.6:3.2:90j, -1:3.6:90j]
+    axes = figure.add_subplot()
+    grid = np.stack(np.meshgrid(np.linspace(-1.6, 3.2, 90), np.linspace(-1, 3.6, 90)))
     for loss, colour in zip(losses(np.moveaxis(grid, 0, -1)), (RIGHT, WRONG), strict=True):
         axes.contour(*grid, loss, [0.05, 0.3, 1, 3], colors=colour, linewidths=0.7, alpha=0.7)
         axes.contourf(*grid, loss, [-1, 0.3], colors=colour, alpha=0.12)
@@ -48,7 +49,7 @@ def penalty(strength: float = 1.0) -> Picture:
     )
     for name, importance in IMPORTANCES.items():
         path, (colour, marker) = descend(strength * importance), look_of(name)
-        label = "{}\nlosses {:.2f} and {:.2f}".format(name, *losses(path[-1]))
+        label = "{}\nlosses {:.2f} and {:.2f}".format(name, *map(float, losses(path[-1])))
         axes.plot(*path.T, color=colour, lw=2.2, marker=marker, markevery=[-1], ms=8, label=label)
     axes.annotate("θ*, after task 1", (0, 0), (-1.5, -0.7), arrowprops={"arrowstyle": "->"})
     axes.set(xlabel="θ₁, which task 1 needs", ylabel="θ₂, which it hardly needs", ylim=(-1, 3.6))
