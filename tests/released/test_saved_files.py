@@ -56,7 +56,7 @@ def test_the_report_has_every_run(home):
         ("forgetting", "dmm", "quantity", [1, "LA", "BWT", "matrix"]),
         ("grounding", "EveryHook(per_task=3)", "view", ["Every task", "Why"]),
         ("buffer", "dmm", "rule", ["m-em", "n-em", "random", "high"]),
-        ("buffer", "gdumb", "view", ["stored", "quotas", "scores", "coverage"]),
+        ("buffer", "gdumb", "view", ["stored", "quotas", "coverage"]),
         ("importance", "erasing", "view", ["movement", "layers", "module weights"]),
     ],
 )
@@ -78,3 +78,8 @@ def test_they_stand_in_one_table_with_todays_runs(home):
     assert len(crec_lab.summary_table(runs)) == 8
     assert crec_lab.explore_grounding(runs).figure is not None
     assert crec_lab.explore_tasks(crec_lab.load_benchmark(**runs[0].data["source"])).figure
+
+
+def test_the_scores_of_a_buffer_without_a_rule_can_still_be_drawn(home):
+    [run] = (run for run in crec_lab.load_runs("runs") if run.method == "gdumb")
+    assert crec_lab.plot_buffer(run, "scores").axes[0].get_xlabel() == "Score"
