@@ -19,8 +19,6 @@ def style_for(figure: Figure, name: str = "") -> tuple[str, str]:
     rules = f".{name}{{position:relative;width:fit-content;max-width:100%}}"
     if is_light:
         rules += (
-            # The outline hides a light seam where the picture ends within a pixel.
-            f"{_DARK} .{name}{{outline:2px solid var(--jp-layout-color0);outline-offset:-1px}}"
             f'{_DARK} .{name}::after{{content:"";position:absolute;inset:0;pointer-events:none;'
             "backdrop-filter:invert(.93) hue-rotate(180deg);"
             f"clip-path:polygon(evenodd,0 0,100% 0,100% 100%,0 100%,0 0{holes})}}"
