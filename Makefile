@@ -29,7 +29,7 @@ lowest: UV = "$(LOWEST)/bin/uv" pip install --python "$(LOWEST)"
 lowest:
 	rm -rf "$(LOWEST)"
 	"$(CONDA)" create --yes --prefix "$(LOWEST)" --channel conda-forge python=3.11 uv
-	$(UV) --resolution lowest-direct --editable ".[photographs]"
+	$(UV) --resolution lowest-direct --editable ".[timm]"
 	$(UV) --editable ".[test]" "jupyterlab-widgets<3"  # the front end of ipywidgets 7
 	PATH="$(LOWEST)/bin:$$PATH" "$(LOWEST)/bin/pytest" $(TEST_OPTIONS)
 

@@ -9,7 +9,7 @@ dependencies:
   - detectron2=0.6=cpu*
   - setuptools<82  # detectron2 imports pkg_resources
   - timm
-  - transformers>=5
+  - transformers>=5.17
   - numpy
   - pandas
   - pillow
