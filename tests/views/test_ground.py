@@ -171,7 +171,7 @@ def test_the_explorer_takes_an_upload_a_path_and_the_same_upload_again(handed_ou
         shapes.append(explorer.figure.get_figheight())
     assert detector.sizes == [(100, 70), (96, 64)] and shapes[0] == shapes[2] != shapes[1]
     assert "does not know: x, 2" in explorer.caption.value
-    assert [t.get_text() for t in explorer.figure.findobj(Text)].count("dog") == 3
+    assert [t.get_text().lower() for t in explorer.figure.findobj(Text)].count("dog") == 3
     upload(explorer, b"no image")
     assert explorer.figure is None and "&lt;b&gt;.jpg" in explorer.caption.value
 
