@@ -12,6 +12,10 @@ from crec_lab.course.handout import solutions
 WIDGET = "application/vnd.jupyter.widget-view+json"
 
 
+def solution(name):
+    return next(path for path in solutions() if path.stem.endswith(name))
+
+
 def execute(notebook):
     """In an empty folder, where no real data is found. Only what GitHub can show is kept."""
     with TemporaryDirectory() as folder:
@@ -20,16 +24,16 @@ def execute(notebook):
     notebook.metadata.pop("widgets", None)
     for cell in notebook.cells:
         if cell.cell_type == "code":
-            cell.outputs = [output for output in cell.outputs if not is_progress(output)]
+            cell.outputs = [output for output in cell.outputs if not is_widget(output)]
             for output in cell.outputs:
-                (data := output.get("data", {})).pop(WIDGET, None)
-                if "image/png" in data:
+                if "image/png" in (data := output.get("data", {})):
                     data.pop("text/html", None)  # the same picture again
     return notebook
 
 
-def is_progress(output):
-    return output.output_type == "display_data" and WIDGET in output.data
+def is_widget(output):
+    data = output.get("data", {})
+    return WIDGET in data or data == {"text/plain": ""}
 
 
 def printed(notebook):

@@ -5,8 +5,7 @@ import json
 from collections import defaultdict
 from typing import Any
 
-from tqdm.auto import tqdm
-
+from crec_lab._support.bars import Bar
 from crec_lab._support.errors import InputError
 from crec_lab._support.files import cache_folder, lock, user_path, write_whole
 from crec_lab._support.limits import CANDIDATES_PER_IMAGE
@@ -104,7 +103,7 @@ def _detect(
         [folder] = earlier
     found = []
     with lock(folder):
-        for position in tqdm(images, "Detecting", leave=False, disable=None):
+        for position in Bar(images, "Detecting", leave=False, disable=None):
             image, file = dataset.images[position], folder / f"{position}.json"
             if not file.exists():  # a file for each image, so that a kill loses one at most
                 records = [

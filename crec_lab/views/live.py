@@ -3,8 +3,7 @@
 import time
 from typing import Any
 
-from IPython.display import display
-
+from crec_lab._support.bars import show_for_now
 from crec_lab.runs.job import Job
 from crec_lab.views.screen import Screen
 from crec_lab.views.style import Picture, look_of, styled
@@ -19,7 +18,7 @@ class LiveCurve:
         self.jobs, self.drawn_at = jobs, 0.0
         self.screen = Screen()
         self.redraw([[] for _ in jobs])
-        display(self.screen)
+        self.erase = show_for_now(self.screen)
 
     def redraw(self, histories: list[History]) -> None:
         if time.monotonic() - self.drawn_at >= SECONDS_BETWEEN_DRAWINGS:
@@ -28,6 +27,7 @@ class LiveCurve:
 
     def close(self) -> None:
         self.screen.close()
+        self.erase()
 
 
 @styled

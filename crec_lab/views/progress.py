@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
-from tqdm.auto import tqdm
-
+from crec_lab._support.bars import Bar
 from crec_lab.runs.job import Job
 from crec_lab.runs.journal import PROGRESS_FILE
 
@@ -26,7 +25,7 @@ class Progress:
         self.reports: list[dict[str, Any]] = [{"share": 0, "history": []} for _ in jobs]
         title = f"Training {jobs[0].name if len(jobs) == 1 else f'{len(jobs)} runs'}"
         shape = "{l_bar}{bar}| {elapsed}<{remaining}"
-        self.bar = tqdm(None, title, len(jobs), False, bar_format=shape, smoothing=0, disable=None)
+        self.bar = Bar(None, title, len(jobs), False, bar_format=shape, smoothing=0, disable=None)
         self.curve = None
         if _in_notebook():
             from crec_lab.views.live import LiveCurve

@@ -1,10 +1,21 @@
 """A widget that shows one figure after another."""
 
+import base64
+
 import ipywidgets as widgets
 from matplotlib.figure import Figure
 
-from crec_lab.views.style import png
+from crec_lab.views.style import as_html, png
 from crec_lab.views.theme import style_for
+
+SAVED = "<p><i>This is a saved picture. Run the notebook to get its controls.</i></p>"
+_OUTPUT = ".jp-OutputArea-child"
+# Where a widget has lost its kernel, its still replaces JupyterLab's error.
+_LOST = f"{_OUTPUT}:not(:has(.widget-box))"
+_STILL_CSS = (
+    f"{_LOST}:has(+{_OUTPUT} .crec-lab-still){{display:none}}"
+    f"{_LOST}+{_OUTPUT} .crec-lab-still{{display:block}}"
+)
 
 
 class Screen(widgets.Box):
@@ -14,8 +25,22 @@ class Screen(widgets.Box):
         super().__init__([self.image, self.css], layout={"align_items": "flex-start"})
         self.add_class(name := f"crec-lab-{self.model_id}")
         self.name = name
+        self.figure: Figure | None = None
 
     def show(self, figure: Figure | None) -> None:
-        self.image.layout.display = None if figure else "none"
+        self.figure, self.image.layout.display = figure, None if figure else "none"
+        css = f"<style>.{self.name}-still{{display:none}}</style>"
         if figure:
-            self.image.value, self.css.value = png(figure), style_for(figure, self.name)[1]
+            self.image.value, css = png(figure), css + style_for(figure, self.name)[1]
+        self.css.value = css
+
+    def still(self, above: str, below: str) -> dict[str, str]:
+        """The figure between two pieces of HTML, as a plain output. The live widget hides it."""
+        bundle, picture = {"text/plain": "<Picture>"}, ""
+        if self.figure:
+            bundle["image/png"] = base64.b64encode(self.image.value).decode()
+            picture = as_html(self.figure, bundle["image/png"])
+        still = (
+            f'<div class="crec-lab-still {self.name}-still">{SAVED}{above}{picture}{below}</div>'
+        )
+        return bundle | {"text/html": f"<style>{_STILL_CSS}</style>{still}"}

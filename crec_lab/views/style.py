@@ -116,6 +116,12 @@ def png(figure: Figure) -> bytes:
     return file.getvalue()
 
 
+def as_html(figure: Figure, encoded_png: str) -> str:
+    name, style = style_for(figure)
+    image = f'<img style="{_FILL}" src="data:image/png;base64,{encoded_png}">'
+    return f'{style}<div class="{name}">{image}</div>'
+
+
 class Picture(Figure):
     """A figure that shows itself in a notebook. pyplot never sees it, so none stays open."""
 
@@ -131,9 +137,8 @@ class Picture(Figure):
         return self.png()
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, Any]:
-        encoded, (name, style) = base64.b64encode(self.png()).decode(), style_for(self)
-        image = f'<img style="{_FILL}" src="data:image/png;base64,{encoded}">'
-        return {"image/png": encoded, "text/html": f'{style}<div class="{name}">{image}</div>'}
+        encoded = base64.b64encode(self.png()).decode()
+        return {"image/png": encoded, "text/html": as_html(self, encoded)}
 
     def margins(self, left: float, right: float, top: float, bottom: float, **gaps: float) -> None:
         """In inches. Automatic layout would double the time that a control takes to answer."""

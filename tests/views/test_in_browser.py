@@ -1,3 +1,6 @@
+import shutil
+
+import nbformat
 import pytest
 from selenium.common.exceptions import StaleElementReferenceException
 from selenium.webdriver.common.by import By
@@ -67,3 +70,30 @@ def test_each_explorer_follows_its_controls_and_training_can_be_interrupted(runs
         box.send_keys(typed, Keys.ENTER)
         until(browser, lambda: typed in grounding.text)
         assert not grounding.find_elements(By.TAG_NAME, "script")
+
+
+def test_a_saved_notebook_reopens_with_its_pictures_and_no_error(runs, tmp_path):
+    cells = [
+        f"import crec_lab\nrun = crec_lab.load_runs({str(runs[2].folder)!r})[0]\n"
+        "benchmark = crec_lab.load_benchmark(**run.data['source'])\n"
+        "crec_lab.run('finetune', benchmark, width=8, epochs=1, reuse=False)",
+        "explorer = crec_lab.explore_grounding([run])\nexplorer",
+        "explorer.controls['expression'].value = 'my own words'\nprint('do' + 'ne')",
+    ]
+
+    def shown(selector):
+        return [e for e in browser.find_elements(By.CSS_SELECTOR, selector) if e.is_displayed()]
+
+    with notebook_in_browser(tmp_path, cells) as browser:
+        until(browser, lambda: "done" in browser.page_source and shown("img.widget-image"))
+        until(browser, lambda: not shown(".crec-lab-still"))
+        command(browser, "docmanager:save")
+        until(browser, lambda: "crec-lab-still" in (tmp_path / "test.ipynb").read_text())
+        shutil.copy(tmp_path / "test.ipynb", tmp_path / "reopened.ipynb")  # with another kernel
+        command(browser, "docmanager:open", path="reopened.ipynb")
+        until(browser, lambda: "model not found" in browser.page_source)
+        [picture] = until(browser, lambda: shown(".crec-lab-still img"))
+        page = shown(".jp-NotebookPanel")[0].text
+        assert picture.get_property("naturalWidth") and "my own words" in page
+        assert "Error displaying" not in page and "Loading widget" not in page
+    assert "widgets" not in nbformat.read(tmp_path / "reopened.ipynb", 4).metadata

@@ -1,11 +1,11 @@
 """What all explorers share: controls above a picture that follows them."""
 
-import base64
 import html
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import ipywidgets as widgets
+from IPython.display import display
 from matplotlib.figure import Figure
 
 from crec_lab._support.errors import InputError
@@ -28,6 +28,7 @@ class Explorer(widgets.VBox):
         self.screen, self.caption, self.table = Screen(), widgets.HTML(), widgets.HTML()
         self.image = self.screen.image
         self._draw, self._drawing = draw, False
+        self._stills: list[Any] = []  # the outputs that hold them
         indirect = widgets.Play | widgets.FileUpload  # these act through another control
         self._inputs = {n: c for n, c in self.controls.items() if not isinstance(c, indirect)}
         for control in self._inputs.values():
@@ -69,15 +70,20 @@ class Explorer(widgets.VBox):
         self.caption.value = f'<div style="line-height:1.4">{html.escape(view.caption)}</div>'
         self.screen.show(view.figure)
         self.table.value = _as_html(view.table) if view.table else ""
+        for output in filter(None, self._stills):
+            output.update(self._still(), raw=True)
 
-    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, Any]:
-        """Where widgets do not run, as on GitHub, a reader sees the picture."""
-        bundle = super()._repr_mimebundle_(**kwargs) | {"text/plain": "<Explorer>"}
-        if self.figure:
-            bundle["image/png"] = base64.b64encode(self.image.value).decode()
-        return bundle
+    def _ipython_display_(self, **_: Any) -> None:
+        """The widget, and then its still, which is all that a saved notebook or GitHub can show."""
+        view = {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
+        display({"text/plain": "<Explorer>", WIDGET_VIEW: view}, raw=True)
+        self._stills.append(display(self._still(), raw=True, display_id=True))
+
+    def _still(self) -> dict[str, str]:
+        return self.screen.still(self.caption.value, self.table.value)
 
 
+WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 _ROW = {"flex_flow": "row wrap", "grid_gap": "2px 12px"}
 
 
