@@ -16,6 +16,7 @@ from crec_lab._support.errors import FileError, InputError
 from crec_lab._support.limits import WINDOWS_PATH_CHARACTERS, require_small_file
 
 PathLike = str | os.PathLike[str]
+PREPARED_RECORD = "prepared.json"
 MARKER = ".crec-lab"  # in each folder that the lab made. Windows does not keep lock files.
 
 
@@ -30,6 +31,25 @@ def user_path(given: object) -> Path:
 
 def cache_folder() -> Path:
     return user_path(os.environ.get("CREC_LAB_CACHE") or user_cache_path("crec-lab"))
+
+
+def prepared_folder() -> Path | None:
+    """What an instructor made with `crec-lab prepare`. It is only ever read."""
+    if not (named := os.environ.get("CREC_LAB_PREPARED")):
+        return None
+    if not os.access(record := user_path(named) / PREPARED_RECORD, os.R_OK):
+        raise InputError(
+            f"CREC_LAB_PREPARED names {named}, but no folder from `crec-lab prepare` can be read "
+            "there. Plug in its drive, correct the path, or unset the variable."
+        )
+    read_record(record, 1)
+    return record.parent.absolute()
+
+
+def prepared(name: PathLike) -> Path | None:
+    """That file or folder of the prepared folder, if both exist."""
+    folder = prepared_folder()
+    return folder / name if folder and (folder / name).exists() else None
 
 
 def bundled(name: str) -> Path:

@@ -60,6 +60,7 @@ def make_parser() -> Parser:
     report.add_argument("--out", metavar="DIR", help="default: DIR/report")
     _ground_options(add(commands.ground))
     add(commands.handout).add_argument("folder", metavar="DIR", help="where the copies go")
+    _prepare_options(add(commands.prepare))
     add(commands.diagrams).add_argument("folder", metavar="DIR", help="where the files go")
     _grade_options(add(commands.grade))
     add(commands.doctor).add_argument(
@@ -135,6 +136,13 @@ def _ground_options(parser: Parser) -> None:
     add(
         "--data", metavar="PATH", help="the annotations, for a run of format 1 whose data has moved"
     )
+
+
+def _prepare_options(parser: Parser) -> None:
+    add = parser.add_argument
+    add("folder", metavar="DIR", help="a new folder, or one that this command filled")
+    add("--data", metavar="ZIP", help="refcoco.zip, for notebook 9")
+    add("--detector", action="store_true", help="also copy the detector there (167 MB)")
 
 
 def _grade_options(parser: Parser) -> None:

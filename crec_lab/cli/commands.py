@@ -146,6 +146,15 @@ def handout(folder: str) -> None:
     print(f"Wrote {len(written)} notebooks to {folder}, and kept {len(kept)} that were there.")
 
 
+def prepare(folder: str, data: str | None = None, detector: bool = False) -> None:
+    """Make the course's data and runs once, in a folder that a whole class can read."""
+    from crec_lab.course.prepare import prepare_folder
+
+    home = user_path(folder).resolve()
+    prepare_folder(home, None if data is None else user_path(data), detector)
+    print(f"Ready. Students use it by setting CREC_LAB_PREPARED={home}")
+
+
 def diagrams(folder: str) -> None:
     """Write the course's diagrams as PNG and PDF files, for slides."""
     from crec_lab.course.diagrams import DIAGRAMS, diagram

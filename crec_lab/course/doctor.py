@@ -53,15 +53,16 @@ def memory() -> str:
 
 
 def cache() -> str:
-    from crec_lab._support.files import cache_folder
+    from crec_lab._support.files import cache_folder, prepared_folder
 
     if platform.system() == "Windows" and len(str(cache_folder())) > LONGEST_CACHE_PATH:
         raise Fault(f"{cache_folder()} is too long for Windows", "Set a shorter CREC_LAB_CACHE")
     cache_folder().mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=cache_folder()) as folder:
-        if (free := shutil.disk_usage(folder).free) < BYTES_NEEDED:
+    with TemporaryDirectory(dir=cache_folder()) as trial:
+        if (free := shutil.disk_usage(trial).free) < BYTES_NEEDED:
             raise OSError(f"only {free / 1e9:.1f} GB is free in {cache_folder()}")
-    return f"{free / 1e9:.0f} GB free in {cache_folder()}"
+    also = f"; prepared runs in {folder}" if (folder := prepared_folder()) else ""
+    return f"{free / 1e9:.0f} GB free in {cache_folder()}{also}"
 
 
 def training() -> str:

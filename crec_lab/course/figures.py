@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from crec_lab._support.errors import require_choice
-from crec_lab._support.files import bundled
+from crec_lab._support.files import bundled, prepared
 from crec_lab.data.dataset import SPLITS, Dataset
 from crec_lab.data.tasks import count_tasks
 from crec_lab.experiments.reports.contents import summarize_seeds
@@ -23,10 +23,10 @@ SHOWN = (
 
 
 def real_data() -> Path | None:
-    """The path in CREC_LAB_DATA, or else a folder `data` here or one level up with RefCOCO."""
+    """The path in CREC_LAB_DATA, or a folder `data` with RefCOCO: here, one up, or prepared."""
     if named := os.environ.get("CREC_LAB_DATA"):
         return Path(named)
-    for folder in (Path("data"), Path("../data")):
+    for folder in filter(None, (Path("data"), Path("../data"), prepared("data"))):
         if (folder / "refcoco.zip").is_file() or (folder / "refcoco/instances.json").is_file():
             return folder
     print(

@@ -6,6 +6,7 @@ from functools import lru_cache
 import PIL.Image
 import torch
 
+from crec_lab._support.files import prepared
 from crec_lab.features.hub import pretrained
 from crec_lab.features.resnet import resize, weights_hash
 
@@ -17,7 +18,7 @@ Found = tuple[str, list[float], float]  # a category's name, a box and a confide
 
 
 def default_detector() -> str:
-    return os.environ.get("CREC_LAB_DETECTOR") or DETR
+    return os.environ.get("CREC_LAB_DETECTOR") or str(prepared("detector") or DETR)
 
 
 class HubDetector:

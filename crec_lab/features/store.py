@@ -14,10 +14,17 @@ from typing import Any
 import numpy as np
 import PIL.Image
 from numpy.lib.format import open_memmap
-from tqdm.auto import tqdm
 
+from crec_lab._support.bars import Bar
 from crec_lab._support.errors import InputError
-from crec_lab._support.files import cache_folder, damaged, make_once, read_record, write_record
+from crec_lab._support.files import (
+    cache_folder,
+    damaged,
+    make_once,
+    prepared,
+    read_record,
+    write_record,
+)
 from crec_lab.data.boxes import Boxes
 from crec_lab.data.dataset import Dataset
 from crec_lab.data.photos import (
@@ -52,7 +59,10 @@ def stored_features(dataset: Dataset, boxes: Boxes, source: str, extractor: Extr
         if len(stores) != 1:  # without the images, there is no telling which store is theirs
             raise
         return open_store(*stores)
-    folder = cache_folder() / "features" / f"{key}-{identity['photos'][:8]}"
+    entry = Path("features", f"{key}-{identity['photos'][:8]}")
+    if (ready := prepared(entry / "manifest.json")) and _images_done(ready.parent) == len(images):
+        return open_store(ready.parent)
+    folder = cache_folder() / entry
     for store, record in stores.items():
         if (
             "photos" not in record
@@ -66,17 +76,12 @@ def stored_features(dataset: Dataset, boxes: Boxes, source: str, extractor: Extr
             folder = store
     manifest = folder / "manifest.json"
 
-    def is_done() -> bool:
-        return manifest.exists() and read_record(manifest, FORMAT_VERSION)["images_done"] == len(
-            images
-        )
-
     def extract() -> None:
         if not manifest.exists():
             _create(folder, identity, _shapes(dataset, boxes, extractor), len(images))
         _extract(folder, read_record(manifest, FORMAT_VERSION), dataset, boxes, images, extractor)
 
-    make_once(folder, is_done, extract)
+    make_once(folder, lambda: manifest.exists() and _images_done(folder) == len(images), extract)
     return open_store(folder)
 
 
@@ -90,11 +95,15 @@ def open_store(folder: Path) -> Features:
 def extract_to_memory(dataset: Dataset, boxes: Boxes, extractor: Extractor) -> Features:
     shapes = _shapes(dataset, boxes, extractor).values()
     arrays = Features(*(np.zeros(shape, np.float16) for shape in shapes))
-    for image in tqdm(np.unique(boxes.image).tolist(), "Extracting", leave=False, disable=None):
+    for image in Bar(np.unique(boxes.image).tolist(), "Extracting", leave=False, disable=None):
         rows = boxes.of_image(image)
         found = _of_image(dataset, boxes, image, extractor)
         arrays.low[rows], arrays.high[rows], arrays.pooled[rows], arrays.whole_image[image] = found
     return arrays
+
+
+def _images_done(folder: Path) -> int:
+    return read_record(folder / "manifest.json", FORMAT_VERSION)["images_done"]
 
 
 def _stores(key: str) -> dict[Path, dict[str, Any]]:
@@ -106,7 +115,7 @@ def _stores(key: str) -> dict[Path, dict[str, Any]]:
 def _fits(store: Path, dataset: Dataset, boxes: Boxes, extractor: Extractor) -> bool:
     """For a store that does not name its images: extracts a sample again, and any newer image."""
     manifest, stored = store / "manifest.json", _map(store)
-    done = np.unique(boxes.image)[: read_record(manifest, FORMAT_VERSION)["images_done"]].tolist()
+    done = np.unique(boxes.image)[: _images_done(store)].tolist()
     made = manifest.stat().st_mtime
     newer = [at for at in done if find_photo(dataset, dataset.images[at]).stat().st_mtime > made]
     for image in {*done[:: len(done) // SPOT_CHECKS + 1], *newer, *turned_images(dataset, done)}:
@@ -169,7 +178,7 @@ def _extract(
     with ExitStack() as stack:
         # Plain writes keep memory flat, and a full disk raises where a memory map would crash.
         files = {name: stack.enter_context((folder / f"{name}.npy").open("r+b")) for name in arrays}
-        bar = tqdm(images[done:], "Extracting", len(images), False, initial=done, disable=None)
+        bar = Bar(images[done:], "Extracting", len(images), False, initial=done, disable=None)
         for count, image in enumerate(stack.enter_context(bar), start=done + 1):
             regions = boxes.of_image(image)
             for name, rows in _of_image(dataset, boxes, image, extractor)._asdict().items():
@@ -215,4 +224,4 @@ def _map(folder: Path) -> Features:
 
 
 def _human(size: float) -> str:
-    return tqdm.format_sizeof(size, "B")
+    return Bar.format_sizeof(size, "B")

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from crec_lab._support.digests import digest
-from crec_lab._support.files import file_hash, make_once, user_path
+from crec_lab._support.files import cache_folder, file_hash, make_once, prepared, user_path
 from crec_lab._support.fingerprints import Fingerprint
 from crec_lab._support.seeds import isolated, reseed
 from crec_lab._support.user_code import reference_to
@@ -78,6 +78,10 @@ class Job:
     def folder(self) -> Path:
         """A run that is trained again goes beside the earlier ones: name-2, name-3 and so on."""
         first = self.first_folder
+        may_reuse = self.reuse or (self.reuse is None and not self.doubts)
+        is_new = self.root == cache_folder() / "runs" and not (first / RECORD).exists()
+        if may_reuse and is_new and (ready := prepared(Path("runs", first.name, RECORD))):
+            return ready.parent
         numbers = [other.name.rpartition("-")[2] for other in self.root.glob(f"{first.name}-*")]
         latest = max([first.exists(), *(int(n) for n in numbers if n.isdecimal())])
         number = latest + (bool(self.doubts) if self.reuse is None else not self.reuse)
@@ -115,8 +119,9 @@ class Job:
 
     def result(self) -> Run:
         self.finish()
-        with suppress(OSError):  # of several versions, the one last asked for keeps the name
-            (self.folder / RECORD).touch()
+        if self.folder.parent == self.root:
+            with suppress(OSError):  # of several versions, the one last asked for keeps the name
+                (self.folder / RECORD).touch()
         return read_run(self.folder)
 
     def _train_and_save(self) -> None:

@@ -5,9 +5,8 @@ import random
 from pathlib import Path
 from typing import Any
 
-from tqdm.auto import tqdm
-
-from crec_lab._support.files import cache_folder, make_once
+from crec_lab._support.bars import Bar
+from crec_lab._support.files import cache_folder, make_once, prepared
 from crec_lab.data.refer import save_refer
 from crec_lab.data.scenes.expressions import describe
 from crec_lab.data.scenes.icons import CATEGORIES
@@ -19,7 +18,10 @@ SCENES_PER_SPLIT = {"train": 1500, "val": 250, "test": 350}
 def built_in_scenes() -> Path:
     """The folder of the default scenes, which are generated on first use."""
     recipe = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
-    folder = cache_folder() / "scenes" / hashlib.sha256(recipe).hexdigest()[:12]
+    entry = Path("scenes", hashlib.sha256(recipe).hexdigest()[:12])
+    if ready := prepared(entry / "scenes" / "instances.json"):
+        return ready.parent
+    folder = cache_folder() / entry
     is_done = (folder / "scenes" / "instances.json").exists
     make_once(folder, is_done, lambda: generate_scenes(folder / "scenes", 0, SCENES_PER_SPLIT))
     return folder / "scenes"
@@ -34,7 +36,7 @@ def generate_scenes(folder: Path, seed: int, scenes_per_split: dict[str, int]) -
     refs: list[dict[str, Any]] = []
     sentences = 0
     splits = [split for split, count in scenes_per_split.items() for _ in range(count)]
-    for id, split in enumerate(tqdm(splits, "Drawing scenes", leave=False, disable=None), start=1):
+    for id, split in enumerate(Bar(splits, "Drawing scenes", leave=False, disable=None), start=1):
         things = lay_out(rng)
         file_name = f"scene_{id:05}.jpg"
         draw(things, rng).save(folder / "images" / file_name, quality=90)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from crec_lab._support.files import cache_folder
+from crec_lab._support.files import cache_folder, prepared
 from crec_lab.benchmark import Benchmark
 from crec_lab.data.dataset import SPLITS, Dataset
 from crec_lab.data.streams import as_worded_in
@@ -78,7 +78,8 @@ def explore_tasks(source: Benchmark | Dataset, tasks: Grouping = None) -> Explor
 def _arguments(source: Benchmark | Dataset) -> list[str]:
     """Those of load_benchmark that differ from their defaults. A dataset does not record them."""
     if isinstance(source, Dataset):
-        return [] if source.folder.is_relative_to(cache_folder() / "scenes") else ["YOUR_DATA"]
+        homes = filter(None, (cache_folder() / "scenes", prepared("scenes")))
+        return [] if any(map(source.folder.is_relative_to, homes)) else ["YOUR_DATA"]
     usual = choose_options("laptop", bool(source.source["data"]), {}).as_source()
     usual |= {"min_word_count": 6, "tasks": source.source["tasks"]}
     return [

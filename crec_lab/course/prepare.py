@@ -1,0 +1,58 @@
+"""Fills one folder with the data and the runs that each student would otherwise make."""
+
+import logging
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+from subprocess import DEVNULL
+from tempfile import TemporaryDirectory
+
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError
+
+from crec_lab._support.errors import InputError
+from crec_lab._support.files import PREPARED_RECORD, lock, write_record
+from crec_lab._support.version import __version__
+from crec_lab.course.handout import handout_of, solutions
+from crec_lab.data.sources import load_dataset
+from crec_lab.features.detr import default_detector
+from crec_lab.features.hub import pretrained
+
+log = logging.getLogger(__name__)
+
+
+def prepare_folder(folder: Path, data: Path | None, with_detector: bool) -> None:
+    """Runs the unsolved handouts with the folder as their cache, so no solution ends up in it."""
+    if folder.is_dir() and any(folder.iterdir()) and not (folder / PREPARED_RECORD).exists():
+        raise InputError(f"{folder} holds other files, which all could then read. Give a new one.")
+    if data and not (data.is_file() and load_dataset(data).name == "refcoco"):
+        raise InputError(f"{data} is not RefCOCO's zip. `crec-lab fetch refcoco` gets that.")
+    with lock(folder):
+        write_record(folder / PREPARED_RECORD, {"crec_lab": __version__}, 1)
+        if data:
+            (folder / "data").mkdir(exist_ok=True)
+            shutil.copyfile(data, partial := folder / "data" / ".refcoco.partial")
+            partial.replace(folder / "data" / "refcoco.zip")
+        if with_detector:
+            for part in pretrained("AutoModelForObjectDetection", default_detector()):
+                part.save_pretrained(folder / "detector")
+        for solution in solutions():
+            log.info("Running %s.", solution.name)
+            _run_handout(solution, folder)
+    for path in (folder, *folder.rglob("*")):
+        with suppress(OSError):  # a memory stick has no permissions
+            path.chmod(0o755 if path.is_dir() else 0o644)
+
+
+def _run_handout(solution: Path, folder: Path) -> None:
+    places = {"CREC_LAB_CACHE": str(folder), "CREC_LAB_PREPARED": str(folder), "CREC_LAB_DATA": ""}
+    client = NotebookClient(handout_of(solution))
+    with TemporaryDirectory() as scratch:
+        try:
+            client.execute(cwd=scratch, env=os.environ | places, stderr=DEVNULL)
+        except CellExecutionError as error:
+            raise InputError(
+                f"{solution.name} stopped with {error.ename}: {error.evalue}. Try "
+                "`crec-lab doctor`. The same command carries on from here."
+            ) from error
