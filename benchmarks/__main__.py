@@ -28,7 +28,7 @@ parser.add_argument("--only", choices=PARTS, nargs="+", default=PARTS)
 parser.add_argument(
     "--runs", help="a folder of runs for the explorers to reuse (default: the cache)"
 )
-parser.add_argument("--notebooks", type=int, nargs="+", default=range(1, 11), metavar="N")
+parser.add_argument("--notebooks", nargs="+", default=[], metavar="N", help="such as 1 8b")
 options = parser.parse_args()
 
 benchmark = crec_lab.load_benchmark(options.data)

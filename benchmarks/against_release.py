@@ -5,6 +5,8 @@ import statistics
 import subprocess
 import sys
 import tarfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -15,13 +17,20 @@ ROOT, RELEASE, ROUNDS = Path(__file__).parents[1], "950b083", 3
 RECIPE = "epochs=4 width=32 learning_rate=0.006 importance_samples=300 capacity=120 replay_size=40"
 
 
-def against_release(data: str | None) -> None:
+@contextmanager
+def release_code() -> Iterator[str]:
+    """A folder with the released library."""
     archive = subprocess.check_output(["git", "archive", RELEASE, "crec_lab"], cwd=ROOT)
     with TemporaryDirectory() as folder, tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall(folder, filter="data")
         subprocess.run(
             [sys.executable, "-m", "compileall", "-q", folder, ROOT / "crec_lab"], check=True
         )
+        yield folder
+
+
+def against_release(data: str | None) -> None:
+    with release_code() as folder:
         scenes = ["compare", "--methods", "joint,finetune,mas,ewc,gdumb,dmm"]
         pinned = _pinned(scenes, "batch_size=80 memory_epochs=50")
         _contest(

@@ -19,12 +19,12 @@ from crec_lab._support import files, memory
 from crec_lab.batching.batch import Pairs
 from crec_lab.config import Settings
 from crec_lab.course import doctor
-from crec_lab.course.handout import solutions
 from crec_lab.experiments import pool
 from crec_lab.experiments.sweeps import slurm
 from crec_lab.features import store
 from crec_lab.models.fast import layers
 from crec_lab.runs import cache
+from tests.notebooks import solution
 from tests.support import QUICK
 
 
@@ -170,7 +170,7 @@ def test_doctor_refuses_a_library_below_its_lowest_version(monkeypatch):
 
 
 def test_a_notebook_from_colab_is_marked_on_a_console_without_unicode(tmp_path):
-    notebook = nbformat.read(solutions()[8], 4)
+    notebook = nbformat.read(solution("refcoco"), 4)
     for cell in notebook.cells:
         cell.metadata.id = cell.pop("id")
         if cell.metadata.id == "written":

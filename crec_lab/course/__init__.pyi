@@ -3,6 +3,8 @@ from .checking import passes as passes
 from .checking import use as use
 from .diagrams import diagram as diagram
 from .diagrams.landscape import explore_penalty as explore_penalty
+from .diagrams.mattnet import plot_mattnet as plot_mattnet
+from .diagrams.opening import sample_photograph as sample_photograph
 from .exercises.own_method import review as review
 from .figures import measured as measured
 from .figures import plot_measured as plot_measured
@@ -13,3 +15,5 @@ from .inside import assessment as assessment
 from .inside import by_module as by_module
 from .inside import gradients as gradients
 from .inside import source as source
+from .word_pictures import plot_looks as plot_looks
+from .word_pictures import words_and_looks as words_and_looks

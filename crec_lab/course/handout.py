@@ -14,7 +14,7 @@ STUBS = {"code": r"\1# YOUR CODE HERE\n\1raise NotImplementedError", "markdown":
 
 
 def solutions() -> list[Path]:
-    return sorted(bundled("notebooks").glob("[0-9][0-9]_*.ipynb"))
+    return sorted(bundled("notebooks").glob("[0-9][0-9]*_*.ipynb"))
 
 
 def handout_of(solution: Path) -> NotebookNode:

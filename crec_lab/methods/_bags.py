@@ -5,17 +5,16 @@ from torch import Tensor
 
 from crec_lab.batching.batch import Batch
 from crec_lab.data.vocabulary import PAD
-from crec_lab.models.backbone import Backbone
 
 FIRST_WORDS = 3  # the noun is mostly among them, and a neighbour's noun is not
 MOST_VALUES = 1024  # of a look; C has the square of this
 
 
-def bag_of_words(batch: Batch, model: Backbone) -> Tensor:
+def bag_of_words(tokens: Tensor, words: int) -> Tensor:
     """x: the counts of all words, the counts of the first words, and a constant 1."""
-    words, present = model.shapes.words, (batch.tokens != PAD).float()
-    x = present.new_zeros(len(present), 2 * words + 1).scatter_add_(1, batch.tokens, present)
-    x.scatter_add_(1, words + batch.tokens[:, :FIRST_WORDS], present[:, :FIRST_WORDS])
+    present = (tokens != PAD).float()
+    x = present.new_zeros(len(present), 2 * words + 1).scatter_add_(1, tokens, present)
+    x.scatter_add_(1, words + tokens[:, :FIRST_WORDS], present[:, :FIRST_WORDS])
     x[:, -1] = 1
     return x
 
@@ -26,6 +25,6 @@ def looks(batch: Batch) -> Tensor:
     return cells.flatten(1) if cells[0].numel() <= MOST_VALUES else cells.mean(dim=1)
 
 
-def empty_sums(batch: Batch, model: Backbone) -> list[Tensor]:
-    x, y = bag_of_words(batch, model)[0], looks(batch)[0]
+def empty_sums(batch: Batch, words: int) -> list[Tensor]:
+    x, y = bag_of_words(batch.tokens, words)[0], looks(batch)[0]
     return [x.new_zeros(len(left), len(right)) for left, right in ((x, x), (x, y), (y, y))]

@@ -35,33 +35,39 @@ class Lexicon(StepBack):
         model.register_forward_hook(lambda _, inputs, output: self.rescore(output, *inputs))
 
     def begin_task(self, task: Task) -> Task:
-        sums = self.sums or empty_sums(self.load(task.ids[:1]), self.model)
+        words, device = self.model.shapes.words, self.model.settings.device
+        sums = self.sums or empty_sums(self.load(task.ids[:1]), words)
         a, b, c = (total.cpu().to_dense() for total in sums)  # not every GPU has doubles
         for batch in map(Batch.positives, self.batches(task.ids)):
-            x, y = bag_of_words(batch, self.model).cpu(), looks(batch).cpu()
-            for total, left, right in ((a, x.T.to_sparse(), x), (b, x.T, y), (c, y.T, y)):
-                total.addmm_(left, right)
+            x, y = bag_of_words(batch.tokens, words).cpu(), looks(batch).cpu()
+            a, b = self.add(a, b, x, y)
+            c.addmm_(y.T, y)
         self.sums = [a.to_sparse(), b, c]  # most pairs of words never meet
-        solved = (part.to(self.model.settings.device) for part in solve(a, b, c, self.ridge))
-        self.meanings, self.mean, self.whitening = solved
+        solved = whitened(self.regress(a.double(), b.double()), a, b, c)
+        self.meanings, self.mean, self.whitening = (part.to(device) for part in solved)
         return super().begin_task(task)
+
+    def add(self, a: Tensor, b: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        return a.addmm_(x.T.to_sparse(), x), b.addmm_(x.T, y)
+
+    def regress(self, a: Tensor, b: Tensor) -> Tensor:
+        """W = (A + ρI)⁻¹B"""
+        return torch.linalg.solve(a + self.ridge * torch.eye(len(a)), b)
 
     def rescore(self, output: Output, batch: Batch) -> Output:
         if not self.sums:
             return output
-        said = F.normalize(bag_of_words(batch, self.model) @ self.meanings)
+        said = F.normalize(bag_of_words(batch.tokens, self.model.shapes.words) @ self.meanings)
         seen = F.normalize((looks(batch) - self.mean) @ self.whitening)
         cosine = (batch.pairs.by_expression(said) * batch.pairs.by_region(seen)).sum(dim=1)
         return output._replace(score=output.score + self.lexicon_weight * cosine)
 
 
-def solve(a: Tensor, b: Tensor, c: Tensor, ridge: float) -> tuple[Tensor, Tensor, Tensor]:
-    """W = (A + ρI)⁻¹B, centred and whitened; the looks' mean; and the matrix that whitens them."""
-    a, b, c = a.double(), b.double(), c.double()
-    count = a[-1, -1]  # x ends in a constant 1
-    mean = b[-1] / count
-    variances, axes = torch.linalg.eigh(c / count - mean.outer(mean))
+def whitened(w: Tensor, a: Tensor, b: Tensor, c: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """W, centred and whitened; the looks' mean; and the matrix that whitens them."""
+    count = a[-1, -1].double()  # x ends in a constant 1
+    mean = b[-1].double() / count
+    variances, axes = torch.linalg.eigh(c.double() / count - mean.outer(mean))
     whitening = axes / (variances + 0.1 * variances.mean() + 1e-9).sqrt()
-    meanings = torch.linalg.solve(a + ridge * torch.eye(len(a)), b)
-    meanings[-1] -= mean
-    return (meanings @ whitening).float(), mean.float(), whitening.float()
+    w[-1] -= mean
+    return (w.double() @ whitening).float(), mean.float(), whitening.float()

@@ -164,6 +164,12 @@ OTHER_TYPES = {
         (w * loss)[by].argsort(stable=True)
     ][:count],
     "dmm_loss": dmm_loss_by_mask,
+    "add_examples": lambda a, b, x, y: [
+        (old + torch.einsum("ki,kj->ij", x, rows)).double() for old, rows in ((a, x), (b, y))
+    ],
+    "word_looks": lambda a, b, ridge: torch.Tensor(
+        np.linalg.inv(a.numpy() + ridge * np.eye(len(a))) @ b.numpy()
+    ),
     "MyMethod": Counting,
 }
 
@@ -188,11 +194,26 @@ ALSO_RIGHT = {
     "quotas": quotas,
     "select": lambda loss, weight, count: np.lexsort((-weight, weight * loss))[:count],
     "dmm_loss": dmm_loss,
+    "add_examples": lambda a, b, x, y: (
+        sum(map(torch.outer, x, x), a),
+        sum(map(torch.outer, x, y), b),
+    ),
+    "word_looks": lambda a, b, ridge: (a + torch.diag(torch.full([len(a)], ridge))).inverse() @ b,
     "MyMethod": FirstFew,
 }
 
 # Text of the notebook's solution, what a student might write instead, and a part of the advice.
 SLIPS = {
+    "add_examples": [
+        ("a + x.T @ x\n    new_b = b + ", "x.T @ x\n    new_b = ", "drops the old sums"),
+        ("x.T @ x", "x @ x.T", "one row for each word"),
+        ("new_a = a + x.T @ x", "a += x.T @ x\n    new_a = a", "changes its argument"),
+    ],
+    "word_looks": [
+        ("ridge * identity", "ridge", "diagonal alone"),
+        ("ridge * identity", "identity", "ignores the argument"),
+        ("torch.linalg.solve(steadied, b)", "steadied @ b", "its inverse"),
+    ],
     "iou": [
         (" - both)", ")", "twice"),
         ("max(0, ", "(", "Clip each side"),

@@ -1,10 +1,17 @@
+import json
+import re
+
 import numpy as np
+import PIL.Image
 import pytest
+import torch
+from matplotlib.text import Text
 
 import crec_lab
 from crec_lab import course
 from crec_lab.cli import main
-from crec_lab.course.diagrams import DIAGRAMS, landscape, parts
+from crec_lab.course.diagrams import DIAGRAMS, landscape, opening, parts
+from crec_lab.data.photos import open_photo
 
 
 @pytest.mark.parametrize("strength", [0, 0.1, 1, 100])
@@ -34,3 +41,35 @@ def test_the_diagrams_export_for_slides(tmp_path):
     assert {file.name for file in tmp_path.iterdir()} == {
         f"{n}.{s}" for n in DIAGRAMS for s in ("png", "pdf")
     }
+
+
+def test_the_opening_photograph_is_forgotten_in_every_recorded_run():
+    record = json.loads(opening.RECORD.read_text())
+    assert [picks[0] for picks in record["picks"]["finetune"].values()] == ["person"] * 3
+    assert [picks[-1] for picks in record["picks"]["finetune"].values()] == ["tie"] * 3
+    assert {name for picks in record["picks"]["dmm"].values() for name in picks} == {"person"}
+    labels = [text.get_text() for text in course.diagram("forgetting").findobj(Text)]
+    assert (labels.count("✓ person"), labels.count("✗ tie")) == (9, 1)
+    assert PIL.Image.open(course.sample_photograph()[0]).size == (512, 600)  # as the boxes assume
+
+
+def test_the_numbers_in_the_mattnet_diagram_add_up(runs, benchmark):
+    figure = course.plot_mattnet(runs[0], benchmark.tasks[0].ids["test"][0])
+    text = "\n".join(text.get_text() for text in figure.findobj(Text))
+    scores, weights, total = (
+        np.array(re.findall(rf"{sign} (-?\d\.\d\d)", text), float) for sign in ("s =", "×", "S =")
+    )
+    assert len(scores) == 3 and scores @ weights == pytest.approx(total[0], abs=0.025)
+
+
+def test_a_look_is_drawn_as_the_pixels_that_it_came_from(benchmark):
+    x, y = course.words_and_looks(benchmark, 1)
+    w = torch.zeros(x.shape[1], y.shape[1])
+    w[-1] = y[0]  # the constant's row, so any words give the first example's look
+    example = benchmark.dataset.examples[benchmark.tasks[0].ids["train"][0]]
+    left, top, width, height = benchmark.dataset.objects.xywh[example.region]
+    photo = open_photo(benchmark.dataset, benchmark.dataset.images[example.image])
+    crop = photo.crop((left, top, left + width, top + height))
+    _, colour = (axes.images[0].get_array() for axes in course.plot_looks(w, benchmark, ["a"]).axes)
+    expected = np.asarray(crop.resize((4, 4), PIL.Image.Resampling.BOX)) / 255
+    np.testing.assert_allclose(colour, expected, atol=0.01)

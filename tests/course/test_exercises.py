@@ -13,6 +13,7 @@ from crec_lab.course.handout import handout_of, solutions
 from crec_lab.course.values import agrees
 from crec_lab.runs.state import restore
 from tests.course.answers import ALSO_RIGHT, OTHER_TYPES, SLIPS, Counting
+from tests.notebooks import solution
 from tests.support import QUICK
 
 
@@ -116,3 +117,14 @@ def test_the_exercises_give_the_librarys_importance(model_and_loader, name, of):
     method.model = model
     own = define(name, SOLVED[name])(course.gradients(model, batches, of))
     torch.testing.assert_close(own, method.estimate(batches))
+
+
+@pytest.mark.parametrize("answers", [ALSO_RIGHT, OTHER_TYPES], ids=["also right", "other types"])
+def test_right_answers_give_the_librarys_lexicon(benchmark, answers):
+    [cell] = [c for c in nbformat.read(solution("lexicon"), 4).cells if "class My" in c.source]
+    exec(cell.source.split("\n\n\n")[0], names := answers | {"crec_lab": crec_lab})
+    own, usual = (
+        crec_lab.run(method, benchmark, **QUICK).checkpoint()["method"]["meanings"]
+        for method in (names["MyLexicon"], "lexicon")
+    )
+    torch.testing.assert_close(own @ own.T, usual @ usual.T, atol=0.02, rtol=0.01)

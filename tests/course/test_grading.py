@@ -16,10 +16,11 @@ from nbformat.v4 import new_code_cell, new_markdown_cell
 
 from crec_lab.cli import main
 from crec_lab.course import marking
-from crec_lab.course.handout import handout_of, solutions
+from crec_lab.course.handout import handout_of
 from crec_lab.course.submissions import students
+from tests.notebooks import solution
 
-TASKS, REFCOCO = solutions()[1], solutions()[8]
+TASKS, REFCOCO = solution("tasks"), solution("refcoco")
 
 
 def solved(*added, iou=None, path=TASKS):

@@ -11,7 +11,7 @@ import pytest
 
 from crec_lab.cli import main
 from crec_lab.course.handout import SOLUTION, handout_of, solutions
-from tests.notebooks import execute, printed
+from tests.notebooks import execute, printed, solution
 
 each_notebook = pytest.mark.parametrize("path", solutions(), ids=lambda path: path.stem)
 
@@ -45,18 +45,19 @@ def test_an_unsolved_handout_holds_no_solution_and_runs_to_the_end(path):
 
 def test_the_real_data_notebook_uses_refcoco_when_it_is_there(real_data, monkeypatch):
     monkeypatch.setenv("CREC_LAB_DATA", str(real_data / "annotations"))
-    notebook = handout_of(solutions()[8])
+    notebook = handout_of(solution("refcoco"))
     for cell in notebook.cells:
         cell.source = cell.source.replace("epochs=epochs", "epochs=1")
     outputs = [o for cell in execute(notebook).cells for o in cell.get("outputs", [])]
     text = "\n".join(output.get("data", {}).get("text/plain", "") for output in outputs)
     assert "<refcoco: " in text and re.search(r"person +\d+ +5498 +5273 +60357", text)
+    assert sum("image/png" in o.get("data", {}) and "<Answer" in str(o.data) for o in outputs) == 2
 
 
 def test_handout_keeps_a_students_work(tmp_path, capsys):
     main(["handout", str(folder := tmp_path / "my lab")])
     first, second, *others = sorted(folder.iterdir())
-    assert len(others) == 8
+    assert len(others) == 9
     first.write_text("my work")
     second.unlink()
     main(["handout", str(folder)])
@@ -69,9 +70,14 @@ def test_the_wheel_carries_the_course(tmp_path):
     subprocess.run(build, cwd=Path(__file__).parents[2], check=True)
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path)
     subprocess.run([sys.executable, "-m", "crec_lab", "handout", "lab"], cwd=tmp_path, check=True)
-    assert len(list(tmp_path.glob("lab/*.ipynb"))) == 10
-    for name in ("notebooks/01_tour.ipynb", "grids/paper/table2.toml", "data/paper/results.csv"):
+    assert len(list(tmp_path.glob("lab/*.ipynb"))) == 11
+    for name in (
+        "notebooks/01_tour.ipynb",
+        "grids/paper/table2.toml",
+        "data/paper/results.csv",
+    ):
         assert (tmp_path / "crec_lab/bundled" / name).is_file()
+    subprocess.run([sys.executable, "-m", "crec_lab", "diagrams", "art"], cwd=tmp_path, check=True)
 
 
 def test_doctor_passes_here_and_names_a_mend(monkeypatch, tmp_path, capsys):

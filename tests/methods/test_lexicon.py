@@ -10,7 +10,7 @@ from crec_lab.batching.loader import Loader
 from crec_lab.config import Settings
 from crec_lab.evaluation import predict
 from crec_lab.methods._bags import bag_of_words, looks
-from crec_lab.methods.lexicon import solve
+from crec_lab.methods.lexicon import whitened
 from tests.support import QUICK
 
 
@@ -21,7 +21,7 @@ def run(benchmark):
 
 def test_a_bag_counts_all_words_then_the_first_three_then_one():
     batch = SimpleNamespace(tokens=tensor([[2, 3, 2, 1], [3, 0, 0, 0]]))
-    x = bag_of_words(batch, SimpleNamespace(shapes=SimpleNamespace(words=4)))
+    x = bag_of_words(batch.tokens, 4)
     assert x.tolist() == [[0, 1, 2, 1, 0, 0, 2, 1, 1], [0, 0, 0, 1, 0, 0, 0, 1, 1]]
 
 
@@ -37,7 +37,8 @@ def test_wide_features_are_averaged_over_their_cells():
 def test_the_regression_on_two_examples():
     """One word, said of the look 4 and not of the look 0."""
     x, y = tensor([[1.0, 1], [0, 1]]), tensor([[4.0], [0]])
-    meanings, mean, whitening = solve(x.T @ x, x.T @ y, y.T @ y, ridge=1)
+    a, b, c = (total.double() for total in (x.T @ x, x.T @ y, y.T @ y))
+    meanings, mean, whitening = whitened(crec_lab.Lexicon().regress(a, b), a, b, c)
     # [[2, 1], [1, 3]] W = [4, 4] gives W = [1.6, 0.8]. The mean is 2 and the variance 4.
     assert mean.item() == 2 and abs(whitening.item()) == pytest.approx(4.4**-0.5)
     assert (meanings / whitening).flatten().tolist() == pytest.approx([1.6, 0.8 - 2])
@@ -46,7 +47,8 @@ def test_the_regression_on_two_examples():
 def test_task_after_task_equals_least_squares_on_all_tasks_at_once(benchmark, run):
     ids = [id for task in benchmark.tasks for id in task.ids["train"]]
     batch = Loader(benchmark, Settings()).training_batch(ids).positives()
-    x, y = bag_of_words(batch, run.model()).double().numpy(), looks(batch).double().numpy()
+    x = bag_of_words(batch.tokens, len(benchmark.vocabulary.words)).double().numpy()
+    y = looks(batch).double().numpy()
     prior = run.options["ridge"] ** 0.5 * np.eye(x.shape[1])
     padded = np.vstack([y, np.zeros((len(prior), y.shape[1]))])
     expected = x @ np.linalg.lstsq(np.vstack([x, prior]), padded, rcond=None)[0] - y.mean(axis=0)

@@ -3,13 +3,15 @@
 from collections.abc import Callable
 
 from crec_lab._support.errors import require_choice
-from crec_lab.course.diagrams import landscape, parts, streams
+from crec_lab.course.diagrams import landscape, mattnet, opening, parts, streams
 from crec_lab.views.style import Picture, fixed_style
 
 DIAGRAMS: dict[str, Callable[[], Picture]] = {
+    "problem": opening.problem,
+    "forgetting": opening.forgetting,
     "stream": streams.stream,
     "scenarios": streams.scenarios,
-    "mattnet": parts.mattnet,
+    "mattnet": mattnet.mattnet,
     "metrics": streams.metrics,
     "penalty": landscape.penalty,
     "slots": parts.slots,

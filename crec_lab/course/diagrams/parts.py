@@ -1,32 +1,12 @@
-"""The parts of the model, and of DMM."""
+"""The parts of DMM."""
 
 from itertools import accumulate
 
 from crec_lab.buffer import quotas
 from crec_lab.course.diagrams.board import TASK_COLOURS, Board
-from crec_lab.views.style import MODULE_COLOURS, RIGHT, WRONG, Picture
+from crec_lab.views.style import RIGHT, WRONG, Picture
 
 SCENES = (2195, 1153, 1103, 1248, 1299)  # each task's training examples
-
-
-def mattnet() -> Picture:
-    board = Board("MAttNet: three phrases, three scores, and one weighted sum", 27)
-    rows = {
-        "subject": ("“red dog”", "the object's pixels"),
-        "location": ("“on the left”", "its box, and its peers'"),
-        "relation": ("“above the car”", "the objects around it"),
-    }
-    board.box((8, 15), (14, 9), "“red dog\non the left,\nabove the car”")
-    board.box((75, 15), (16, 9), "score of\nthe object:\nS = Σ w · s")
-    for row, (module, (phrase, sees)) in enumerate(rows.items()):
-        y, colour = 8 + 7 * row, MODULE_COLOURS[module]
-        board.arrow((15, 13 + 2 * row), (21, y))
-        board.box((28, y), (14, 5), f"phrase q\n{phrase}", colour)
-        board.arrow((35, y), (39, y))
-        board.box((50, y), (22, 5), f"{module}: s compares q with\n{sees}", colour)
-        board.arrow((61, y), (67, 13 + 2 * row))
-        board.text((64.5, y + (row - 1) * -0.6 - 1.4 * (row == 1)), "w")
-    return board.figure
 
 
 def slots() -> Picture:

@@ -18,7 +18,7 @@ SHOWN_CANDIDATES = 6
 @fixed_style
 def draw_reply(reply: Reply) -> Picture:
     """The pick, its closest rivals and their scores."""
-    picture = _thumbnail(reply.photograph, 500, 360)
+    picture = thumbnail_of(reply.photograph, 500, 360)
     sheet = Sheet(60 + max(picture.pixels.height, 250))
     _title(sheet, reply, f": {reply.method[:24]}")
     frame, best = sheet.photo(picture, 8, 52), (-reply.scores).argsort(kind="stable")
@@ -52,7 +52,7 @@ def draw_drift(
     """`rows` holds each run's reply at each stage. A single one of `stages` is drawn large."""
     first = rows[0][0]
     photo, stages = (
-        partial(_thumbnail, first.photograph),
+        partial(thumbnail_of, first.photograph),
         stages or range(1, len(runs[0].tasks) + 1),
     )
     picks = {
@@ -82,6 +82,6 @@ def _title(sheet: Sheet, reply: Reply, more: str) -> None:
     sheet.text(8, 27, found + (unknown or ""))
 
 
-def _thumbnail(photograph: Photograph, width: int, height: int) -> Thumbnail:
+def thumbnail_of(photograph: Photograph, width: int, height: int) -> Thumbnail:
     size, scale = fit(photograph.record, width, height)
     return Thumbnail(photograph.small.resize(size, PIL.Image.Resampling.BILINEAR), scale)

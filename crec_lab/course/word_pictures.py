@@ -1,0 +1,59 @@
+"""The words and looks that lexicon relates, and a picture of what it makes of a word."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor
+
+from crec_lab._support.errors import InputError, require_choice, require_integer
+from crec_lab.batching.loader import Loader
+from crec_lab.benchmark import Benchmark
+from crec_lab.config import Settings
+from crec_lab.data.dataset import SPLITS
+from crec_lab.features.pixels import COLOUR_PIXELS, SHAPE_PIXELS
+from crec_lab.methods._bags import bag_of_words, looks
+from crec_lab.views.style import Picture, fixed_style
+
+
+def words_and_looks(benchmark: Benchmark, task: int, split: str = "train") -> tuple[Tensor, Tensor]:
+    """x and y, with a row for each example of the task. Tasks count from 1."""
+    require_integer("task", task, 1, len(benchmark.tasks))
+    require_choice("split", split, SPLITS)
+    batch = Loader(benchmark, Settings(), False).training_batch(
+        benchmark.tasks[task - 1].ids[split]
+    )
+    batch = batch.positives()
+    return bag_of_words(batch.tokens, len(benchmark.vocabulary.words)), looks(batch)
+
+
+@fixed_style
+def plot_looks(w: Tensor, benchmark: Benchmark, expressions: Sequence[str]) -> Picture:
+    """The look xW of each expression, laid out as the pixels that the features came from."""
+    if benchmark.source["features"] != "pixels":
+        raise InputError("Only the features `pixels` can be shown as pictures. Use the scenes.")
+    if isinstance(expressions, str) or not 1 <= len(expressions) <= 8:
+        raise InputError('Give a list of 1 to 8 expressions, such as ["red car", "dog"].')
+    tokens = torch.as_tensor(benchmark.vocabulary.encode(expressions)).long()
+    x, grid = bag_of_words(tokens, len(benchmark.vocabulary.words)), benchmark.source["grid"]
+    cells = (x @ w.float()).view(len(x), grid, grid, -1)
+    figure = Picture(2.7)
+    figure.margins(0.5, 0.1, 0.45, 0.1, hspace=0.1, wspace=0.1)
+    rows = figure.subplots(2, len(x), squeeze=False, subplot_kw={"xticks": [], "yticks": []})
+    for text, look, (above, below) in zip(expressions, cells, rows.T, strict=True):
+        ink, shape = look.split([3 * COLOUR_PIXELS**2, SHAPE_PIXELS**2], dim=2)
+        above.imshow(_joined(shape, SHAPE_PIXELS).numpy(), cmap="gray")
+        below.imshow((1 - _joined(ink, COLOUR_PIXELS)).clamp(0, 1).numpy())
+        above.set_title(f"“{text[:14]}”", size=9.5)
+    rows[0, 0].set_ylabel("shape")
+    rows[1, 0].set_ylabel("colour")
+    for axes in rows.flat:
+        axes.apply_aspect()
+        left, bottom, width, height = axes.get_position().bounds
+        figure.photographs.append((left, 1 - bottom - height, width, height))
+    return figure
+
+
+def _joined(cells: Tensor, side: int) -> Tensor:
+    grid = len(cells)
+    pixels = cells.reshape(grid, grid, side, side, -1).transpose(1, 2)
+    return pixels.reshape(grid * side, grid * side, -1)
