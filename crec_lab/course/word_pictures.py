@@ -47,6 +47,7 @@ def plot_looks(w: Tensor, benchmark: Benchmark, expressions: Sequence[str]) -> P
     rows[0, 0].set_ylabel("shape")
     rows[1, 0].set_ylabel("colour")
     for axes in rows.flat:
+        axes.spines[:].set_visible(False)
         axes.apply_aspect()
         left, bottom, width, height = axes.get_position().bounds
         figure.photographs.append((left, 1 - bottom - height, width, height))

@@ -186,3 +186,9 @@ def short_name(task: str) -> str:
     """ "indoor+appliance+furniture" becomes "indoor etc."; a short name stays."""
     first, *others = task.split("+")
     return f"{first} etc." if others and len(task) > 12 else task
+
+
+def row_label(method: str) -> str:
+    """Fits the margin of a bar chart: a long name's options go on a second line."""
+    lines = method.replace("(", "\n(", 1).splitlines() if len(method) > 14 else [method]
+    return "\n".join(line if len(line) <= 16 else f"{line[:7]}…{line[-8:]}" for line in lines)

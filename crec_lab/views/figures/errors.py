@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from crec_lab._support.errors import InputError
 from crec_lab.runs.names import comparable
 from crec_lab.runs.run import Run
-from crec_lab.views.style import WRONG, Panel, scaled, styled
+from crec_lab.views.style import WRONG, Panel, row_label, scaled, styled
 
 PARTS = {"wrong kind": (WRONG, "white"), "wrong one of the right kind": ("#F0C987", "black")}
 NARROWEST_LABEL = 0.045  # of the axis
@@ -23,7 +23,7 @@ def plot_errors(runs: Run | Iterable[Run], *, ax: Axes | None = None) -> Figure:
     table = pd.DataFrame(map(_errors, runs)).groupby("method", sort=False).mean()
     if table["wrong kind"].isna().all():
         raise InputError("These runs did not record the kind of each error. Train them again.")
-    panel = Panel(ax, 1.75 + 0.36 * len(table), (1.5, 0.3, 0.5, 1.0))
+    panel = Panel(ax, 1.75 + 0.36 * len(table), (1.7, 0.3, 0.5, 1.0))
     axes, rows, left = panel.axes, np.arange(len(table)), np.zeros(len(table))
     widest = max(1, 1.08 * table["all"].max())
     for part, (colour, ink) in PARTS.items():
@@ -37,7 +37,7 @@ def plot_errors(runs: Run | Iterable[Run], *, ax: Axes | None = None) -> Figure:
     )
     for row in np.flatnonzero(table["known"].isna()).tolist():
         axes.text(0, row, " not recorded", va="center")
-    axes.set_yticks(rows, table.index)
+    axes.set_yticks(rows, [*map(row_label, table.index)])
     axes.set(xlim=(0, widest), ylim=(len(rows) - 0.5, -0.7), ylabel="Method")
     axes.set_xlabel("Errors after the last task (% of all expressions)")
     panel.legend(above=True)

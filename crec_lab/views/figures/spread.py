@@ -11,7 +11,7 @@ from crec_lab._support.errors import require_choice
 from crec_lab.metrics import METRICS
 from crec_lab.runs.names import comparable
 from crec_lab.runs.run import Run
-from crec_lab.views.style import Panel, look_of, styled
+from crec_lab.views.style import Panel, look_of, row_label, styled
 
 
 @styled
@@ -22,7 +22,7 @@ def plot_spread(runs: Iterable[Run], metric: str = "LA", *, ax: Axes | None = No
     table = pd.DataFrame({"method": run.method, **run.metrics()} for run in runs)
     table = table.dropna(subset=metric)
     colours = {method: look_of(method, table.method)[0] for method in table.method}
-    panel = Panel(ax, 1.3 + 0.36 * len(colours), (1.5, 0.7, 0.2, 1.0))
+    panel = Panel(ax, 1.3 + 0.36 * len(colours), (1.7, 0.7, 0.2, 1.0))
     axes = panel.axes
     shared = {
         "data": table,
@@ -36,6 +36,7 @@ def plot_spread(runs: Iterable[Run], metric: str = "LA", *, ax: Axes | None = No
     sns.stripplot(**shared, jitter=False, size=7)
     for row, mean in enumerate(table.groupby("method", sort=False)[metric].mean()):
         axes.text(1.01, row, f"{mean:.1f}", va="center", transform=axes.get_yaxis_transform())
+    axes.set_yticks(range(len(colours)), [*map(row_label, colours)])
     axes.set(
         xlabel=f"{metric} (%); bar: the mean, dots: the seeds",
         ylabel="Method",
