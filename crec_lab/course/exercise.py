@@ -2,6 +2,7 @@
 
 import inspect
 import random
+import textwrap
 import traceback
 from collections.abc import Callable, Mapping
 from copy import deepcopy
@@ -17,7 +18,10 @@ from crec_lab.course.values import agrees, leaves, plain, show
 
 Arguments = tuple[Any, ...]
 RANDOM_CASES = 60
-NO_GRADIENT = "No gradient gets through all of it. Avoid .item(), float(), .detach() and NumPy."
+NO_GRADIENT = (
+    "No gradient gets through all of it. "
+    "Avoid .item(), float(), .detach(), NumPy, and torch.tensor around a result."
+)
 CHANGES = "It changes its argument, which the caller still needs. Work on a copy."
 # A part of an error's message, and advice.
 ERRORS = {
@@ -64,7 +68,8 @@ class FunctionExercise:
                 return Verdict("not attempted")
             except Exception as error:
                 hints = [h for part, h in (ERRORS | self.errors).items() if part in repr(error)]
-                raised = " ".join([*hints, f"It raised {error!r}{place_of(error)}"])
+                brief = textwrap.shorten(repr(error), 160)  # torch lists every signature
+                raised = " ".join([*hints, f"It raised {brief}{place_of(error)}"])
                 advice = f"{raised}\n  on {_show_call(answer, case)}"
             if advice:
                 return Verdict("wrong", advice)
@@ -111,6 +116,8 @@ class FunctionExercise:
             return "That is a tuple around the answer, as np.where gives. Take its [0]."
         if show(got) == "nan":
             return "nan is usually the mean of an empty slice, such as [:0] or [:-0]."
+        if show(got) in ("inf", "-inf"):
+            return "That is a division by zero. The formulas count from 1, and your code from 0."
         if torch.is_tensor(expected) and not torch.is_tensor(got):
             return "It should return a tensor."
         if isinstance(expected, Mapping) != isinstance(got, Mapping) or inspect.isgenerator(got):

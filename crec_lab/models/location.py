@@ -17,7 +17,10 @@ class Location(nn.Module):
         self.match = Match(width, width)
 
     def forward(self, regions: Regions, phrase: Tensor) -> ModuleScore:
-        """s = Match(W [NS(l); NS(δl)], q), from the box l and the offsets δl of its peers."""
+        """s = Match(W [NS(l); NS(δl)], q), where NS normalises and scales.
+
+        l is the box, and δl the offsets to its peers: the five nearest of its own category.
+        """
         box = self.box_norm(regions.location)
         offsets = self.offset_norm(regions.peer_offsets.flatten(1))
         score = self.match(self.encode(torch.cat([box, offsets], dim=1)), phrase)

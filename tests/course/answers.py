@@ -224,10 +224,12 @@ SLIPS = {
     "split_by_task": [
         ("in group]", "== group[0]]", "first supercategory"),
         ("enumerate(supercategories)", "enumerate(supercategories, 1)", "from 0"),
+        ("[id for", "[supercategories.index(name) for", "enumerate"),
     ],
     "location_features": [
         (" - 1)", ")", "last pixel"),
         ("dim=1", "dim=0", "dim=1"),
+        ("(width * height)", "width * height", "brackets"),
         ("boxes, width, height", "boxes, height, width", "swapped"),
     ],
     "ranking_loss": [
@@ -244,6 +246,7 @@ SLIPS = {
     "average_accuracy": [
         ("a[i, : i + 1]", "a[i]", "not learned yet"),
         ("np.mean(steps)", "steps[-1]", "GEM"),
+        ("np.mean(steps)", "steps", "their mean"),
         ("a[i, : i + 1]", "a[: i + 1, i]", "swapped"),
     ],
     "forward_transfer": [
@@ -255,11 +258,13 @@ SLIPS = {
         ("a - np.diagonal(a)", "np.diagonal(a) - a", "sign"),
         ("change[i, :i]", "change[:i, i]", "swapped"),
         ("np.diagonal(a)", "np.diagonal(a)[:, None]", "a[j, j]"),
+        ("change[i, :i].mean()", "change[i, :i].sum() / (i - 1)", "count from 1"),
     ],
     "paired_interval": [("ddof=1", "", "ddof"), (" / np.sqrt(len(differences))", "", "√n")],
     "forgotten": [
         ("learned & ", "", "never learned"),
         ("correct[task, np.arange(len(task))]", "correct.max(axis=0)", "lucky"),
+        ("task, np.arange(len(task))", "task", "whole rows"),
         ("np.flatnonzero", "", "not a mask"),
         ("np.flatnonzero", "np.where", "tuple"),
         ("& wrong_now)", "& wrong_now) * 1.0", "whole numbers"),
@@ -299,6 +304,7 @@ SLIPS = {
         ("new.mean() + old.mean()", "losses.mean()", "outvote"),
         ("0.5 * ", "", "½"),
         ("* springs", "* springs.item()", "No gradient"),
+        ("* springs", "* torch.tensor(springs.tolist())", "torch.tensor"),
         ("replayed == 0", "False", "TypeError"),
         ("return losses.mean()", "return losses[:-replayed].mean()", "empty slice"),
     ],

@@ -176,6 +176,16 @@ def test_a_typed_expression_is_answered_live_with_reasons(benchmark, runs):
 
 
 @pytest.mark.parametrize("view", ["Every task", "Why"])
+def test_typed_words_have_no_target_and_only_unknown_ones_are_named(runs, view):
+    explorer = crec_lab.explore_grounding(runs)
+    assert "Yellow" in " ".join(texts(move(explorer, where="any example", view=view)))
+    shown = " ".join(texts(move(explorer, expression="red dog"))) + explorer.caption.value
+    assert "Yellow" not in shown and "know" not in shown
+    move(explorer, expression="red wombat")
+    assert "do not know: wombat." in explorer.caption.value
+
+
+@pytest.mark.parametrize("view", ["Every task", "Why"])
 @pytest.mark.filterwarnings("error::UserWarning")
 def test_awkward_text_stays_text(runs, view):
     explorer = crec_lab.explore_grounding(runs)
@@ -240,7 +250,9 @@ def test_importance_views_show_the_saved_importance(runs):
         for module in ("subject", "location", "relation")
     ]
     assert shares == pytest.approx(np.array(means) / sum(means).item(), rel=1e-4)
-    assert move(explorer, method="finetune") is None and "no importance" in explorer.caption.value
+    assert explorer.controls["method"].layout.display == "none"
+    assert move(explorer, view="layers", method="finetune") is None
+    assert "no importance" in explorer.caption.value
 
 
 def test_fifty_moves_leave_one_image_and_no_figure_behind(runs):

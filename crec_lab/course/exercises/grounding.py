@@ -93,6 +93,11 @@ EXERCISES = {
                     sum(split_by_task(names, [[name] for name in group]), []) for group in groups
                 ]
             ),
+            "list.index finds only the first example with that name. Use enumerate.": (
+                lambda names, groups: [
+                    [names.index(name) for name in names if name in group] for group in groups
+                ]
+            ),
             "Ids count from 0.": lambda names, groups: split_by_task(["", *names], groups),
         },
         gives_positions=True,
@@ -111,6 +116,9 @@ EXERCISES = {
             ),
             "Width and height are swapped: x goes with the width.": (
                 lambda b, w, h: location_features(b, h, w)
+            ),
+            "w * h / W * H multiplies by H. Put brackets around the image's area.": (
+                lambda b, w, h: location_features(b, w, h) * tensor([1, 1, 1, 1, h * h])
             ),
             "Each box should be a row. Stack along dim=1.": (
                 lambda b, w, h: location_features(b, w, h).T

@@ -76,6 +76,7 @@ EXERCISES = {
             "That pools the triangle, so late steps count more. Average each row first.": (
                 lambda a: a[np.tril_indices(len(a))].mean()
             ),
+            "Those are the values of the steps. Return their mean.": metrics.average_accuracy,
         },
     ),
     "backward_transfer": FunctionExercise(
@@ -148,6 +149,9 @@ EXERCISES = {
             ),
             "That looks after the first task for every example. Look after its own task.": (
                 lambda correct, task: forgotten(correct, 0 * task)
+            ),
+            "correct[task] takes whole rows. Give a column for each row too, as in the hint.": (
+                lambda correct, task: np.flatnonzero(correct[task] & ~correct[-1])
             ),
             "Return the positions, not a mask: see np.flatnonzero.": (
                 lambda correct, task: np.isin(np.arange(len(task)), forgotten(correct, task))

@@ -67,10 +67,9 @@ def explore_grounding(
         )
         if typed:
             words, known = answers.words(example, typed), answers.benchmark.vocabulary.index
-            read = " ".join(word if word in known else f"[{word}]" for word in words)
-            caption += (
-                f" You typed “{typed[:200]}”. The models read: {read} ([ ] is an unknown word)."
-            )
+            caption += f" You typed “{typed[:200]}”; empty the field to go back."
+            if unknown := [word for word in words if word not in known]:
+                caption += f" The models do not know: {', '.join(unknown)}."
         if view == "Why":
             return View(draw_reasons(answers, method, after_task, example, typed), caption)
         own = int(answers.task[answers.ids == example][0])

@@ -17,6 +17,10 @@ def explore_importance(runs: Run | Iterable[Run], *, seed: int | None = None) ->
         "method": dropdown("Importance of", found.runs, value=shown_first),
         "after_task": slider("After task", 1, len(found.runs[shown_first].tasks), 1),
     }
-    return Explorer(
-        [controls], lambda _, view, method, after_task: View(found.draw(view, method, after_task))
-    )
+
+    def draw(explorer: Explorer, view: str, method: str, after_task: int) -> View:
+        shows_all = view == "module weights"
+        explorer.show_only([] if shows_all else ["method"], ["method"])
+        return View(found.draw(view, shown_first if shows_all else method, after_task))
+
+    return Explorer([controls], draw)

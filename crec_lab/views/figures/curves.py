@@ -157,7 +157,7 @@ def _draw_methods(axes: Axes, runs: list[Run], quantity: Quantity, within_tasks:
             probes = [curve(run, quantity, within_tasks) for run in seeds]
             # Batches differ between seeds, so their probes can lie a step apart.
             mean = np.mean([np.interp(probes[0][0], *probe) for probe in probes], axis=0)
-            axes.plot(probes[0][0], mean, ".:", color=colour, markersize=4, linewidth=0.8)
+            axes.plot(probes[0][0], mean, ".:", color=colour, markersize=6, linewidth=1.3)
         if len(seeds) > 1:
             axes.fill_between(trained, values.min(0), values.max(0), color=colour, alpha=0.18, lw=0)
     if isinstance(quantity, int):

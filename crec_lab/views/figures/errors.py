@@ -23,20 +23,23 @@ def plot_errors(runs: Run | Iterable[Run], *, ax: Axes | None = None) -> Figure:
     table = pd.DataFrame(map(_errors, runs)).groupby("method", sort=False).mean()
     if table["wrong kind"].isna().all():
         raise InputError("These runs did not record the kind of each error. Train them again.")
-    panel = Panel(ax, 1.75 + 0.36 * len(table), (1.7, 0.3, 0.5, 1.0))
+    panel = Panel(ax, 1.75 + 0.46 * len(table), (1.7, 0.3, 0.5, 1.0))
     axes, rows, left = panel.axes, np.arange(len(table)), np.zeros(len(table))
     widest = max(1, 1.08 * table["all"].max())
     for part, (colour, ink) in PARTS.items():
         widths = table[part].fillna(0).to_numpy()
-        bars = axes.barh(rows, widths, 0.62, left, color=colour, label=part)
+        bars = axes.barh(rows, widths, 0.5, left, color=colour, label=part)
         labels = [f"{width:.1f}" * bool(width > NARROWEST_LABEL * widest) for width in widths]
         axes.bar_label(bars, labels, label_type="center", color=ink, size=scaled(9))
         left = left + widths
     axes.plot(
-        table["known"], rows - 0.38, "kv", markersize=6, label="all errors if the task is known"
+        table["known"], rows - 0.36, "kv", markersize=6, label="all errors if the task is known"
     )
-    for row in np.flatnonzero(table["known"].isna()).tolist():
-        axes.text(0, row, " not recorded", va="center")
+    for row, known in enumerate(table["known"]):
+        if np.isnan(known):
+            axes.text(0, row, " not recorded", va="center")
+        else:
+            axes.text(known, row - 0.39, f"  {known:.1f}", va="center", size=scaled(9))
     axes.set_yticks(rows, [*map(row_label, table.index)])
     axes.set(xlim=(0, widest), ylim=(len(rows) - 0.5, -0.7), ylabel="Method")
     axes.set_xlabel("Errors after the last task (% of all expressions)")

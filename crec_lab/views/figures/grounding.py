@@ -16,7 +16,7 @@ from crec_lab.views.figures.strip import Pick, Picks, methods_across, tasks_acro
 from crec_lab.views.style import PICKED, RIGHT, WRONG, Picture, fixed_style
 
 JUDGED = "Yellow: the target.   Solid blue, ✓: a right pick.   Dashed orange, ✗: a wrong pick."
-TYPED = "Purple: the pick for your words.   Yellow: the dataset's own target."
+TYPED = "Purple: the pick for your words. The dataset has no answer to judge it by."
 
 
 def plot_grounding(
@@ -60,7 +60,8 @@ def draw_grounding(
     ):
         stage = 0 if answers.runs[method].joint and not after_task else stage
         picks[method][stage] = mark_pick(answers.benchmark, example, choice, expression is None)
-    photo, target = partial(thumbnail, dataset, item.image), dataset.objects.xywh[item.region]
+    photo = partial(thumbnail, dataset, item.image)
+    target = dataset.objects.xywh[item.region] if expression is None else None
     if after_task:
         sheet = methods_across({m: row[after_task] for m, row in picks.items()}, photo, target)
     else:

@@ -65,12 +65,12 @@ def draw_reasons(
     for box in placed[1:]:
         sheet.rectangle(box, "white", 1.6)
         sheet.rectangle(box, "black", 0.6)
-    sheet.target(frame.place(benchmark.objects.boxes.xywh[item.region]))
+    if expression is None:
+        sheet.target(frame.place(benchmark.objects.boxes.xywh[item.region]))
     sheet.pick(placed[0], PICKED)
     sheet.ranks(placed)
-    legend = "Yellow: the dataset's target. Purple: the pick, whose\n"
-    legend += "cells are tinted by the subject's attention."
-    sheet.text(8, 392, legend, size=9)
+    legend = "Purple: the pick, tinted by the subject's attention."
+    sheet.text(8, 392, legend + "\nYellow: the target." * (expression is None), size=9)
     names = [benchmark.dataset.categories[c].name for c in boxes.category[candidates[best]]]
     _scores(sheet.figure, output, best, names)
     sheet.figure.credit(answers.first)
@@ -81,11 +81,8 @@ def _word_attention(
     sheet: Sheet, weights: np.ndarray, attention: np.ndarray, words: list[str]
 ) -> None:
     left, top, pitch = 150, 88, min(68, 680 // len(words))
-    sheet.text(
-        8,
-        28,
-        "Each module's weight, and its attention on each word ([ ]: an unknown word)",
-    )
+    unknown = " ([ ]: an unknown word)" * any(word.startswith("[") for word in words)
+    sheet.text(8, 28, f"Each module's weight, and its attention on each word{unknown}")
     slant = (
         {"rotation": 25, "ha": "left"} if max(map(len, words)) * 7.5 > pitch else {"ha": "center"}
     )
