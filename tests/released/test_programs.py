@@ -1,29 +1,40 @@
-import io
 import os
+import re
 import subprocess
 import sys
-import tarfile
-from dataclasses import replace
-from pathlib import Path
 
+import matplotlib.pyplot as plt
 import pytest
 
 import crec_lab
-from crec_lab.experiments.request import Request
-from crec_lab.models.fast.by_hand import guard
-from tests.released import program
-from tests.support import assert_identical
+from crec_lab import config, course
+from tests.released.conftest import DATA, FIXTURES
+from tests.test_extending import EXAMPLES, SHORT_RECIPE
 
-CORRECTED = {"ewc"}  # its Fisher information is estimated on whole images
-OLD_RULES = {"ties": "weight", "by_share": False}
+MANUAL = (FIXTURES / "release-ce77c95/examples.md").read_text(encoding="utf-8")
+SETUP, *RELEASED_EXAMPLES = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
 
 
-@pytest.fixture(scope="module")
-def today(release, tmp_path_factory):
-    program.main(release / "data", folder := tmp_path_factory.mktemp("today"))
+def by_name(folder):
     return {run.method: run for run in crec_lab.load_runs(folder)}
 
 
+@pytest.fixture(scope="module")
+def today(program, tmp_path_factory):
+    program.main(DATA, folder := tmp_path_factory.mktemp("today"))
+    return by_name(folder)
+
+
+@pytest.fixture(scope="module")
+def then(program, released_code):
+    """The release trains here, since rounding and byte code differ between machines."""
+    places = {"PYTHONPATH": str(released_code), "CREC_LAB_CACHE": str(released_code / "cache")}
+    command = [sys.executable, program.__file__, DATA, "runs"]
+    subprocess.run(command, cwd=released_code, env=os.environ | places, check=True)
+    return by_name(released_code / "runs")
+
+
+@pytest.mark.parametrize("release", ["950b083"], indirect=True)
 def test_a_released_program_runs_with_every_hook(today):
     assert len(today) == 15
     state = today["EveryHook(per_task=3)"].checkpoint()["method"]
@@ -34,43 +45,29 @@ def test_a_released_program_runs_with_every_hook(today):
     assert len(state["buffer"]) == 6 and len(state["candidates"]) == 24
 
 
-def weights(run):
-    """The release left BatchNorm's count of batches at zero."""
-    return {k: v for k, v in run.checkpoint()["model"].items() if "num_batches" not in k}
+def test_a_program_makes_the_runs_that_it_made(today, then):
+    assert then.keys() == today.keys()
+    for name, run in then.items():
+        assert run.data["fingerprint"] == today[name].data["fingerprint"], name
+        assert run.checkpoint()["model"].keys() == today[name].checkpoint()["model"].keys()
 
 
-def with_options_of(runs, methods):
-    """Defaults may be retuned, so each method gets the options that the release gave it."""
+@pytest.mark.parametrize("release", ["ce77c95"], indirect=True)
+def test_a_users_classes_and_features_are_known_again(program, then, caplog):
+    for name, run in then.items():
+        benchmark = program.load(DATA, program.mean_colours if name == "colours" else "pixels")
+        assert benchmark.fingerprint == run.data["fingerprint"]
+        answers = course.answers(run.model(), benchmark)
+        assert answers.correct.tolist() == run.checkpoint()["correct"].tolist()
+    assert "has changed" not in caplog.text
 
-    def pinned(name, method):
-        rules = {option: value for option, value in OLD_RULES.items() if hasattr(method, option)}
-        return replace(method, **runs[name].options, **rules)
 
-    return lambda *args: {name: pinned(name, method) for name, method in methods(*args).items()}
-
-
-def test_by_autograd_it_trains_the_same_weights_as_the_release(release, tmp_path, monkeypatch):
-    """Both train here, since rounding differs between processors."""
-    root = Path(__file__).parents[2]
-    archive = subprocess.run(
-        ["git", "archive", "950b083", "crec_lab"], cwd=root, capture_output=True
-    )
-    if archive.returncode:
-        pytest.skip("this copy has no git history with commit 950b083")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(tmp_path, filter="data")
-    subprocess.run(
-        [sys.executable, program.__file__, release / "data", tmp_path / "runs"],
-        env=os.environ | {"PYTHONPATH": str(tmp_path), "CREC_LAB_CACHE": str(tmp_path / "cache")},
-        check=True,
-    )
-    released = {run.method: run for run in crec_lab.load_runs(tmp_path / "runs")}
-    monkeypatch.setattr(guard, "WIDEST", 0)  # by hand, dropout draws otherwise
-    monkeypatch.setattr(Request, "methods", with_options_of(released, Request.methods))
-    program.main(release / "data", tmp_path / "today")
-    today = {run.method: run for run in crec_lab.load_runs(tmp_path / "today")}
-    assert released.keys() == today.keys()
-    for name in released.keys() - CORRECTED:
-        assert released[name].code_version == "0.1.0+625d01b19b11"
-        assert_identical(released[name].accuracy, today[name].accuracy)
-        assert_identical(weights(released[name]), weights(today[name]))
+@pytest.mark.parametrize(  # tests/test_extending.py runs those that are still in the manual
+    "example", [code for code in RELEASED_EXAMPLES if code not in EXAMPLES], ids=len
+)
+def test_an_example_of_a_released_manual_runs(example, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(config.RECIPES, "scenes", config.RECIPES["scenes"] | SHORT_RECIPE)
+    exec(SETUP + example, {"__name__": "__main__"})
+    plt.close("all")
+    assert capsys.readouterr().out or list(tmp_path.glob("*.pdf"))

@@ -1,5 +1,4 @@
 import json
-import shutil
 
 import pandas as pd
 import pytest
@@ -7,34 +6,27 @@ import pytest
 import crec_lab
 from crec_lab import course
 from crec_lab.cli import main
-from tests.released import program
+
+FORMAT_AND_COUNT = {"950b083": (1, 7), "ce77c95": (2, 14)}
 
 
-@pytest.fixture
-def home(release, tmp_path, monkeypatch):
-    """The runs recorded their data's path relative to this folder."""
-    shutil.copytree(release, tmp_path, dirs_exist_ok=True)
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("CREC_LAB_CACHE", str(tmp_path / "cache"))
-    return tmp_path
-
-
-def test_runs_open_whole_and_their_models_answer_as_they_did(home):
+def test_runs_open_whole_and_their_models_answer_as_they_did(home, release, program):
     runs, benchmark = crec_lab.load_runs("runs"), program.load("data")
-    assert len(runs) == 7
+    version, count = FORMAT_AND_COUNT[release]
+    assert len(runs) == count
     for run in runs:
         record = json.loads((run.folder / "run.json").read_text())
-        assert record.pop("format_version") == 1
+        assert record.pop("format_version") == version
         for name, saved in record.items():
             opened = getattr(run, name)
             assert saved.items() <= opened.items() if isinstance(saved, dict) else saved == opened
         for stage in range(len(run.stages)):
             answers = course.answers(run.model(stage), benchmark)
-            assert answers.correct.tolist() == run.checkpoint(stage)["correct"].tolist()
+            assert answers.correct.tolist() == run.checkpoint(stage)["correct"].tolist(), run
 
 
 @pytest.mark.parametrize("with_images", [True, False])
-def test_the_feature_store_is_used_as_it_is(home, with_images):
+def test_the_feature_store_is_used_as_it_is(home, program, with_images):
     before = {file: file.read_bytes() for file in home.glob("cache/features/*/*.npy")}
     for image in [] if with_images else home.glob("data/*.png"):
         image.unlink()
@@ -51,16 +43,21 @@ def test_the_report_has_every_run(home):
 
 
 @pytest.mark.parametrize(
-    ("name", "method", "control", "views"),
+    ("release", "name", "method", "control", "views"),
     [
-        ("forgetting", "dmm", "quantity", [1, "LA", "BWT", "matrix"]),
-        ("grounding", "EveryHook(per_task=3)", "view", ["Every task", "Why"]),
-        ("buffer", "dmm", "rule", ["m-em", "n-em", "random", "high"]),
-        ("buffer", "gdumb", "view", ["stored", "quotas", "coverage"]),
-        ("importance", "erasing", "view", ["movement", "layers", "module weights"]),
+        ("950b083", "forgetting", "dmm", "quantity", [1, "LA", "BWT", "matrix"]),
+        ("950b083", "grounding", "EveryHook(per_task=3)", "view", ["Every task", "Why"]),
+        ("950b083", "buffer", "dmm", "rule", ["m-em", "n-em", "random", "high"]),
+        ("950b083", "buffer", "gdumb", "view", ["stored", "quotas", "coverage"]),
+        ("950b083", "importance", "erasing", "view", ["movement", "layers", "module weights"]),
+        ("ce77c95", "forgetting", "lwf", "quantity", ["matrix", "errors"]),
+        ("ce77c95", "grounding", "lexicon", "view", ["Every task", "Why"]),
+        ("ce77c95", "buffer", "der++", "view", ["stored", "quotas"]),
+        ("ce77c95", "importance", "si", "view", ["movement", "layers", "module weights"]),
     ],
+    indirect=["release"],
 )
-def test_each_explorer_shows_them(home, name, method, control, views):
+def test_each_explorer_shows_them(home, program, name, method, control, views):
     explorer = getattr(crec_lab, f"explore_{name}")(crec_lab.load_runs("runs"))
     explorer.controls["method"].value = method
     if name == "grounding":
@@ -71,15 +68,26 @@ def test_each_explorer_shows_them(home, name, method, control, views):
         assert explorer.figure is not None, explorer.caption.value
 
 
-def test_they_stand_in_one_table_with_todays_runs(home):
+def test_they_stand_in_one_table_with_todays_runs(home, program):
     benchmark = program.load("data")
     new = crec_lab.run("mas", benchmark, width=4, epochs=1)
     runs = [*crec_lab.load_runs("runs"), new]
-    assert len(crec_lab.summary_table(runs)) == 8
+    assert len(crec_lab.summary_table(runs)) == len(runs)
     assert crec_lab.explore_grounding(runs).figure is not None
     assert crec_lab.explore_tasks(crec_lab.load_benchmark(**runs[0].data["source"])).figure
 
 
+@pytest.mark.parametrize("release", ["950b083"], indirect=True)
 def test_the_scores_of_a_buffer_without_a_rule_can_still_be_drawn(home):
     [run] = (run for run in crec_lab.load_runs("runs") if run.method == "gdumb")
     assert crec_lab.plot_buffer(run, "scores").axes[0].get_xlabel() == "Score"
+
+
+@pytest.mark.parametrize("release", ["ce77c95"], indirect=True)
+def test_each_methods_memory_is_there(home):
+    kept = {run.method: run.checkpoint()["method"] for run in crec_lab.load_runs("runs")}
+    assert kept["lexicon"]["sums"][0][-1, -1] == 48  # the training examples
+    assert "subject.fuse.weight" in kept["lwf"]["teacher"]["copy of the model"]
+    assert kept["si"]["importance"].shape == kept["si"]["anchor"].shape
+    assert list(kept["der++"]["scores"]) == kept["der++"]["buffer"]
+    assert kept["Distilled(pull=2)"]["sizes"].maxlen == 1

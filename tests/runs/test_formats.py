@@ -14,7 +14,7 @@ from crec_lab.config import Settings
 from crec_lab.evaluation import predict
 from crec_lab.features.store import open_store
 from crec_lab.runs import checkpoints
-from tests.released import program
+from tests.released import program_950b083 as program
 from tests.support import assert_identical
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures/format-1"

@@ -19,7 +19,7 @@ from crec_lab import InputError
 from crec_lab._support import digests
 from crec_lab.experiments.request import Request
 from crec_lab.runs import identity, job
-from tests.released import program
+from tests.released import program_950b083 as program
 from tests.support import QUICK
 
 TINY = {"width": 4, "epochs": 1, "progress": False}
