@@ -2,16 +2,22 @@ VENV := $(CURDIR)/.venv
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
 LOWEST := $(CURDIR)/build/lowest
 TEST_OPTIONS ?= --nbval-lax --nbval-current-env -n 2 --dist loadgroup
+QUICK_TESTS := $(addprefix tests/,batching data models methods extras test_architecture.py \
+	test_buffer.py test_metrics.py test_own_loop.py test_regularizers.py)
 ENVIRONMENT ?= environment.yml
 PYTHON ?= python3
 CPU_TORCH := --extra-index-url https://download.pytorch.org/whl/cpu
 export PATH := $(VENV)/bin:$(PATH)
 
-.PHONY: lab env test lint bench lowest
+.PHONY: lab env quick test lint bench lowest
 
 lab: env
 	"$(VENV)/bin/crec-lab" handout work
 	"$(VENV)/bin/jupyter" lab --allow-root --ServerApp.root_dir=work work/01_tour.ipynb
+
+# The library and the methods, without files, processes, figures or notebooks.
+quick: env
+	"$(VENV)/bin/pytest" -q -n 2 -m "not slow" $(QUICK_TESTS)
 
 test: env
 	"$(VENV)/bin/pytest" $(TEST_OPTIONS)

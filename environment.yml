@@ -19,7 +19,6 @@ dependencies:
   - seaborn
   - jupyterlab
   - ipywidgets>=8
-  - threadpoolctl
   - tqdm
   - platformdirs
   - charset-normalizer

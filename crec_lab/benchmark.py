@@ -1,24 +1,44 @@
 """A benchmark: a dataset split into tasks, with everything that a model reads from it."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from crec_lab._support.digests import array_digest, digest
-from crec_lab._support.errors import InputError, require_integer
-from crec_lab._support.files import PathLike, user_path
-from crec_lab.data.attributes import Attributes, find_attributes
-from crec_lab.data.caveats import ONE_TASK, data_caveats
-from crec_lab.data.dataset import SPLITS, Dataset
-from crec_lab.data.sources import load_dataset
-from crec_lab.data.streams import as_worded_in, is_stream
-from crec_lab.data.tasks import Grouping, TaskSplit, split_into_tasks
-from crec_lab.data.vocabulary import Vocabulary, tokens_to_keep
-from crec_lab.features.options import choose_options
-from crec_lab.features.regions import RegionTable, prepare_regions
+from crec_lab.data.boxes import Boxes
+from crec_lab.data.dataset import Dataset
+from crec_lab.data.geometry import Geometry
+from crec_lab.data.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True)
+class TaskSplit:
+    name: str
+    supercategories: tuple[str, ...]  # or categories; none if the task was given by its ids
+    ids: dict[str, list[int]] = field(repr=False)  # the examples of "train", "val" and "test"
+
+
+class Attributes(NamedTuple):
+    words: list[str]
+    weights: np.ndarray  # (attributes,), from 1 for the commonest to 10 for the rarest
+    labels: np.ndarray  # (examples, attributes), all false outside the training split
+
+
+class Features(NamedTuple):
+    """Frozen appearance, in half precision. A region is a square grid of cells, row by row."""
+
+    low: np.ndarray  # (regions, cells, channels): the paper's P, from ResNet's third stage
+    high: np.ndarray  # (regions, cells, channels): the paper's F, from its fourth
+    pooled: np.ndarray  # (regions, channels): the mean of F, for a region seen as a neighbour
+    whole_image: np.ndarray  # (images, cells, channels): P of the whole image
+
+
+class RegionTable(NamedTuple):
+    boxes: Boxes
+    geometry: Geometry
+    features: Features
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,84 +80,3 @@ class Benchmark:
             self.candidates.boxes.fingerprint,
         )
         return hashlib.sha256(repr(content).encode()).hexdigest()
-
-    def content_digest(self) -> str:
-        """All that training would read now. Never cached, since a user may edit any of it."""
-        arrays = [self.tokens, self.targets, self.attributes.labels, self.attributes.weights]
-        arrays += [np.asarray(task.ids[split], int) for task in self.tasks for split in SPLITS]
-        tables = [self.objects] + [self.candidates] * (self.candidates is not self.objects)
-        for boxes, geometry, features in tables:
-            arrays += [boxes.image, boxes.category, boxes.xywh, *geometry, *features]
-        described = self.fingerprint, self.dataset.content_digest(), [t.name for t in self.tasks]
-        return digest(described, *map(array_digest, arrays))
-
-
-def load_benchmark(
-    data: PathLike | None = None,
-    *,
-    dataset: str | None = None,
-    split_by: str | None = None,
-    expressions: PathLike | None = None,
-    tasks: Grouping = None,
-    min_word_count: int = 6,
-    preset: str = "laptop",
-    **feature_options: Any,
-) -> Benchmark:
-    """Without `data`, the built-in scenes.
-
-    `feature_options` are features, weights, grid, image_size, boxes, detections,
-    detector_weights and device; docs/features.md describes them.
-    """
-    require_integer("min_word_count", min_word_count, 1)
-    options = choose_options(preset, data is not None, feature_options)
-    loaded = load_dataset(data, dataset=dataset, split_by=split_by, expressions=expressions)
-    splits = split_into_tasks(loaded, tasks)
-    _require_examples(loaded, splits)
-    regions = prepare_regions(loaded, options)
-    worded = as_worded_in(loaded, tasks)
-    vocabulary = Vocabulary.of(worded, min_word_count, tokens_to_keep(worded))
-    one_task = [ONE_TASK] if tasks is None and len(splits) == 1 else []
-    return Benchmark(
-        dataset=worded,
-        tasks=splits,
-        vocabulary=vocabulary,
-        attributes=find_attributes(loaded),
-        objects=regions.objects,
-        candidates=regions.candidates,
-        source={
-            "data": _absolute(data),
-            "dataset": loaded.name if data and not expressions else None,
-            "expressions": _absolute(expressions),
-            "split_by": split_by,
-            "tasks": tasks if is_stream(loaded, tasks) else _spelled_out(splits),
-            "min_word_count": min_word_count,
-            **options.as_source(),
-        },
-        extractor=regions.extractor,
-        caveats=(*regions.caveats, *data_caveats(worded, vocabulary), *one_task),
-    )
-
-
-def _spelled_out(tasks: list[TaskSplit]) -> Grouping:
-    if tasks[0].supercategories:
-        return [list(task.supercategories) for task in tasks]
-    return {task.name: sorted(sum(task.ids.values(), [])) for task in tasks}
-
-
-def _absolute(path: PathLike | None) -> str | None:
-    return None if path is None else str(user_path(path).resolve())
-
-
-def _require_examples(dataset: Dataset, tasks: list[TaskSplit]) -> None:
-    for split in SPLITS:
-        if not any(example.split == split for example in dataset.examples):
-            raise InputError(
-                f"{dataset.name} has no {split} split, and training needs train, val and test. "
-                "Choose another dataset or --split-by."
-            )
-        for number, task in enumerate(tasks, start=1):
-            if not task.ids[split]:
-                raise InputError(
-                    f"Task {number} ({task.name}) has no {split} examples in {dataset.name}. "
-                    "Give it some, merge it with another task, or leave it out."
-                )

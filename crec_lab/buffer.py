@@ -7,8 +7,11 @@ import torch
 from torch import Tensor
 
 from crec_lab.batching.batch import Batch
+from crec_lab.errors import InputError, require_choice
 from crec_lab.models.backbone import Backbone
 from crec_lab.models.modes import evaluating
+
+__all__ = ["quotas", "trim", "assess", "rank", "sample"]
 
 SELECTIONS = ("low", "random", "high")
 T = TypeVar("T")
@@ -51,6 +54,8 @@ def assess(model: Backbone, batches: Iterable[Batch]) -> dict[str, Tensor]:
                 weights.append(torch.ones_like(losses[-1]))
             else:
                 weights.append(output.module_weights[: len(batch.ids), 0])
+    if not ids:
+        raise InputError("There are no batches. Pass a new loader.batches(ids): each serves once.")
     columns = {"id": ids, "loss": losses, "subject_weight": weights}
     assessed = {name: torch.cat(column).cpu() for name, column in columns.items()}
     return assessed | {"random_rank": torch.randperm(len(assessed["id"]))}
@@ -61,6 +66,7 @@ def rank(score: Tensor, tie_break: Tensor, selection: str = "low") -> Tensor:
 
     Ties are the rule here: the loss is exactly 0 once an example meets both margins.
     """
+    require_choice("selection", selection, SELECTIONS)
     order = tie_break.argsort(stable=True)
     return order[score[order].argsort(stable=True, descending=selection == "high")]
 

@@ -3,13 +3,11 @@
 from dataclasses import dataclass, fields
 from typing import Any
 
-from crec_lab._support import limits
-from crec_lab._support.devices import DEVICES
-from crec_lab._support.errors import InputError, require_choice, require_integer, require_number
+from crec_lab.errors import InputError, require_choice, require_integer, require_number
 
 BACKBONE_NAMES = ("mattnet", "mattnet-plain", "cm-att-erase")
 OPTIMIZER_NAMES = ("adam", "sgd")
-CACHE_KINDS = ("runs", "features", "detections", "scenes", "digests", "exports")
+DEVICES = ("cpu", "cuda", "mps")
 DEFAULT_METHODS = ("joint", "finetune", "mas", "ewc", "gdumb", "dmm")
 
 
@@ -35,7 +33,7 @@ class Settings:
     decay_steps: int = 8000  # exponential: constant this long, then a tenth per as many steps
     adam_beta1: float = 0.8
     adam_beta2: float = 0.999
-    gradient_clip: float = 0.1
+    gradient_clip: float = 0.1  # on each element; 0: none
     checkpoint: str = "last"  # or "best": the epoch that is best on the task's val split
 
     split: str = "test"  # what the accuracies are measured on; tune on "val"
@@ -47,10 +45,11 @@ class Settings:
         for name, choices in _CHOICES.items():
             require_choice(name, getattr(self, name), choices)
         for name, choices in (("backbone", BACKBONE_NAMES), ("optimizer", OPTIMIZER_NAMES)):
-            if not (isinstance(value := getattr(self, name), str) and ":" in value):
+            value = getattr(self, name)
+            if not (isinstance(value, str) and ":" in value):
                 require_choice(name, value, [*choices, "FILE.py:NAME"])
-        require_integer("width", self.width, 1, limits.WIDTH)
-        require_integer("threads", self.threads, 0, limits.THREADS)
+        require_integer("width", self.width, 1, 4096)
+        require_integer("threads", self.threads, 0, 1024)
         require_integer("min_steps", self.min_steps, 0)
         for name in ("epochs", "batch_size", "decay_steps"):
             require_integer(name, getattr(self, name), 1)

@@ -7,12 +7,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from crec_lab._support.errors import InputError, require_returned
 from crec_lab.batching.batch import Batch
 from crec_lab.batching.loader import Ids, Loader
 from crec_lab.benchmark import Benchmark
 from crec_lab.data.boxes import iou
+from crec_lab.data.dataset import SPLITS
+from crec_lab.errors import require_choice, require_returned
 from crec_lab.models.backbone import Backbone, Output
+from crec_lab.models.guard import guarding, require_finite
 from crec_lab.models.modes import evaluating
 
 NO_CANDIDATE = -1
@@ -27,22 +29,36 @@ class Predictions(NamedTuple):
     correct_if_limited: np.ndarray  # (examples,), had it chosen among the allowed categories only
 
 
+def evaluate(model: Backbone, benchmark: Benchmark, split: str = "val") -> np.ndarray:
+    """The accuracy on each task, in percent."""
+    require_choice("split", split, SPLITS)
+    tasks = [task.ids[split] for task in benchmark.tasks]
+    return percent_by_task(predict(model, benchmark, np.concatenate(tasks)).correct, tasks)
+
+
+def percent_by_task(correct: np.ndarray, tasks: list[list[int]]) -> np.ndarray:
+    """`correct` has one task's examples after another's."""
+    cuts = np.cumsum([len(ids) for ids in tasks])[:-1]
+    return np.array([100 * part.mean() for part in np.split(correct, cuts)])
+
+
 @torch.no_grad()
 def predict(
-    model: Backbone, loader: Loader, ids: Ids, allowed: np.ndarray | None = None
+    model: Backbone, benchmark: Benchmark, ids: Ids, allowed: np.ndarray | None = None
 ) -> Predictions:
     """`allowed` is a mask of shape (examples, categories)."""
-    examples, benchmark = np.asarray(ids), loader.benchmark
+    examples, loader = np.asarray(ids), Loader(benchmark, model)
     choice, limited = np.full((2, len(examples)), NO_CANDIDATE)
     weights = np.full((len(examples), 3), np.nan, dtype=np.float32)
-    with evaluating(model):
+    with evaluating(model), guarding(model):
         for part in _parts(loader, examples):
             batch, candidates = loader.candidate_batch(examples[part])
             output = answer(model, batch)
-            owner, score = batch.pairs.expression.cpu().numpy(), output.score.cpu().numpy()
-            choice[part] = candidates[best := _best_of_each(owner, score)]
+            owner, score = batch.pairs.expression.cpu().numpy(), output.score.float().cpu().numpy()
+            best = _best_of_each(owner, score)
+            choice[part] = candidates[best]
             if output.module_weights is not None:
-                weights[part] = output.module_weights.cpu().numpy()[best]
+                weights[part] = output.module_weights.float().cpu().numpy()[best]
             if allowed is not None:
                 may = allowed[part[owner], benchmark.candidates.boxes.category[candidates]]
                 best = _best_of_each(owner, np.where(may, score, -np.inf))
@@ -60,11 +76,7 @@ def answer(model: Backbone, batch: Batch) -> Output:
         bonus = torch.as_tensor(model.score_bonus(output, batch))
         require_returned("score_bonus", bonus, Tensor, output.score.shape if bonus.ndim else ())
         output = output._replace(score=output.score + bonus)
-    if not output.score.isfinite().all():
-        raise InputError(
-            "The model's scores are not finite. Lower the learning rate, or check your own "
-            "method, backbone or features."
-        )
+    require_finite("The model's scores are", output.score)
     return output
 
 

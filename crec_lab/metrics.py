@@ -7,7 +7,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crec_lab._support.errors import require_choice
+from crec_lab.errors import require_choice
 
 METRICS = ["LA", "AA", "FWT", "BWT"]
 

@@ -9,24 +9,23 @@ import torch
 from torch import Tensor, nn
 
 from crec_lab.batching.batch import Batch
+from crec_lab.errors import InputError
 from crec_lab.models.backbone import MODULES, Backbone, Signal
 from crec_lab.models.modes import evaluating
 
+__all__ = [
+    "flat_parameters",
+    "penalty",
+    "mas_importance",
+    "fisher_information",
+    "module_shares",
+    "weigh_by_module",
+]
+
 
 def flat_parameters(model: nn.Module) -> Tensor:
+    """θ, through which gradients reach the model. Detach it to keep it as an anchor."""
     return torch.cat([parameter.flatten() for parameter in model.parameters()])
-
-
-def flat_gradients(model: nn.Module) -> Tensor:
-    gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in model.parameters()]
-    return torch.cat([gradient.flatten() for gradient in gradients])
-
-
-def set_gradients(model: nn.Module, vector: Tensor) -> None:
-    for parameter, gradient in zip(
-        model.parameters(), by_name(model, vector).values(), strict=True
-    ):
-        parameter.grad = gradient if parameter.requires_grad else None
 
 
 def by_name(model: nn.Module, vector: Tensor) -> dict[str, Tensor]:
@@ -89,4 +88,6 @@ def mean_over_examples(
             for gradients in model.example_gradients(batch, signal):
                 for name, gradient in gradients.items():
                     totals[name] += size(gradient.detach()).sum(dim=0)
+    if not count:
+        raise InputError("There are no batches. Pass a new loader.batches(ids): each serves once.")
     return total / count

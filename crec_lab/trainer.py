@@ -1,94 +1,149 @@
 """The one training loop, which every method shares: the paper's Algorithm 1."""
 
-from collections.abc import Callable, Iterable
+import math
+from copy import deepcopy
+from dataclasses import dataclass, field
+from typing import Any
 
 from torch import Tensor
-from torch.nn.utils import clip_grad_value_
-from torch.optim import Optimizer
 
-from crec_lab._support.errors import InputError, require_returned
-from crec_lab._support.seeds import reseed
-from crec_lab.batching.feed import Feed
+from crec_lab.batching.loader import Loader
+from crec_lab.batching.sampling import batch_count
+from crec_lab.benchmark import Benchmark
 from crec_lab.config import Settings
-from crec_lab.methods.method import Method, Task
+from crec_lab.errors import InputError, require_returned
+from crec_lab.evaluation import predict
+from crec_lab.methods.method import Method, Task, attach
+from crec_lab.models.backbone import Backbone
+from crec_lab.models.guard import guarding, require_finite, require_trainable
 from crec_lab.models.modes import in_precision
-
-NewOptimizer = Callable[..., Optimizer]  # called as new_optimizer(parameters, lr=...)
+from crec_lab.optimizers import NewOptimizer, make_optimizer, update
+from crec_lab.seeds import reseed
 
 
 class Observer:
-    """Watches the loop. This one does nothing; runs/journal.py measures, saves and resumes."""
-
-    def tasks_to_do(self, tasks: list[Task]) -> Iterable[tuple[int, Task]]:
-        return enumerate(tasks)
-
-    def epochs_to_do(self, task: Task, optimizer: Optimizer) -> Iterable[int]:
-        return range(task.epochs)
+    """Watches the loop, and changes nothing. The lab's journal measures and saves."""
 
     def after_step(self, loss: float, progress: float) -> None:
         """`progress` reaches 1 with the task's last step."""
 
-    def after_task(self, task: Task) -> None:
+    def after_epoch(self) -> None:
+        pass
+
+    def after_task(self) -> None:
         pass
 
 
-def train(
-    method: Method,
-    tasks: list[Task],
-    feed: Feed,
-    new_optimizer: NewOptimizer,
-    seed: int,
-    observer: Observer,
-) -> None:
-    model, settings = method.model, method.model.settings
-    for number, task in observer.tasks_to_do(tasks):
-        reseed(seed, "begin", number)
-        lesson = begin_task(method, task, feed)
-        optimizer = new_optimizer(list(model.parameters()), lr=settings.learning_rate)
+@dataclass
+class Progress:
+    """Where the current task stands."""
 
-        for epoch in observer.epochs_to_do(lesson, optimizer):
-            reseed(seed, "epoch", number, epoch)
-            model.train()
-            model.task_progress = epoch / lesson.epochs
-            batches = feed.shuffled(lesson.ids)
-            for done, ids in enumerate(batches):
-                follow_schedule(optimizer, settings, (epoch + done / len(batches)) / lesson.epochs)
-                loss = train_step(method, ids, optimizer, settings)
-                observer.after_step(loss, (epoch + (done + 1) / len(batches)) / lesson.epochs)
-
-        reseed(seed, "end", number)
-        method.end_task(task)  # refills the buffer, and estimates importance
-        observer.after_task(task)
+    epochs_done: int = 0
+    steps: int = 0
+    best_accuracy: float = -1.0
+    best_weights: dict[str, Any] = field(default_factory=dict)
 
 
-def train_step(method: Method, ids: list[int], optimizer: Optimizer, settings: Settings) -> float:
-    def update() -> None:
-        at_once = settings.device != "mps"  # which has no kernel for that
-        for group in optimizer.param_groups:
-            clip_grad_value_(group["params"], settings.gradient_clip, foreach=at_once)
-        optimizer.step()
+class Trainer:
+    def __init__(
+        self,
+        method: Method,
+        model: Backbone,
+        benchmark: Benchmark,
+        seed: int,
+        new_optimizer: NewOptimizer | None = None,
+    ) -> None:
+        self.method, self.model, self.benchmark, self.seed = method, model, benchmark, seed
+        self.settings, self.loader = model.settings, Loader(benchmark, model)
+        self.new_optimizer = new_optimizer
+        self.tasks = plan_tasks(benchmark, self.settings, method.merges_tasks)
+        self.tasks_done, self.has_begun, self.progress = 0, False, Progress()
+        attach(method, model)
+        model.to(self.settings.device)
+        require_trainable(model)
+        method.examples = list(benchmark.dataset.examples)  # a copy, which the method may spoil
+        method.load, method.batches = self.loader.load, self.loader.batches
 
-    optimizer.zero_grad()
-    batch = method.make_batch(ids)
-    with in_precision(settings):
-        loss = method.step(batch, update)
-    require_returned("step", loss, Tensor)
-    return loss.item()
+    def train(self, observer: Observer) -> None:
+        """Carries on from wherever it stands."""
+        while self.tasks_done < len(self.tasks):
+            with guarding(self.model):
+                if not self.has_begun:
+                    self.begin_task()
+                while self.progress.epochs_done < self.chosen.epochs:
+                    self.train_epoch(observer)
+                    observer.after_epoch()
+                self.end_task()
+            observer.after_task()
+
+    def begin_task(self) -> None:
+        reseed(self.seed, "begin", self.tasks_done)
+        task = self.tasks[self.tasks_done]
+        self.loader.was_read[:] = False
+        self._set_current(task)
+        with guarding(self.model):
+            chosen = self.method.begin_task(task)  # for most methods, the task itself
+        if not isinstance(chosen, Task) or not len(chosen.ids):
+            raise InputError("begin_task must return a Task with at least one example.")
+        self.chosen = chosen._replace(ids=[int(id) for id in chosen.ids])
+        self._set_current(self.chosen)
+        require_trainable(self.model)
+        self.optimizer = make_optimizer(self.model, self.new_optimizer)
+        self.has_begun, self.progress = True, Progress()
+
+    def train_epoch(self, observer: Observer) -> None:
+        epoch, epochs = self.progress.epochs_done, self.chosen.epochs
+        reseed(self.seed, "epoch", self.tasks_done, epoch)
+        self.model.train()
+        self.model.task_progress = epoch / epochs
+        batches = self.loader.shuffled(self.chosen.ids)
+        for done, ids in enumerate(batches):
+            loss = self.train_step(ids, (epoch + done / len(batches)) / epochs)
+            observer.after_step(loss, (epoch + (done + 1) / len(batches)) / epochs)
+        self.progress.epochs_done += 1
+        if self.settings.checkpoint == "best":
+            self._keep_if_best()
+
+    def train_step(self, ids: list[int], share_done: float) -> float:
+        factor = self.settings.learning_rate_factor(self.progress.steps, share_done)
+        for group in self.optimizer.param_groups:
+            group["lr"] = factor * group["initial_lr"]
+        self.optimizer.zero_grad()
+        batch = self.method.make_batch(ids)
+        with in_precision(self.settings):
+            loss = self.method.step(batch, lambda: update(self.optimizer, self.settings))
+        require_returned("step", loss, Tensor)
+        require_finite("The loss is", loss)
+        self.progress.steps += 1
+        return loss.item()
+
+    def end_task(self) -> None:
+        if self.progress.best_weights:
+            self.model.load_state_dict(self.progress.best_weights)
+        reseed(self.seed, "end", self.tasks_done)
+        self.method.end_task(self.tasks[self.tasks_done])  # refills the buffer, estimates Ω
+        self.tasks_done, self.has_begun = self.tasks_done + 1, False
+
+    def _set_current(self, task: Task) -> None:
+        """So that a batch can tell which of its rows are replayed."""
+        self.loader.is_current[:] = False
+        self.loader.is_current[task.ids] = True
+
+    def _keep_if_best(self) -> None:
+        tasks = self.benchmark.tasks
+        tasks = tasks if self.method.merges_tasks else [tasks[self.tasks_done]]
+        ids = sorted({id for task in tasks for id in task.ids["val"]})
+        accuracy = float(predict(self.model, self.benchmark, ids).correct.mean())
+        if accuracy > self.progress.best_accuracy:
+            self.progress.best_accuracy = accuracy
+            self.progress.best_weights = deepcopy(self.model.state_dict())
 
 
-def begin_task(method: Method, task: Task, feed: Feed) -> Task:
-    """What the method chooses to train on. For most, that is the task itself."""
-    feed.set_current_task(task.ids)  # so that a batch can tell which rows are replayed
-    lesson = method.begin_task(task)
-    if not isinstance(lesson, Task) or not len(lesson.ids):
-        raise InputError("begin_task must return a Task with at least one example.")
-    lesson = lesson._replace(ids=[int(id) for id in lesson.ids])
-    feed.set_current_task(lesson.ids)
-    return lesson
-
-
-def follow_schedule(optimizer: Optimizer, settings: Settings, progress: float) -> None:
-    for group in optimizer.param_groups:  # what is kept here is saved with the optimiser
-        step = group["schedule_step"] = group.get("schedule_step", -1) + 1
-        initial = group.setdefault("initial_lr", group["lr"])
-        group["lr"] = initial * settings.learning_rate_factor(step, progress)
+def plan_tasks(benchmark: Benchmark, settings: Settings, merged: bool) -> list[Task]:
+    plans = [(task.name, list(task.ids["train"])) for task in benchmark.tasks]
+    if merged:
+        plans = [("all tasks", sorted({id for _, ids in plans for id in ids}))]
+    steps_per_pass = sum(batch_count(len(ids), settings.batch_size) for _, ids in plans)
+    epochs = max(settings.epochs, math.ceil(settings.min_steps / steps_per_pass))
+    first = (settings.joint_epochs if merged else settings.first_task_epochs) or epochs
+    return [Task(*plan, epochs if number else first) for number, plan in enumerate(plans)]

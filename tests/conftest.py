@@ -1,33 +1,64 @@
 import os
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from unittest import mock
 
 import pytest
 import torch
+from torch.optim.optimizer import register_optimizer_step_post_hook
 
 import crec_lab
-from crec_lab.batching.loader import Loader
-from crec_lab.config import Settings
-from crec_lab.data.scenes import generate_scenes
-from crec_lab.runs.job import new_model
-from tests.support import QUICK
+from crec_lab.lab.data.scenes import SCENES_PER_SPLIT, built_in_scenes, generate_scenes
+from tests.support import QUICK, write_pets
 
 torch.set_num_threads(1)
+
+FEW_SCENES = {"train": 200, "val": 100, "test": 200}
+WHOLE = "CREC_LAB_TEST_CACHE"  # with all the scenes; pytest's processes share it
+
+
+def pytest_configure(config):
+    if WHOLE not in os.environ:
+        folder = TemporaryDirectory()
+        os.environ[WHOLE] = folder.name
+        config.add_cleanup(folder.cleanup)
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Handouts and solutions stay in one process, where they share a cache and so their runs."""
     for item in items:
-        if item.path.suffix == ".ipynb" or item.originalname.startswith("test_an_unsolved_handout"):
-            item.add_marker(pytest.mark.xdist_group("course"))
+        if item.path.suffix == ".ipynb":  # its cells need one kernel
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup(item):
+    """The solutions under nbval train at full size. Their kernels start here."""
+    with pytest.MonkeyPatch.context() as patch:
+        if item.path.suffix == ".ipynb":
+            patch.setenv("CREC_LAB_CACHE", os.environ[WHOLE])
+        return (yield)
 
 
 @pytest.fixture(scope="session", autouse=True)
 def cache(tmp_path_factory):
-    """Tests leave the user's cache alone."""
+    """Tests leave the user's cache alone. In theirs, the built-in scenes are few."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("CREC_LAB_CACHE", str(folder := tmp_path_factory.mktemp("cache")))
+        with mock.patch.dict(SCENES_PER_SPLIT, FEW_SCENES):
+            built_in_scenes()
         yield folder
+
+
+@pytest.fixture
+def one_worker(monkeypatch):
+    """A worker takes longer to start than a small run takes to train."""
+    monkeypatch.setenv("MEM_LIMIT", str(10**9))
+
+
+@pytest.fixture
+def whole_scenes(monkeypatch):
+    monkeypatch.setenv("CREC_LAB_CACHE", os.environ[WHOLE])
 
 
 @pytest.fixture(scope="session")
@@ -58,6 +89,20 @@ def runs(benchmark):
     return crec_lab.compare(methods, benchmark, seeds=[0, 1], workers=1, **QUICK, **options)
 
 
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """Two tasks of eight training examples, with label features."""
+    return crec_lab.load_benchmark(**write_pets(tmp_path_factory.mktemp("pets")))
+
+
+@pytest.fixture
+def steps():
+    """Grows by one with each step of any optimiser."""
+    taken = []
+    with register_optimizer_step_post_hook(lambda *_: taken.append(1)):
+        yield taken
+
+
 @pytest.fixture(params=["mattnet", "cm-att-erase"])
 def backbone(request):
     return request.param
@@ -66,10 +111,11 @@ def backbone(request):
 @pytest.fixture
 def model_and_loader(benchmark, backbone):
     """A model whose BatchNorm statistics have left their initial values."""
-    settings = Settings(backbone=backbone, width=8, word_dropout=0.3)
-    model = new_model(benchmark, settings, seed=0)
-    loader = Loader(benchmark, settings, model.reads_whole_images)
+    settings = {"width": 8, "word_dropout": 0.3, "margin": 0.2, "batch_size": 9}
+    model = crec_lab.new_model(benchmark, backbone=backbone, **settings)
+    loader = crec_lab.Loader(benchmark, model)
+    torch.manual_seed(0)
     for _ in range(20):
         with torch.no_grad():
-            model(loader.training_batch(benchmark.tasks[0].ids["train"][:30]))
+            model(loader.load(benchmark.tasks[0].ids["train"][:30]))
     return model, loader

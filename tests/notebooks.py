@@ -1,5 +1,6 @@
 """Executes notebooks. `python -m tests.notebooks [FILE ...]` refreshes the solutions' outputs."""
 
+import re
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -39,6 +40,25 @@ def is_widget(output):
 def printed(notebook):
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
     return "".join(output.get("text", "") for output in outputs)
+
+
+def snippets(notebook):
+    further = notebook.cells[-1].source.partition("**Go further**")[2]
+    blocks = re.findall(r"```python\n(.*?)```", further, re.S)
+    inline = re.findall("`(.*?)`", re.sub("```.*?```", "", further, flags=re.S), re.S)
+    return [span for span in inline if re.search(r"[(\[=]", span)] + blocks
+
+
+def code_of(notebook):
+    return [cell.source for cell in notebook.cells if cell.cell_type == "code"] + snippets(notebook)
+
+
+def assert_solved_with_snippets(notebook):
+    pasted = [*map(nbformat.v4.new_code_cell, snippets(notebook))]
+    notebook.cells += pasted
+    said = printed(execute(notebook))
+    assert said.count("✓") == sum("course.check(" in cell.source for cell in notebook.cells)
+    assert "stands in" not in said and all(cell.outputs for cell in pasted)
 
 
 if __name__ == "__main__":

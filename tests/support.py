@@ -2,9 +2,15 @@
 
 import json
 import pickle
+from collections import deque
+from contextlib import suppress
+from unittest.mock import patch
 
 import numpy as np
 import torch
+
+import crec_lab
+from crec_lab.lab.runs import journal
 
 QUICK = {"width": 8, "epochs": 2, "batch_size": 40}
 
@@ -85,7 +91,7 @@ def assert_identical(first, second):
         assert first.keys() == second.keys()
         for key in first:
             assert_identical(first[key], second[key])
-    elif isinstance(first, list | tuple):
+    elif isinstance(first, list | tuple | deque):
         for a, b in zip(first, second, strict=True):
             assert_identical(a, b)
     elif isinstance(first, torch.Tensor | np.ndarray):
@@ -98,3 +104,27 @@ def assert_same_run(first, second):
     assert_identical([first.stages, first.history], [second.stages, second.history])
     for stage in range(len(first.stages)):
         assert_identical(first.checkpoint(stage), second.checkpoint(stage))
+
+
+def assert_survives_interruptions(method, benchmark, folder, every=5, **options):
+    """Ctrl+C after every few steps gives the bits of an unbroken run."""
+    steps, resumed = [], None
+
+    def interrupt_now_and_then(*step):
+        steps.append(step)
+        if len(steps) % every == 0:
+            raise KeyboardInterrupt
+
+    with patch.object(journal, "SECONDS_BETWEEN_SAVES", 0):
+        while not resumed and len(steps) < 200:
+            with suppress(KeyboardInterrupt):
+                resumed = crec_lab.run(
+                    method,
+                    benchmark,
+                    folder=folder / "a",
+                    on_step=interrupt_now_and_then,
+                    **options,
+                )
+    assert len(steps) > sum(stage["steps"] for stage in resumed.stages)
+    assert_same_run(resumed, crec_lab.run(method, benchmark, folder=folder / "b", **options))
+    return resumed

@@ -8,46 +8,82 @@ import crec_lab
 from crec_lab import course
 
 PACKAGE = Path(crec_lab.__file__).parent
+AROUND_THE_LIBRARY = ("extras", "lab", "course", "cli")
 # A module may import from its own layer and from those above it in this list.
 LAYERS = [
-    "_support",
-    "config",
+    "errors config seeds",
     "data",
-    "features",
     "benchmark",
-    "batching",
-    "models",
-    "regularizers buffer metrics evaluation",
+    "batching models",
+    "regularizers buffer metrics evaluation optimizers",
     "methods",
     "trainer",
-    "runs",
-    "asking",
-    "views",
-    "experiments",
+    "extras",
+    "lab lab.support",
+    "lab.data",
+    "lab.features",
+    "lab.benchmarks lab.methods lab.models lab.word_vectors",
+    "lab.runs",
+    "lab.photographs",
+    "lab.views",
+    "lab.experiments",
     "course",
     "cli __main__ __init__",
 ]
 LAYER_OF = {name: depth for depth, layer in enumerate(LAYERS) for name in layer.split()}
+FILES = {
+    ".".join(file.relative_to(PACKAGE).with_suffix("").parts): ast.parse(file.read_text("utf-8"))
+    for file in PACKAGE.rglob("*.py")
+}
+LIBRARY = [name for name in FILES if not name.startswith((*AROUND_THE_LIBRARY, "__"))]
+ALLOWED_IN_THE_LIBRARY = (
+    "torch numpy regex collections contextlib copy dataclasses functools hashlib inspect "
+    "itertools math pathlib random re typing unicodedata"
+)
 
 
-def imports(file):
-    for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+def imports(name):
+    for node in ast.walk(FILES[name]):
         if isinstance(node, ast.ImportFrom):
-            yield node.module
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
         elif isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
 
 
+def layer_of(name):
+    first, second, *_ = [*name.split("."), ""]
+    return LAYER_OF.get(f"{first}.{second}", LAYER_OF.get(first))
+
+
 def test_imports_point_one_way():
-    for file in PACKAGE.rglob("*.py"):
-        own = file.relative_to(PACKAGE).parts[0].removesuffix(".py")
-        for module in imports(file):
-            if module.startswith("crec_lab."):
-                assert LAYER_OF[module.split(".")[1]] <= LAYER_OF[own], f"{file} imports {module}"
+    for name in FILES:
+        for module in imports(name):
+            inside = module.removeprefix("crec_lab.")
+            if inside != module and layer_of(inside) is not None:
+                assert layer_of(inside) <= layer_of(name), f"{name} imports {module}"
             if module.startswith("detectron2"):
-                assert file.name.startswith("detectron")
-            if own == "methods" and module.startswith("crec_lab.models"):
-                assert module in ("crec_lab.models.backbone", "crec_lab.models.modes")
+                assert name.startswith("lab.features.detectron")
+            if name.startswith(("methods", "extras")) and inside.startswith("models"):
+                assert inside.startswith(("models.backbone", "models.modes"))
+
+
+def test_the_library_stands_alone():
+    own = {name.partition(".")[0] for name in LIBRARY}
+    for name in LIBRARY:
+        for first, second, *_ in (f"{module}.".split(".") for module in imports(name)):
+            is_own = first == "crec_lab" and second in own
+            assert is_own or first in ALLOWED_IN_THE_LIBRARY.split(), f"{name} imports {first}"
+
+
+def test_no_private_name_of_another_package_is_used():
+    named_tuples = {"_replace", "_asdict", "_fields", "_make", "_exit"}  # and os._exit: all public
+    nodes = [node for tree in FILES.values() for node in ast.walk(tree)]
+    ours = {node.name for node in nodes if isinstance(node, ast.FunctionDef)}
+    attributes = [node for node in nodes if isinstance(node, ast.Attribute)]
+    ours |= {node.attr for node in attributes if isinstance(node.ctx, ast.Store)}
+    used = {node.attr for node in attributes}
+    used |= {part for name in FILES for module in imports(name) for part in module.split(".")}
+    assert {name for name in used if re.match("_[^_]", name)} <= ours | named_tuples
 
 
 def test_the_top_of_the_package_is_the_readmes_reading_list():
@@ -65,8 +101,8 @@ def test_help_loads_nothing_heavy():
 def test_every_public_name_loads_and_is_in_the_manual():
     manual = (Path(__file__).parent.parent / "docs/python.md").read_text(encoding="utf-8")
     for name in crec_lab.__all__:
-        assert getattr(crec_lab, name).__name__ == name
-        assert f"`{name}" in manual
+        assert getattr(crec_lab, name).__name__.removeprefix("crec_lab.") == name
+        assert re.search(rf"`(crec_lab.)?{name}\b", manual), name
 
 
 def test_every_helper_of_the_course_loads_and_is_in_the_manual():

@@ -56,7 +56,7 @@ def test_rankings_by_hand(method, expected):
 def test_each_example_is_assessed_by_its_own_loss_and_its_own_words(benchmark, model_and_loader):
     model, loader = model_and_loader
     ids = benchmark.tasks[1].ids["train"]
-    batches = [loader.training_batch(ids[12:5:-1]), loader.training_batch(ids[:5])]
+    batches = [loader.load(ids[12:5:-1]), loader.load(ids[:5])]
     assessed, expected = assess(model, batches), []
     for batch in batches:
         for position, id in enumerate(batch.ids.tolist()):

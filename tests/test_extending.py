@@ -12,11 +12,10 @@ import pytest
 import torch
 
 import crec_lab
-from crec_lab import InputError, config, course, trainer
-from crec_lab.batching.feed import Feed
+from crec_lab import InputError, config, course
 from crec_lab.cli import main
-from crec_lab.runs import journal, loaded
-from tests.support import QUICK, assert_identical, assert_same_run
+from crec_lab.lab.runs import loaded
+from tests.support import QUICK, assert_identical, assert_same_run, assert_survives_interruptions
 
 PAGE = (Path(__file__).parents[1] / "docs/extending.md").read_text(encoding="utf-8")
 SETUP, *EXAMPLES = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
@@ -36,7 +35,7 @@ def defined(name):
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
-def test_each_example_runs_on_its_own(example, tmp_path, monkeypatch, capsys):
+def test_each_example_runs_on_its_own(example, one_worker, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(config.RECIPES, "scenes", config.RECIPES["scenes"] | SHORT_RECIPE)
     exec(SETUP + example, {"__name__": "__main__"})
@@ -85,8 +84,8 @@ def test_a_file_that_is_edited_between_two_runs_is_read_again(benchmark, tmp_pat
 
 
 def test_all_candidates_come_in_one_order_with_a_mask(benchmark, model_and_loader):
-    feed, ids = Feed(model_and_loader[1], 9), benchmark.tasks[1].ids["train"][::-7]
-    batch, objects = feed.load(ids, all_candidates=True), benchmark.dataset.objects
+    loader, ids = model_and_loader[1], benchmark.tasks[1].ids["train"][::-7]
+    batch, objects = loader.load(ids, all_candidates=True), benchmark.dataset.objects
     left_edges, mask = batch.by_example(batch.per_pair()[0].location[:, 0])
     assert not mask.all() and not left_edges[~mask].any()
     for row, id in enumerate(ids):
@@ -94,40 +93,20 @@ def test_all_candidates_come_in_one_order_with_a_mask(benchmark, model_and_loade
         expected = objects.xywh[objects.of_image(image), 0] / benchmark.dataset.images[image].width
         assert left_edges[row, mask[row]].numpy() == pytest.approx(expected)
     with pytest.raises(InputError, match="all_candidates=True"):
-        feed.load(ids).by_example(torch.zeros(3 * len(ids)))
+        loader.load(ids).by_example(torch.zeros(3 * len(ids)))
 
 
 def test_a_seed_repeats_the_negatives_and_leaves_other_draws_alone(model_and_loader):
-    feed, before = Feed(model_and_loader[1], 9), torch.get_rng_state()
-    first, again, other = (feed.load(range(30), seed=seed).per_pair() for seed in (7, 7, 8))
+    loader, before = model_and_loader[1], torch.get_rng_state()
+    first, again, other = (loader.load(range(30), seed=seed).per_pair() for seed in (7, 7, 8))
     assert_identical(first, again)
     assert not torch.equal(first[1], other[1]) and torch.equal(before, torch.get_rng_state())
 
 
 @pytest.mark.parametrize("name", ["Distilled", "Adapted"])
-def test_a_teacher_and_frozen_layers_survive_interruptions(benchmark, name, tmp_path, monkeypatch):
-    method, options = (
-        defined(name),
-        QUICK | {"optimizer": "sgd", "schedule": "exponential", "decay_steps": 1},
-    )
-    unbroken = crec_lab.run(method, benchmark, folder=tmp_path / "unbroken", **options)
-    steps, step, resumed = [], trainer.train_step, None
-
-    def interrupt_now_and_then(*arguments):
-        steps.append(1)
-        if len(steps) % 5 == 0:
-            raise KeyboardInterrupt
-        return step(*arguments)
-
-    monkeypatch.setattr(journal, "SECONDS_BETWEEN_SAVES", 0)
-    monkeypatch.setattr(trainer, "train_step", interrupt_now_and_then)
-    while not resumed and len(steps) < 100:
-        try:
-            resumed = crec_lab.run(method, benchmark, folder=tmp_path / "broken", **options)
-        except KeyboardInterrupt:
-            continue
-    assert len(steps) > 10
-    assert_same_run(resumed, unbroken)
+def test_a_teacher_and_frozen_layers_survive_interruptions(benchmark, name, tmp_path):
+    options = QUICK | {"optimizer": "sgd", "schedule": "exponential", "decay_steps": 1}
+    assert_survives_interruptions(defined(name), benchmark, tmp_path, **options)
 
 
 def test_an_adapter_is_trained_held_and_there_again(benchmark):

@@ -11,19 +11,19 @@ from types import SimpleNamespace
 import nbformat
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
+from torch.overrides import TorchFunctionMode
 
 import crec_lab
-from crec_lab import InputError, course, trainer
-from crec_lab._support import files, memory
+from crec_lab import InputError, course, optimizers
 from crec_lab.batching.batch import Pairs
 from crec_lab.config import Settings
 from crec_lab.course import doctor
-from crec_lab.experiments import pool
-from crec_lab.experiments.sweeps import slurm
-from crec_lab.features import store
+from crec_lab.lab.experiments import pool
+from crec_lab.lab.experiments.sweeps import slurm
+from crec_lab.lab.features import store
+from crec_lab.lab.runs import cache
+from crec_lab.lab.support import files, machine
 from crec_lab.models.fast import layers
-from crec_lab.runs import cache
 from tests.notebooks import solution
 from tests.support import QUICK
 
@@ -40,17 +40,17 @@ import pathlib, site, sys
 (folder / "library.py").touch()
 sys.path.append(str(folder))
 import library
-from crec_lab._support.fingerprints import is_installed
+from crec_lab.lab.support.fingerprints import is_installed
 print(is_installed("library"))
 """
     assert python("-c", code, PYTHONUSERBASE=str(tmp_path)).stdout.strip() == b"True"
 
 
-class Operators(TorchDispatchMode):
+class Operators(TorchFunctionMode):
     seen = ""
 
-    def __torch_dispatch__(self, operator, _, args=(), kwargs=None):
-        self.seen += f"{operator} "
+    def __torch_function__(self, operator, _, args=(), kwargs=None):
+        self.seen += f"{operator.__name__} "
         return operator(*args, **kwargs or {})
 
 
@@ -58,25 +58,16 @@ class Operators(TorchDispatchMode):
 def test_kernels_that_gpus_lack_are_used_on_the_cpu_alone(device):
     values, rows = torch.ones(2, 4, 3, device=device), torch.tensor([0, 1, 1], device=device)
     with Operators() as operators:
-        layers.Dropout(0.5)(values)
         layers.weighted_sum(torch.ones(3, 4, device=device), values, Pairs(rows, rows))
-    for name in ("random_", "embedding_bag"):
-        assert (name in operators.seen) == (device == "cpu")
+    assert ("embedding_bag" in operators.seen) == (device == "cpu")
 
 
 @pytest.mark.parametrize("device", ["cpu", "mps"])
-def test_clipping_on_apples_gpu_needs_no_foreach(device, monkeypatch):
+def test_clipping_on_apples_gpu_needs_no_foreach(device):
     weight = torch.ones(2, requires_grad=True)
-
-    def step(_, update):
-        weight.sum().backward()
-        update()
-        return weight.sum()
-
-    monkeypatch.setattr(trainer, "in_precision", lambda _: torch.enable_grad())
-    method, optimizer = SimpleNamespace(make_batch=list, step=step), torch.optim.SGD([weight], 1)
+    weight.sum().backward()
     with Operators() as operators:
-        trainer.train_step(method, [], optimizer, Settings(device=device))
+        optimizers.update(torch.optim.SGD([weight], 1), Settings(device=device))
     assert ("_foreach_clamp" in operators.seen) == (device == "cpu")
     assert weight.tolist() == pytest.approx([0.9, 0.9])
 
@@ -120,9 +111,9 @@ def test_a_store_needs_its_room_once_where_files_are_not_sparse():
 )
 def test_default_workers_fit_the_memory_limit(tmp_path, monkeypatch, membership, file):
     monkeypatch.setattr(pool, "cpu_count", lambda: 16)
-    monkeypatch.setattr(memory.psutil, "virtual_memory", lambda: SimpleNamespace(total=2**36))
-    monkeypatch.setattr(memory, "CGROUPS", tmp_path)
-    monkeypatch.setattr(memory, "MEMBERSHIP", tmp_path / "membership")
+    monkeypatch.setattr(machine.psutil, "virtual_memory", lambda: SimpleNamespace(total=2**36))
+    monkeypatch.setattr(machine, "CGROUPS", tmp_path)
+    monkeypatch.setattr(machine, "MEMBERSHIP", tmp_path / "membership")
     monkeypatch.delenv("MEM_LIMIT", raising=False)
     (tmp_path / "membership").write_text(f"1:cpu:/\n{membership}\n")
     (tmp_path / file).parent.mkdir()

@@ -23,15 +23,16 @@ def looped(model, values, size):
     return torch.stack(rows).mean(dim=0)
 
 
-@pytest.mark.parametrize(("values_at_once", "extended"), [(1, False), (10**9, False), (1, True)])
+@pytest.mark.parametrize(("values_at_once", "hooked"), [(1, False), (10**9, False), (1, True)])
 def test_importances_equal_a_loop_over_examples(
-    benchmark, model_and_loader, monkeypatch, values_at_once, extended
+    benchmark, model_and_loader, monkeypatch, values_at_once, hooked
 ):
     monkeypatch.setattr(fast_gradients, "GRADIENT_VALUES_AT_ONCE", values_at_once)
     model, loader = model_and_loader
-    model.extended = extended
+    if hooked:  # .item() cannot be vectorised
+        model.location.match.phrase.register_forward_hook(lambda _, __, y: y + 0 * y.sum().item())
     ids = benchmark.tasks[1].ids["train"]
-    batches = [loader.training_batch(ids[:7]), loader.training_batch(ids[7:10])]
+    batches = [loader.load(ids[:7]), loader.load(ids[7:10])]
     mas, fisher = (
         regularizers.mas_importance(model, batches),
         regularizers.fisher_information(model, batches),
@@ -64,7 +65,7 @@ def test_opposite_gradients_do_not_cancel(model_and_loader, size, groups):
         def forward(self, batch):
             return self.weight * (2 * batch.ids - 1)
 
-    batches = map(model_and_loader[1].training_batch, groups)
+    batches = map(model_and_loader[1].load, groups)
     assert regularizers.mean_over_examples(Signed(), batches, lambda out, _: out, size) == 1
 
 
@@ -72,7 +73,7 @@ def test_estimating_leaves_the_model_as_it_was(model_and_loader):
     model, loader = model_and_loader
     model.location.eval()
     before = deepcopy(dict(model.state_dict())), [layer.training for layer in model.modules()]
-    regularizers.fisher_information(model, [loader.training_batch(range(6))])
+    regularizers.fisher_information(model, [loader.load(range(6))])
     assert_identical(
         before, (dict(model.state_dict()), [layer.training for layer in model.modules()])
     )

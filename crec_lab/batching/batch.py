@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from crec_lab._support.errors import InputError
+from crec_lab.errors import InputError
 
 
 class Regions(NamedTuple):
@@ -33,6 +33,10 @@ class Pairs(NamedTuple):
     def by_expression(self, values: Tensor) -> Tensor:
         return values.index_select(0, self.expression)
 
+    def spread(self, regions: Regions, expressions: Tensor) -> tuple[Regions, Tensor]:
+        """Both with one row for each pair."""
+        return Regions(*map(self.by_region, regions)), self.by_expression(expressions)
+
 
 class Batch(NamedTuple):
     """A training batch of n examples has 3n pairs, in three blocks.
@@ -51,8 +55,7 @@ class Batch(NamedTuple):
 
     def per_pair(self) -> tuple[Regions, Tensor]:
         """The regions and the tokens with one row for each pair."""
-        regions = Regions(*map(self.pairs.by_region, self.regions))
-        return regions, self.pairs.by_expression(self.tokens)
+        return self.pairs.spread(self.regions, self.tokens)
 
     def by_example(self, scores: Tensor) -> tuple[Tensor, Tensor]:
         """For a batch of all candidates: a row of scores for each example, padded with zeros.
@@ -78,7 +81,7 @@ class Batch(NamedTuple):
     def only_pairs(self, chosen: Tensor | slice) -> "Batch":
         """The chosen pairs, each with a row of its own in the regions and the tokens."""
         pairs = Pairs(self.pairs.region[chosen], self.pairs.expression[chosen])
-        regions, tokens = self._replace(pairs=pairs).per_pair()
+        regions, tokens = pairs.spread(self.regions, self.tokens)
         rows = torch.arange(len(tokens), device=self.ids.device)
         return self._replace(
             regions=regions,

@@ -1,70 +1,68 @@
-"""Gathers batches from a benchmark."""
+"""Gathers a model's batches from a benchmark."""
 
-from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from crec_lab.batching import sampling
 from crec_lab.batching.batch import Batch, Pairs, Regions
-from crec_lab.batching.sampling import draw_negatives, shuffled_batches, uniform
-from crec_lab.benchmark import Benchmark
-from crec_lab.config import Settings
-from crec_lab.data.boxes import Boxes
+from crec_lab.benchmark import Benchmark, RegionTable
 from crec_lab.data.geometry import NO_NEIGHBOUR
-from crec_lab.data.vocabulary import PAD
-from crec_lab.features.regions import RegionTable
+from crec_lab.data.vocabulary import PAD, UNKNOWN
+from crec_lab.errors import InputError
+from crec_lab.models.backbone import Backbone
 
-Ids = Sequence[int] | np.ndarray
+Ids = Sequence[int] | np.ndarray | Tensor
 
 
 class Loader:
-    def __init__(
-        self, benchmark: Benchmark, settings: Settings, whole_images: bool = False
-    ) -> None:
-        self.benchmark = benchmark
-        self.device = settings.device
-        self.peer_chance = settings.same_category_chance
-        self.whole_images = whole_images
+    def __init__(self, benchmark: Benchmark, model: Backbone) -> None:
+        model.shapes.require_fit(benchmark)
+        self.benchmark, self.model = benchmark, model
         self.image_of_example = benchmark.objects.boxes.image[benchmark.targets]
+        self.was_read = np.zeros(len(benchmark.targets), dtype=bool)
+        self.is_current = np.ones_like(self.was_read)  # the trainer narrows it to the task
 
-    def shuffled(self, ids: Sequence[int], size: int) -> list[list[int]]:
-        return shuffled_batches(ids, self.image_of_example[ids], self.benchmark.targets[ids], size)
+    def shuffled(self, ids: Ids) -> list[list[int]]:
+        """The ids of one epoch, cut into batches."""
+        ids = self._checked(ids)
+        images, targets = self.image_of_example[ids], self.benchmark.targets[ids]
+        return sampling.shuffled_batches(ids, images, targets, self.model.settings.batch_size)
 
-    def training_batch(self, *groups: Ids) -> Batch:
-        """The examples, each with a fresh wrong region and a fresh wrong expression.
+    def batches(self, ids: Ids) -> Iterator[Batch]:
+        """One epoch: each example once, in a new order and with fresh negatives."""
+        return map(self.load, self.shuffled(ids))
 
-        Both come from these examples and their images, so no other task can leak in. A wrong
-        expression comes from the example's own group: if new phrases were always the wrong
-        ones for replayed regions, the model would learn to tell the tasks apart and no more.
+    def load(
+        self,
+        ids: Ids,
+        old_ids: Ids = (),
+        *more_ids: Ids,
+        all_candidates: bool = False,
+        seed: int | None = None,
+    ) -> Batch:
+        """Each example with a wrong region and expression, which `seed` fixes if it is given.
+
+        With `all_candidates`, each example with every annotated object of its image instead.
         """
-        groups = tuple(group for group in groups if len(group))
+        groups = [self._checked(group) for group in (ids, old_ids, *more_ids)]
         ids = np.concatenate(groups)
-        boxes, targets = self.benchmark.objects.boxes, self.benchmark.targets[ids]
-        images, own = self.image_of_example[ids], np.arange(len(ids))
-
-        in_view, _ = regions_of(boxes, _distinct(images)[0])
-        negatives = draw_negatives(
-            boxes.image[in_view],
-            boxes.category[in_view],
-            in_view.searchsorted(targets),
-            self.peer_chance,
-        )
-        regions = np.concatenate([targets, in_view[negatives], targets])
-        wrong = [
-            start + _wrong_expressions(boxes, targets[start:stop], self.peer_chance)
-            for start, stop in pairwise([0, *accumulate(map(len, groups))])
-        ]
-        expressions = np.concatenate([own, own, *wrong])
-
-        speakers = own
-        if self.whole_images:  # a wrong expression is read beside the target's image, not its own
-            keys = expressions + len(ids) * np.tile(images, 3)
-            keys, expressions = np.unique(keys, return_inverse=True)
-            images, speakers = np.divmod(keys, len(ids))
-        tokens = self.benchmark.tokens[ids[speakers]]
-        return self._gather(self.benchmark.objects, ids, tokens, images, regions, expressions)
+        if not len(ids):
+            raise InputError("load() got no ids. During the first task a buffer is still empty.")
+        if all_candidates:
+            batch, _ = self.candidate_batch(ids, table=self.benchmark.objects)
+        else:
+            with torch.random.fork_rng(devices=[], enabled=seed is not None):
+                if seed is not None:
+                    torch.default_generator.manual_seed(seed)
+                batch = self._with_negatives([group for group in groups if len(group)])
+        self.was_read[ids] = True
+        # When a task recurs, its examples can be replayed too: only one group is the step's own.
+        group = np.repeat(range(len(groups)), [len(group) for group in groups])
+        is_new = self.is_current[ids] & (group == group[self.is_current[ids].argmax()])
+        return batch._replace(replayed=self._tensor(~is_new))
 
     def candidate_batch(
         self, ids: Ids, tokens: np.ndarray | None = None, table: RegionTable | None = None
@@ -73,11 +71,31 @@ class Loader:
 
         `tokens` stands in for the examples' own expressions, and `table` for the candidates.
         """
-        ids = np.asarray(ids)
+        ids = self._checked(ids)
         table, images = table or self.benchmark.candidates, self.image_of_example[ids]
-        regions, expressions = regions_of(table.boxes, images)
+        regions, expressions = table.boxes.in_images(images)
         tokens = self.benchmark.tokens[ids] if tokens is None else tokens
         return self._gather(table, ids, tokens, images, regions, expressions), regions
+
+    def _with_negatives(self, groups: list[np.ndarray]) -> Batch:
+        """They come from these examples and their images, so no other task can leak in."""
+        ids, chance = np.concatenate(groups), self.model.settings.same_category_chance
+        boxes, targets = self.benchmark.objects.boxes, self.benchmark.targets[ids]
+        regions = np.concatenate([targets, sampling.wrong_regions(boxes, targets, chance), targets])
+        wrong = sampling.wrong_expressions(boxes, targets, [*map(len, groups)], chance)
+        own = np.arange(len(ids))
+
+        # A row for each distinct expression. A model that reads the whole image gets a wrong
+        # expression beside the target's image, so for it the image tells rows apart too.
+        images = np.tile(self.image_of_example[ids], 3)
+        speakers = np.concatenate([own, own, wrong]) % (len(ids) + 1)  # NO_RIVAL comes last
+        keys = speakers + (len(ids) + 1) * images if self.model.reads_whole_images else speakers
+        _, first, expressions = np.unique(keys, return_index=True, return_inverse=True)
+        blank = np.full(self.benchmark.tokens.shape[1], PAD)
+        blank[0] = UNKNOWN
+        tokens = np.vstack([self.benchmark.tokens[ids], blank])[speakers[first]]
+        table = self.benchmark.objects
+        return self._gather(table, ids, tokens, images[first], regions, expressions)
 
     def _gather(
         self,
@@ -88,9 +106,9 @@ class Loader:
         region_of_pair: np.ndarray,
         expression_of_pair: np.ndarray,
     ) -> Batch:
-        regions, region_rows = _distinct(region_of_pair)
-        images, image_rows = _distinct(image_of_expression)
-        cells = slice(None) if self.whole_images else slice(0)
+        regions, region_rows = np.unique(region_of_pair, return_inverse=True)
+        images, image_rows = np.unique(image_of_expression, return_inverse=True)
+        cells = slice(None) if self.model.reads_whole_images else slice(0)
         return Batch(
             ids=self._tensor(ids),
             replayed=self._tensor(np.zeros(len(ids), dtype=bool)),
@@ -106,7 +124,7 @@ class Loader:
         geometry, features = table.geometry, table.features
         context = geometry.context[rows]
         mask = self._tensor(context != NO_NEIGHBOUR).float()
-        return Regions(
+        regions = Regions(
             low=self._floats(features.low, rows),
             high=self._floats(features.high, rows),
             location=self._floats(geometry.location, rows),
@@ -115,32 +133,26 @@ class Loader:
             context_features=self._floats(features.pooled, context).mul_(mask[..., None]),
             context_mask=mask,
         )
+        if sampling.NO_RIVAL in rows:  # which sorts first, and becomes a blank region
+            for values in regions:
+                values[0] = 0
+        return regions
+
+    def _checked(self, ids: Ids) -> np.ndarray:
+        found, count = (
+            np.array(ids.tolist() if isinstance(ids, Tensor) else ids),
+            len(self.was_read),
+        )
+        are_whole = found.ndim == 1 and (found.dtype.kind in "iu" or not found.size)
+        if not are_whole or (found < 0).any() or (found >= count).any():
+            raise InputError(
+                f'Give a list of ids from 0 to {count - 1}, such as task.ids["train"]; '
+                f"got {repr(ids)[:60]}."
+            )
+        return found.astype(np.int64)
 
     def _floats(self, array: np.ndarray, rows: np.ndarray) -> Tensor:
         return self._tensor(np.asarray(array)[rows]).float()
 
     def _tensor(self, array: np.ndarray) -> Tensor:
-        return torch.from_numpy(array).to(self.device)
-
-
-def regions_of(boxes: Boxes, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """All regions of the images, and for each the position of its image in `images`."""
-    starts, counts = boxes.image.searchsorted(images), boxes.count_in(images)
-    owner = np.repeat(np.arange(len(images)), counts)
-    return np.arange(len(owner)) + (starts - counts.cumsum() + counts)[owner], owner
-
-
-def _distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """As np.unique with the inverse, in fewer calls: this runs several times a step."""
-    ordered = np.sort(values)
-    distinct = np.concatenate([ordered[:1], ordered[1:][ordered[1:] != ordered[:-1]]])
-    return distinct, distinct.searchsorted(values)
-
-
-def _wrong_expressions(boxes: Boxes, targets: np.ndarray, peer_chance: float) -> np.ndarray:
-    """For each example, draws another ref of the batch and then one of that ref's examples."""
-    by_ref = targets.argsort(kind="stable")
-    refs, own = _distinct(targets)
-    starts = (counts := np.bincount(own)).cumsum() - counts
-    negatives = draw_negatives(boxes.image[refs], boxes.category[refs], own, peer_chance)
-    return by_ref[starts[negatives] + (uniform(len(targets)) * counts[negatives]).astype(np.int64)]
+        return torch.from_numpy(array).to(self.model.attribute_weights.device)

@@ -5,26 +5,57 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from crec_lab.data.boxes import Boxes
+
 Positions = np.ndarray | int
+NO_RIVAL = -1  # the batch has nothing else, so a blank region or expression is the wrong one
 
 
 def shuffled_batches(
-    ids: Sequence[int], image: np.ndarray, ref: np.ndarray, size: int
+    ids: np.ndarray, image: np.ndarray, ref: np.ndarray, size: int
 ) -> list[list[int]]:
     """Batches of about `size` expressions, cut between refs.
 
     An image's refs stay side by side, since they are each other's best negatives.
     """
+    if not len(ids):
+        return []
     _, image_number = np.unique(image, return_inverse=True)
     order = np.lexsort((ref, torch.randperm(int(image_number.max()) + 1).numpy()[image_number]))
     ref_starts = np.flatnonzero(np.diff(ref[order], prepend=-1))
     batch_of_ref = ref_starts * batch_count(len(ids), size) // len(ids)
     cuts = ref_starts[1:][np.diff(batch_of_ref) > 0]
-    return [batch.tolist() for batch in np.split(np.asarray(ids)[order], cuts)]
+    return [batch.tolist() for batch in np.split(ids[order], cuts)]
 
 
 def batch_count(examples: int, size: int) -> int:
     return max(1, round(examples / size))
+
+
+def wrong_regions(boxes: Boxes, targets: np.ndarray, peer_chance: float) -> np.ndarray:
+    """For each target, another region of the targets' images."""
+    in_view, _ = boxes.in_images(np.unique(boxes.image[targets]))
+    own = in_view.searchsorted(targets)
+    drawn = draw_negatives(boxes.image[in_view], boxes.category[in_view], own, peer_chance)
+    return np.where(drawn == NO_RIVAL, NO_RIVAL, in_view[drawn])
+
+
+def wrong_expressions(
+    boxes: Boxes, targets: np.ndarray, group_sizes: Sequence[int], peer_chance: float
+) -> np.ndarray:
+    """For each example, the position of one of another ref's, within its own group.
+
+    If new phrases were always the wrong ones for replayed regions, the model would learn to
+    tell the tasks apart and no more.
+    """
+    wrong = []
+    for group in np.split(np.arange(len(targets)), np.cumsum(group_sizes)[:-1]):
+        refs, own, counts = np.unique(targets[group], return_inverse=True, return_counts=True)
+        ref = draw_negatives(boxes.image[refs], boxes.category[refs], own, peer_chance)
+        by_ref, starts = group[own.argsort(kind="stable")], counts.cumsum() - counts
+        drawn = by_ref[starts[ref] + (uniform(len(group)) * counts[ref]).astype(np.int64)]
+        wrong.append(np.where(ref == NO_RIVAL, NO_RIVAL, drawn))
+    return np.concatenate(wrong)
 
 
 def draw_negatives(
@@ -40,7 +71,7 @@ def draw_negatives(
     draws, peers = uniform(4 * len(targets)).reshape(4, -1), peer_stop - peer_start
     peer = _around(draws[0], peer_start, peer_stop, targets, 1)
     stranger = _around(draws[1], image_start, image_stop, peer_start, peers)
-    anyone = _around(draws[2], 0, len(image), targets, 1) if len(image) > 1 else targets
+    anyone = _around(draws[2], 0, len(image), targets, 1) if len(image) > 1 else NO_RIVAL
     other = np.where(image_stop - image_start > peers, stranger, anyone)
     return np.where((peers > 1) & (draws[3] < peer_chance), peer, other)
 
@@ -50,7 +81,7 @@ def uniform(count: int) -> np.ndarray:
 
 
 def _span(keys: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    return keys.searchsorted(own := keys[targets]), keys.searchsorted(own, side="right")
+    return keys.searchsorted(keys[targets]), keys.searchsorted(keys[targets], side="right")
 
 
 def _around(

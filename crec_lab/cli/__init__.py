@@ -7,8 +7,8 @@ import logging
 import sys
 from collections.abc import Sequence
 
-from crec_lab._support.errors import InputError
 from crec_lab.cli.arguments import make_parser
+from crec_lab.errors import InputError
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -6,10 +6,10 @@ import ast
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from crec_lab._support.devices import DEVICES
-from crec_lab._support.version import __version__
+from crec_lab import __version__
 from crec_lab.cli import commands
-from crec_lab.config import BACKBONE_NAMES, CACHE_KINDS, DEFAULT_METHODS, PRESETS
+from crec_lab.config import BACKBONE_NAMES, DEFAULT_METHODS, DEVICES, PRESETS
+from crec_lab.lab.support.files import CACHE_KINDS
 
 
 class Parser(argparse.ArgumentParser):

@@ -5,15 +5,14 @@ from pathlib import Path
 from typing import Any
 
 import crec_lab
-from crec_lab._support.errors import InputError
-from crec_lab._support.files import user_path
-from crec_lab.cli.head_start import reading_meanwhile
-from crec_lab.config import CACHE_KINDS, DEFAULT_METHODS, SETTING_NAMES
+from crec_lab.config import DEFAULT_METHODS, SETTING_NAMES
+from crec_lab.errors import InputError
+from crec_lab.lab.support.files import CACHE_KINDS, cache_folder, user_path, write_whole
 
 
 def splits(tasks: str | None = None, csv: bool = False, **dataset: Any) -> None:
     """Count each task's expressions, refs and images."""
-    from crec_lab._support.spreadsheets import to_csv
+    from crec_lab.lab.support.spreadsheets import to_csv
 
     table = crec_lab.count_tasks(crec_lab.load_dataset(**dataset), tasks)
     print(to_csv(table).rstrip() if csv else table.to_string(index=False))
@@ -21,7 +20,7 @@ def splits(tasks: str | None = None, csv: bool = False, **dataset: Any) -> None:
 
 def template(export: str, out: str = "expressions.csv") -> None:
     """List a COCO export's objects in a CSV, with an empty column for your expressions."""
-    from crec_lab.data.template import write_template
+    from crec_lab.lab.data.template import write_template
 
     count = write_template(user_path(export).resolve(), user_path(out))
     print(f"Wrote {out}, with a line for each of {count} objects. Fill in its last column, then:")
@@ -37,9 +36,8 @@ def extract(
     **feature_options: Any,
 ) -> None:
     """Extract region features now, so that later runs find them ready."""
-    from crec_lab._support.files import cache_folder
-    from crec_lab.features.options import choose_options
-    from crec_lab.features.regions import prepare_regions
+    from crec_lab.lab.features.options import choose_options
+    from crec_lab.lab.features.regions import prepare_regions
 
     options = choose_options(preset, data is not None, feature_options)
     if options.features == "labels":
@@ -61,21 +59,16 @@ def compare(
     **options: Any,
 ) -> None:
     """Train methods through the tasks, and report how much each forgets."""
+    from crec_lab.lab.experiments.compare import finish
+    from crec_lab.lab.experiments.request import Request
+    from crec_lab.lab.runs.names import provenance
+    from crec_lab.lab.support.spreadsheets import write_csv
+
     overrides = {name: options.pop(name) for name in SETTING_NAMES if name in options}
     overrides |= dict(settings)
-    with reading_meanwhile(options):
-        from crec_lab._support.files import write_whole
-        from crec_lab._support.spreadsheets import write_csv
-        from crec_lab.experiments.compare import finish
-        from crec_lab.experiments.pool import start_early
-        from crec_lab.experiments.request import Request
-        from crec_lab.runs.names import provenance
-
-        request = Request(methods, seeds, preset, overrides)  # checked before any long wait
-    (folder := user_path(out)).mkdir(parents=True, exist_ok=True)
-    workers = min(request.workers(workers), len(request.requested) * len(request.seeds))
-    if workers > 1 and not (folder / "runs").exists():
-        start_early(workers)
+    request = Request(methods, seeds, preset, overrides)  # checked before any long wait
+    workers, folder = request.workers(workers), user_path(out)
+    folder.mkdir(parents=True, exist_ok=True)
     benchmark = crec_lab.load_benchmark(preset=preset, device=overrides.get("device"), **options)
     runs = finish(request, benchmark, folder / "runs", workers, progress=True)
     print(crec_lab.summary_table(runs).rename_axis(columns=None).to_string())
@@ -94,8 +87,8 @@ def sweep(
     dry_run: bool = False,
 ) -> None:
     """Train a grid of runs, here or on Slurm. Finished runs are skipped."""
-    from crec_lab.experiments.sweeps.grid import read_grid
-    from crec_lab.experiments.sweeps.sweep import run_sweep
+    from crec_lab.lab.experiments.sweeps.grid import read_grid
+    from crec_lab.lab.experiments.sweeps.sweep import run_sweep
 
     failures = run_sweep(read_grid(grid, data), Path(out), workers, slurm, dry_run)
     for reason in dict.fromkeys(reason for _, reason in failures):
@@ -108,7 +101,7 @@ def sweep(
 
 def report(runs: str, out: str | None = None) -> None:
     """Turn a folder of runs into the paper's tables and curves."""
-    from crec_lab.experiments.reports.report import write_report
+    from crec_lab.lab.experiments.reports.report import write_report
 
     folder = user_path(out) if out else user_path(runs) / "report"
     print(f"Wrote {write_report(crec_lab.load_runs(runs), folder)}, with CSV, LaTeX and PNG files.")
@@ -118,12 +111,12 @@ def ground(
     run: str, image: str, expression: str, out: str = "grounding.png", **options: Any
 ) -> None:
     """Find what the words describe in a photograph, and draw the pick after each task."""
-    from crec_lab._support.files import write_whole
-    from crec_lab.views.figures.photograph import draw_drift
-    from crec_lab.views.ground import ground_each_stage
-    from crec_lab.views.sources import one_seed
+    from crec_lab.lab.views.figures.photograph import draw_drift
+    from crec_lab.lab.views.ground import ground_each_stage
+    from crec_lab.lab.views.sources import one_seed
 
-    if (path := user_path(out)).resolve() == user_path(image).resolve():
+    path = user_path(out)
+    if path.resolve() == user_path(image).resolve():
         raise InputError(f"{out} is the photograph itself. Give another --out.")
     runs = list(one_seed(crec_lab.load_runs(run), options.pop("seed", None)).values())
     rows = ground_each_stage(runs, image, expression, **options)
@@ -159,7 +152,8 @@ def diagrams(folder: str) -> None:
     """Write the course's diagrams as PNG and PDF files, for slides."""
     from crec_lab.course.diagrams import DIAGRAMS, diagram
 
-    (home := user_path(folder)).mkdir(parents=True, exist_ok=True)
+    home = user_path(folder)
+    home.mkdir(parents=True, exist_ok=True)
     for name in DIAGRAMS:
         for suffix in ("png", "pdf"):
             diagram(name).savefig(home / f"{name}.{suffix}", dpi=200)
@@ -192,9 +186,9 @@ def fetch(
     sha256: str | None = None,
 ) -> None:
     """Download a dataset's annotations, and some or all of its photographs."""
-    from crec_lab.data.downloads import fetch_annotations, fetch_photos
-    from crec_lab.data.refer import OFFICIAL_SPLIT_BY
-    from crec_lab.data.subset import balanced_images, write_subset
+    from crec_lab.lab.data.downloads import fetch_annotations, fetch_photos
+    from crec_lab.lab.data.refer import OFFICIAL_SPLIT_BY
+    from crec_lab.lab.data.subset import balanced_images, write_subset
 
     folder = user_path(to)
     data = fetch_annotations(dataset, folder, mirror, sha256)
@@ -212,8 +206,7 @@ def fetch(
 
 def cache(clear: str | None = None) -> None:
     """List what the cache holds, or clear it."""
-    from crec_lab._support.files import cache_folder
-    from crec_lab.runs.cache import entries, remove, size_of
+    from crec_lab.lab.runs.cache import entries, remove, size_of
 
     total = 0
     for entry in entries([clear] if clear and clear != "all" else CACHE_KINDS):
@@ -222,4 +215,4 @@ def cache(clear: str | None = None) -> None:
             fate = "  removed" if remove(entry) else "  in use, so kept"
         total += size * entry.exists()
         print(f"{size / 1e6:10,.1f} MB  {entry.parent.name}/{entry.name}{fate}")
-    print(f"{total / 1e6:10,.1f} MB  {'of those left ' * bool(clear)}in {cache_folder()}")
+    print(f"{total / 1e6:10,.1f} MB  {'of those left in' if clear else 'in'} {cache_folder()}")

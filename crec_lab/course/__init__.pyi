@@ -10,10 +10,10 @@ from .figures import measured as measured
 from .figures import plot_measured as plot_measured
 from .figures import real_data as real_data
 from .figures import table_one as table_one
-from .inside import answers as answers
-from .inside import assessment as assessment
-from .inside import by_module as by_module
-from .inside import gradients as gradients
-from .inside import source as source
+from .inspection import answers as answers
+from .inspection import assessment as assessment
+from .inspection import by_module as by_module
+from .inspection import gradients as gradients
+from .inspection import source as source
 from .word_pictures import plot_looks as plot_looks
 from .word_pictures import words_and_looks as words_and_looks

@@ -4,15 +4,16 @@ import sys
 from contextlib import redirect_stderr
 from typing import Any
 
-from crec_lab._support.errors import require_choice
-from crec_lab._support.seeds import isolated, reseed
 from crec_lab.course.exercise import Verdict
 from crec_lab.course.exercises import EXERCISES
+from crec_lab.errors import require_choice
+from crec_lab.seeds import isolated, reseed
 
 
 def check(answer: Any) -> None:
     """Says whether the answer is right, and if not, names the likely mistake."""
-    verdict = judge(name := _name_of(answer), answer)
+    name = _name_of(answer)
+    verdict = judge(name, answer)
     if verdict.status == "right":
         print(f"✓ {name} is right.")
     elif verdict.status == "wrong":
@@ -54,5 +55,6 @@ def judge(name: str, answer: Any) -> Verdict:
 def _name_of(answer: Any) -> str:
     """What the notebook calls it, which a lambda or a decorated function does not know itself."""
     known = (name for name in EXERCISES if vars(sys.modules["__main__"]).get(name, ...) is answer)
-    require_choice("exercise", name := next(known, getattr(answer, "__name__", answer)), EXERCISES)
+    name = next(known, getattr(answer, "__name__", answer))
+    require_choice("exercise", name, EXERCISES)
     return name

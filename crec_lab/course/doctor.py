@@ -16,7 +16,7 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 import crec_lab
-from crec_lab._support.errors import InputError
+from crec_lab.errors import InputError
 
 LIBRARIES = ("torch", "jupyterlab", "ipywidgets", "matplotlib", "seaborn", "pycocotools.coco")
 BYTES_NEEDED = 1_000_000_000  # of memory, and on disk
@@ -44,24 +44,27 @@ def libraries() -> str:
 
 
 def memory() -> str:
-    from crec_lab._support.memory import memory_limit
-    from crec_lab.experiments.pool import count_workers
+    from crec_lab.lab.experiments.pool import count_workers
+    from crec_lab.lab.support.machine import memory_limit
 
-    if (limit := memory_limit()) < BYTES_NEEDED:
+    limit = memory_limit()
+    if limit < BYTES_NEEDED:
         raise MemoryError(f"the limit is {limit / 1e9:.1f} GB")
     return f"{limit / 1e9:.1f} GB; runs at once: {count_workers(None, 1)}"
 
 
 def cache() -> str:
-    from crec_lab._support.files import cache_folder, prepared_folder
+    from crec_lab.lab.support.files import cache_folder, prepared_folder
 
     if platform.system() == "Windows" and len(str(cache_folder())) > LONGEST_CACHE_PATH:
         raise Fault(f"{cache_folder()} is too long for Windows", "Set a shorter CREC_LAB_CACHE")
     cache_folder().mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=cache_folder()) as trial:
-        if (free := shutil.disk_usage(trial).free) < BYTES_NEEDED:
+        free = shutil.disk_usage(trial).free
+        if free < BYTES_NEEDED:
             raise OSError(f"only {free / 1e9:.1f} GB is free in {cache_folder()}")
-    also = f"; prepared runs in {folder}" if (folder := prepared_folder()) else ""
+    folder = prepared_folder()
+    also = f"; prepared runs in {folder}" if folder else ""
     return f"{free / 1e9:.0f} GB free in {cache_folder()}{also}"
 
 
@@ -76,7 +79,7 @@ def training() -> str:
 def detector() -> str:
     import PIL.Image
 
-    from crec_lab.features.detr import default_detector, hub_detector
+    from crec_lab.lab.features.detr import default_detector, hub_detector
 
     hub_detector(default_detector())(PIL.Image.new("RGB", (64, 64)))
     return f"{default_detector()} is on this computer, and works without a network"

@@ -13,8 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from crec_lab._support.fingerprints import is_installed
 from crec_lab.course.values import agrees, leaves, plain, show
+from crec_lab.lab.support.fingerprints import is_installed
 
 Arguments = tuple[Any, ...]
 RANDOM_CASES = 60
@@ -76,7 +76,8 @@ class FunctionExercise:
         return Verdict("right")
 
     def _fault(self, answer: Callable[..., Any], case: Arguments) -> str | None:
-        got, expected = answer(*(given := deepcopy(case))), self.reference(*deepcopy(case))
+        given = deepcopy(case)
+        got, expected = answer(*given), self.reference(*deepcopy(case))
         call = f"  on       {_show_call(answer, case)}"
         if not agrees(got, expected):
             advice = self._advice(answer, got, expected)
@@ -100,7 +101,8 @@ class FunctionExercise:
         for tensor in inputs:
             tensor.requires_grad_()
         with torch.enable_grad():
-            if getattr(result := function(*given), "requires_grad", False):
+            result = function(*given)
+            if getattr(result, "requires_grad", False):
                 (result.flatten() * (1 + torch.arange(result.numel()))).sum().backward()
         return [torch.zeros_like(t) if t.grad is None else t.grad for t in inputs]
 

@@ -7,13 +7,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from crec_lab._support.errors import require_choice
-from crec_lab._support.files import bundled, prepared
 from crec_lab.data.dataset import SPLITS, Dataset
-from crec_lab.data.tasks import count_tasks
-from crec_lab.experiments.reports.contents import summarize_seeds
-from crec_lab.experiments.reports.published import published_counts
-from crec_lab.views.figures.beside_paper import plot_beside_paper
+from crec_lab.errors import require_choice
+from crec_lab.lab.data.tasks import count_tasks
+from crec_lab.lab.experiments.reports.contents import summarize_seeds
+from crec_lab.lab.experiments.reports.published import published_counts
+from crec_lab.lab.support.files import bundled, prepared
+from crec_lab.lab.views.figures.beside_paper import plot_beside_paper
 
 MEASURED = ("scenes", "streams", "labels", "photographs", "resnet")
 SHOWN = (

@@ -12,18 +12,18 @@ from typing import Any
 import pandas as pd
 from tqdm.auto import tqdm
 
-from crec_lab._support.digests import digest
-from crec_lab._support.errors import InputError, require_integer
-from crec_lab._support.files import write_whole
-from crec_lab._support.spreadsheets import write_csv
-from crec_lab.benchmark import load_benchmark
 from crec_lab.course.exercise import Verdict
 from crec_lab.course.exercises import EXERCISES
 from crec_lab.course.handout import handout_of, solutions
 from crec_lab.course.marking import Stopped, take_steps
 from crec_lab.course.replaying import Statement, defines, plan
 from crec_lab.course.submissions import Cell, cells_of, find_notebooks, students
-from crec_lab.experiments.pool import count_workers
+from crec_lab.errors import InputError, require_integer
+from crec_lab.lab.benchmarks import load_benchmark
+from crec_lab.lab.experiments.pool import count_workers
+from crec_lab.lab.support.digests import digest
+from crec_lab.lab.support.files import write_whole
+from crec_lab.lab.support.spreadsheets import write_csv
 
 WRITTEN = "written"  # the id of the cell that takes a written answer
 FIRST, LAST = ["student", "file", "notebook", "points", "out_of"], ["notes", "written_answer"]
@@ -51,9 +51,8 @@ def grade_folder(folder: Path, out: Path, seconds: int, workers: int | None) -> 
     marked = [
         name for cells in _handouts().values() for name in _exercises_in(cells) if name in table
     ]
-    write_csv(
-        table := table.reindex(columns=[*FIRST, *marked, *LAST]), out, "utf-8-sig"
-    )  # for Excel
+    table = table.reindex(columns=[*FIRST, *marked, *LAST])
+    write_csv(table, out, "utf-8-sig")  # for Excel
     journal.unlink(missing_ok=True)
     return table
 
@@ -105,7 +104,8 @@ def mark(cells: list[Cell] | None, notebook: str | None, seconds: int, stop: Eve
     problem = "The file is empty, or not a notebook." if cells is None else None
     if not notebook:
         return {"points": 0, "notes": problem or "It is none of the lab's notebooks."}
-    names = _exercises_in(handout := _handouts()[notebook])
+    handout = _handouts()[notebook]
+    names = _exercises_in(handout)
     # As text, or the blanks of other rows would make it a float.
     row: Row = {"notebook": notebook, "points": 0, "out_of": str(len(names))}
     if cells is None or not names or not any(cell.is_code for cell in cells):
@@ -116,9 +116,8 @@ def mark(cells: list[Cell] | None, notebook: str | None, seconds: int, stop: Eve
     troubles = list(syntax_errors.values())
     for step, verdict in zip(steps, take_steps(steps, seconds, stop), strict=True):
         if isinstance(step, Statement):
-            troubles += [f"Cell {step.cell}, line {step.line}: {verdict.advice}"] * bool(
-                verdict.advice
-            )
+            if verdict.advice:
+                troubles.append(f"Cell {step.cell}, line {step.line}: {verdict.advice}")
         elif verdicts[step].status == "not attempted":
             verdicts[step] = verdict
     for number, error in syntax_errors.items():
@@ -128,7 +127,8 @@ def mark(cells: list[Cell] | None, notebook: str | None, seconds: int, stop: Eve
 
     notes = [f"{name}: {v.advice.splitlines()[0]}" for name, v in verdicts.items() if v.advice]
     notes += dict.fromkeys(troubles) if notes else []  # they matter only where a mark was lost
-    if (written := _written_answer(cells, handout)) is None:
+    written = _written_answer(cells, handout)
+    if written is None:
         notes.append("The place of the written answer is gone. Look in the notebook.")
     return row | {
         "points": sum(verdict.status == "right" for verdict in verdicts.values()),
@@ -140,7 +140,8 @@ def mark(cells: list[Cell] | None, notebook: str | None, seconds: int, stop: Eve
 
 def _written_answer(cells: list[Cell], handout: list[Cell]) -> str | None:
     """From its own cell, or else from below its question, up to the lab's next heading."""
-    if (at := next((n for n, cell in enumerate(handout) if cell.id == WRITTEN), None)) is None:
+    at = next((n for n, cell in enumerate(handout) if cell.id == WRITTEN), None)
+    if at is None:
         return ""
     question, heading = (handout[at + step].text.splitlines()[0] for step in (-1, 1))
     starts = [n + 1 for n, cell in enumerate(cells) if cell.text.startswith(question)]

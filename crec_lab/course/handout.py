@@ -6,7 +6,7 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode
 
-from crec_lab._support.files import bundled, write_whole
+from crec_lab.lab.support.files import bundled, write_whole
 
 SOLUTION = re.compile(r"^( *)### BEGIN SOLUTION$.*?### END SOLUTION$", re.MULTILINE | re.DOTALL)
 HIDDEN_TESTS = re.compile(r"\n? *### BEGIN HIDDEN TESTS$.*?### END HIDDEN TESTS$", SOLUTION.flags)

@@ -88,7 +88,8 @@ def _answers_in_time(connection: Any, pid: int, seconds: int, stop: Event) -> bo
 def _kill_with_children(pid: int) -> None:
     family = []
     with suppress(psutil.Error):
-        family = [*(process := psutil.Process(pid)).children(recursive=True), process]
+        process = psutil.Process(pid)
+        family = [*process.children(recursive=True), process]
     for member in family:
         with suppress(psutil.Error):
             member.kill()
@@ -102,7 +103,7 @@ def _context() -> Any:
     if "forkserver" not in get_all_start_methods():
         return get_context("spawn")
     context = get_context("forkserver")
-    context.set_forkserver_preload([__name__, "crec_lab.course.inside", "pandas"])
+    context.set_forkserver_preload([__name__, "crec_lab.course.inspection", "pandas"])
     return context
 
 

@@ -11,13 +11,13 @@ from tempfile import TemporaryDirectory
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 
-from crec_lab._support.errors import InputError
-from crec_lab._support.files import PREPARED_RECORD, lock, write_record
-from crec_lab._support.version import __version__
+from crec_lab import __version__
 from crec_lab.course.handout import handout_of, solutions
-from crec_lab.data.sources import load_dataset
-from crec_lab.features.detr import default_detector
-from crec_lab.features.hub import pretrained
+from crec_lab.errors import InputError
+from crec_lab.lab.data.sources import load_dataset
+from crec_lab.lab.features.detr import default_detector
+from crec_lab.lab.features.hub import pretrained
+from crec_lab.lab.support.files import PREPARED_RECORD, lock, write_record
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +32,8 @@ def prepare_folder(folder: Path, data: Path | None, with_detector: bool) -> None
         write_record(folder / PREPARED_RECORD, {"crec_lab": __version__}, 1)
         if data:
             (folder / "data").mkdir(exist_ok=True)
-            shutil.copyfile(data, partial := folder / "data" / ".refcoco.partial")
+            partial = folder / "data" / ".refcoco.partial"
+            shutil.copyfile(data, partial)
             partial.replace(folder / "data" / "refcoco.zip")
         if with_detector:
             for part in pretrained("AutoModelForObjectDetection", default_detector()):

@@ -71,7 +71,8 @@ def _moments(name: str, code: dict[int, Cell]) -> list[int]:
 def _statements(number: int, text: str) -> Iterator[tuple[Statement, ast.stmt]]:
     blank_lines = len(text) - len(text.lstrip("\n"))  # which IPython would drop
     source = "\n" * blank_lines + TransformerManager().transform_cell(text)
-    compile(tree := ast.parse(source), "cell", "exec")  # as for a `return` outside a function
+    tree = ast.parse(source)
+    compile(tree, "cell", "exec")  # as for a `return` outside a function
     for position, node in enumerate(tree.body):
         yield Statement(number, source, position, node.lineno), node
 

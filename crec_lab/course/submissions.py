@@ -9,10 +9,10 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from crec_lab._support.errors import InputError
-from crec_lab._support.limits import require_small_file
-from crec_lab._support.text import decode
-from crec_lab.data.entries import UNPACKING_ERRORS, Entry, is_hidden, read_entry
+from crec_lab.errors import InputError
+from crec_lab.lab.data.entries import UNPACKING_ERRORS, Entry, is_hidden, read_entry
+from crec_lab.lab.support.limits import require_small_file
+from crec_lab.lab.support.text import decode
 
 Place = tuple[str, ...]  # the folders, zips and file, from the top
 DEEPEST = 12
@@ -33,7 +33,8 @@ def find_notebooks(entry: Entry, place: Place = ()) -> Iterator[tuple[Place, lis
         if not entry.is_dir():
             if not isinstance(entry, Path):
                 require_small_file(entry, entry.root.getinfo(entry.at).file_size)
-            if not (content := read_entry(entry)).startswith(b"PK"):
+            content = read_entry(entry)
+            if not content.startswith(b"PK"):
                 yield place, cells_of(json.loads(decode(content, entry)))
                 return
             entry = zipfile.Path(zipfile.ZipFile(io.BytesIO(content)))

@@ -44,6 +44,7 @@ def show(value: Any) -> str:
         return "{" + ", ".join(f"{key!r}: {show(item)}" for key, item in value.items()) + "}"
     if isinstance(value, tuple):
         return f"({', '.join(map(show, value))})"
-    if isinstance(value := plain(value), list):
+    value = plain(value)
+    if isinstance(value, list):
         return f"[{', '.join(map(show, value))}]"
     return f"{value:.5g}" if isinstance(value, float) else repr(value)

@@ -5,25 +5,24 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from crec_lab._support.errors import InputError, require_choice, require_integer
 from crec_lab.batching.loader import Loader
 from crec_lab.benchmark import Benchmark
 from crec_lab.config import Settings
 from crec_lab.data.dataset import SPLITS
-from crec_lab.features.pixels import COLOUR_PIXELS, SHAPE_PIXELS
-from crec_lab.methods._bags import bag_of_words, looks
-from crec_lab.views.style import Picture, fixed_style
+from crec_lab.errors import InputError, require_choice, require_integer
+from crec_lab.extras.bags import appearance, bag_of_words
+from crec_lab.lab.features.pixels import COLOUR_PIXELS, SHAPE_PIXELS
+from crec_lab.lab.views.style import Picture, fixed_style
+from crec_lab.models.backbone import Backbone, Shapes
 
 
 def words_and_looks(benchmark: Benchmark, task: int, split: str = "train") -> tuple[Tensor, Tensor]:
     """x and y, with a row for each example of the task. Tasks count from 1."""
     require_integer("task", task, 1, len(benchmark.tasks))
     require_choice("split", split, SPLITS)
-    batch = Loader(benchmark, Settings(), False).training_batch(
-        benchmark.tasks[task - 1].ids[split]
-    )
-    batch = batch.positives()
-    return bag_of_words(batch.tokens, len(benchmark.vocabulary.words)), looks(batch)
+    loader = Loader(benchmark, Backbone(Shapes.of(benchmark), Settings()))
+    batch = loader.load(benchmark.tasks[task - 1].ids[split]).positives()
+    return bag_of_words(batch.tokens, len(benchmark.vocabulary.words)), appearance(batch)
 
 
 @fixed_style

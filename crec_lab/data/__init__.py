@@ -1,1 +1,1 @@
-"""Datasets, task splits and vocabularies. Nothing here needs torch."""
+"""A dataset in memory: its boxes, their geometry and its words. Nothing here needs torch."""

@@ -38,16 +38,16 @@ class Boxes:
     def count_in(self, images: np.ndarray) -> np.ndarray:
         return self.image.searchsorted(images, side="right") - self.image.searchsorted(images)
 
+    def in_images(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """All regions of the images, and for each the position of its image in `images`."""
+        starts, counts = self.image.searchsorted(images), self.count_in(images)
+        owner = np.repeat(np.arange(len(images)), counts)
+        return np.arange(len(owner)) + (starts - counts.cumsum() + counts)[owner], owner
+
     @cached_property
     def fingerprint(self) -> str:
         content = self.image.tobytes() + self.category.tobytes() + self.xywh.tobytes()
         return hashlib.sha256(content).hexdigest()
-
-
-def overhang(xywh: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """How far each box reaches beyond its image of (width, height), as a share of that side."""
-    before, after = -xywh[:, :2], xywh[:, :2] + xywh[:, 2:] - sizes
-    return (np.maximum(before, after) / sizes).max(axis=1)
 
 
 def iou(first: ArrayLike, second: ArrayLike) -> np.ndarray:

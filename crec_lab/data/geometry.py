@@ -48,7 +48,7 @@ def offsets(xywh: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     size = xywh[:, None, 2:].clip(min=_SMALLEST_SIDE)
     centre = xywh[:, None, :2] + size / 2
     corner, extent = xywh[:, :2].take(neighbours, 0), xywh[:, 2:].take(neighbours, 0)
-    area = (ratio := extent / size)[..., :1] * ratio[..., 1:]
+    area = (extent / size).prod(axis=-1, keepdims=True)
     delta = np.concatenate([(corner - centre) / size, (corner + extent - centre) / size, area], -1)
     return delta * (neighbours != NO_NEIGHBOUR)[..., None]
 

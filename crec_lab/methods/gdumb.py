@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from crec_lab._support.errors import require_choice, require_integer
 from crec_lab.buffer import sample, trim
+from crec_lab.errors import require_choice, require_integer
 from crec_lab.methods.method import Method, Task
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from crec_lab._support.errors import require_flag, require_integer, require_number
 from crec_lab.batching.batch import Batch
 from crec_lab.buffer import sample
+from crec_lab.errors import require_flag, require_integer, require_number
 from crec_lab.methods.method import Method, Task
 from crec_lab.regularizers import flat_parameters, mas_importance, penalty
 

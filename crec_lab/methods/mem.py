@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from crec_lab._support.errors import require_choice
+from crec_lab.errors import require_choice
 from crec_lab.methods.nem import NEM
 
 

@@ -6,10 +6,9 @@ from typing import ClassVar, NamedTuple
 
 from torch import Tensor
 
-from crec_lab._support.errors import require_returned
 from crec_lab.batching.batch import Batch
 from crec_lab.data.dataset import Example
-from crec_lab.methods._options import InheritsOptions
+from crec_lab.errors import require_returned
 from crec_lab.models.backbone import Backbone, Output
 
 
@@ -19,8 +18,8 @@ class Task(NamedTuple):
     epochs: int
 
 
-class Attached:
-    """What a method is given before the first task. The batches come from batching/feed.py."""
+class TrainingContext:
+    """What the trainer gives a method before the first task."""
 
     model: Backbone
     examples: Sequence[Example]  # by id
@@ -29,7 +28,7 @@ class Attached:
 
 
 @dataclass(eq=False)
-class Method(Attached, InheritsOptions):
+class Method(TrainingContext):
     """Subclass this, override some of the hooks, and pass it to `run`.
 
     Dataclass fields are the method's options. Every attribute is saved as training goes, so keep
@@ -75,3 +74,15 @@ class Method(Attached, InheritsOptions):
     def score_bonus(self, output: Output, batch: Batch) -> Tensor | float:
         """At test time only: a number to add to the score of each pair."""
         return 0.0
+
+
+def attach(method: Method, model: Backbone) -> None:
+    """Lets the method add its layers and its bonus to the model."""
+    method.model = model
+    method.extend_model(model)
+    if overrides(method, "score_bonus"):  # a function, so that a copy of the model copies no more
+        model.score_bonus = lambda output, batch: method.score_bonus(output, batch)
+
+
+def overrides(method: Method, hook: str) -> bool:
+    return getattr(type(method), hook) is not getattr(Method, hook)

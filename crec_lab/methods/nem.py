@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from crec_lab._support.errors import require_choice
 from crec_lab.buffer import SELECTIONS, assess, rank, trim
+from crec_lab.errors import require_choice
 from crec_lab.methods.method import Task
 from crec_lab.methods.replay import Replay
 

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from crec_lab._support.errors import require_integer
 from crec_lab.batching.batch import Batch
 from crec_lab.buffer import sample
+from crec_lab.errors import require_integer
 from crec_lab.methods.method import Method
 
 

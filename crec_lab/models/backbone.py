@@ -8,9 +8,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.func import functional_call
 
-from crec_lab._support.errors import InputError
 from crec_lab.batching.batch import Batch
+from crec_lab.benchmark import Benchmark
 from crec_lab.config import Settings
+from crec_lab.errors import InputError
 
 MODULES = ("subject", "location", "relation")
 
@@ -24,6 +25,22 @@ class Shapes(NamedTuple):
     attribute_weights: list[float]
     vocabulary: Sequence[str] = ()  # the word behind each token
     tasks: int = 1
+
+    @classmethod
+    def of(cls, benchmark: Benchmark) -> "Shapes":
+        features, words = benchmark.objects.features, benchmark.vocabulary.words
+        low, high = features.low.shape[-1], features.high.shape[-1]
+        weights = benchmark.attributes.weights.tolist()
+        return cls(len(words), low, high, weights, words, len(benchmark.tasks))
+
+    def require_fit(self, benchmark: Benchmark) -> None:
+        given, channels = Shapes.of(benchmark), (self.low_channels, self.high_channels)
+        same_words = tuple(self.vocabulary) in ((), given.vocabulary)
+        if not same_words or channels != (given.low_channels, given.high_channels):
+            raise InputError(
+                f"This model has {'other features' if same_words else 'another vocabulary'} than "
+                "the benchmark, so it would misread it. Give the benchmark that it was made for."
+            )
 
 
 class ModuleScore(NamedTuple):
@@ -54,7 +71,6 @@ class Backbone(nn.Module):
         super().__init__()
         self.shapes, self.settings, self.margin = shapes, settings, settings.margin
         self.task_progress = 0.0  # the share of the task's epochs that is done; set by the trainer
-        self.extended = False  # by a method's extend_model
         self.score_bonus: Callable[[Output, Batch], Tensor | float] | None = None  # a method's
         self.register_buffer("attribute_weights", torch.tensor(shapes.attribute_weights))
 

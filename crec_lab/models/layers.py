@@ -16,6 +16,17 @@ class NormScale(nn.Module):
         return self.scale * F.normalize(x, dim=-1)
 
 
+class BatchNorm(nn.BatchNorm1d):
+    """Over all leading axes. A single row has no spread, so it uses the running statistics."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        rows = x.flatten(0, -2)
+        if len(rows) > 1:
+            return super().forward(rows).view_as(x)
+        mean, variance = self.running_mean, self.running_var
+        return F.batch_norm(rows, mean, variance, self.weight, self.bias, eps=self.eps).view_as(x)
+
+
 class Attention(nn.Module):
     """a_i = softmax_i(w · tanh(W [v_i; q])): how much the phrase q is about each slot v_i."""
 
@@ -44,9 +55,9 @@ class Match(nn.Module):
 def _mlp(size: int, width: int) -> nn.Sequential:
     return nn.Sequential(
         nn.Linear(size, width),
-        nn.BatchNorm1d(width),
+        BatchNorm(width),
         nn.ReLU(),
         nn.Dropout(0.1),
         nn.Linear(width, width),
-        nn.BatchNorm1d(width),
+        BatchNorm(width),
     )

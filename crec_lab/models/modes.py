@@ -27,4 +27,4 @@ def evaluating(model: nn.Module) -> Iterator[None]:
     finally:
         torch.backends.cudnn.enabled = cudnn
         for layer, training in modes.items():
-            vars(layer)["training"] = training  # skips a module's slow setattr
+            layer.training = training

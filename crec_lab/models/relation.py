@@ -16,13 +16,16 @@ class Relation(nn.Module):
         self.encode = nn.Linear(channels + 5, width)
         self.match = Match(width, width)
 
-    def forward(self, regions: Regions, phrase: Tensor) -> ModuleScore:
-        """s = max_j Match(W [NS(v_j); NS(δ_j)], q): the neighbour that fits best decides."""
-        looks = self.feature_norm(regions.context_features)
+    def neighbours(self, regions: Regions) -> Tensor:
+        """n_j = W [NS(v_j); NS(δ_j)]: what each neighbour looks like, and where it lies."""
+        features = self.feature_norm(regions.context_features)
         offsets = self.offset_norm(regions.context_offsets)
-        neighbours = self.encode(torch.cat([looks, offsets], dim=-1))
+        return self.encode(torch.cat([features, offsets], dim=-1))
 
-        scores = self.match(neighbours.flatten(0, 1), phrase.repeat_interleave(NEIGHBOURS, dim=0))
+    def forward(self, regions: Regions, phrase: Tensor) -> ModuleScore:
+        """s = max_j Match(n_j, q): the neighbour that fits best decides."""
+        neighbours = self.neighbours(regions).flatten(0, 1)
+        scores = self.match(neighbours, phrase.repeat_interleave(NEIGHBOURS, dim=0))
         scores = scores.view(-1, NEIGHBOURS) * regions.context_mask  # an empty slot scores 0
         best = scores.amax(dim=1)
         return ModuleScore(best, attention=(scores == best[:, None]).float())

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 
 from crec_lab.batching.batch import Regions
 from crec_lab.models.backbone import ModuleScore, Shapes
-from crec_lab.models.layers import Attention, Match, NormScale
+from crec_lab.models.layers import Attention, BatchNorm, Match, NormScale
 
 
 class Subject(nn.Module):
@@ -13,7 +13,7 @@ class Subject(nn.Module):
         super().__init__()
         low, high = shapes.low_channels, shapes.high_channels
         self.low_norm, self.high_norm = NormScale(low), NormScale(high)
-        self.fuse, self.fuse_norm = nn.Linear(low + high, width), nn.BatchNorm1d(width)
+        self.fuse, self.fuse_norm = nn.Linear(low + high, width), BatchNorm(width)
         attributes = len(shapes.attribute_weights)
         self.classify = nn.Sequential(nn.Dropout(0.2), nn.Linear(width, attributes))
         self.attribute_norm, self.phrase_norm = NormScale(width), NormScale(width)

@@ -6,9 +6,8 @@ import pandas as pd
 import PIL.Image
 import pytest
 
-import crec_lab
-from crec_lab._support.spreadsheets import to_csv
 from crec_lab.cli import main
+from crec_lab.lab.support.spreadsheets import to_csv
 
 
 def test_splits_prints_csv_from_anywhere(scenes, tmp_path):
@@ -84,21 +83,3 @@ def test_a_mistake_gets_one_line(scenes, arguments, message, capsys, tmp_path, m
 def test_csv_keeps_text_as_text():
     table = pd.DataFrame({"method": ["=1+1", "a,b"], "BWT": [-1.5, 2]})
     assert to_csv(table) == 'method,BWT\n\'=1+1,-1.500\n"a,b",2.000\n'
-
-
-@pytest.mark.parametrize("is_there", [True, False])
-def test_data_read_in_another_process_is_the_same_and_so_is_its_error(scenes, is_there):
-    code = """
-import sys
-from crec_lab.cli.head_start import reading_meanwhile
-from crec_lab.data import sources
-with reading_meanwhile({"data": sys.argv[1]}):
-    pass
-print(len(sources.READ_EARLY), sources.load_dataset(sys.argv[1]).fingerprint, sources.READ_EARLY)
-"""
-    data = scenes if is_there else scenes / "nowhere"
-    done = subprocess.run([sys.executable, "-c", code, data], capture_output=True, text=True)
-    if is_there:
-        assert done.stdout.split() == ["1", crec_lab.load_dataset(data).fingerprint, "{}"]
-    else:
-        assert "nowhere does not exist" in done.stderr

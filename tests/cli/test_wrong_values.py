@@ -1,8 +1,11 @@
 """Whatever is wrong with a flag, a grid or a file, the user gets a message and no traceback."""
 
+import io
 import json
 import random
-from contextlib import suppress
+import re
+import shutil
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 
 import PIL.Image
@@ -12,9 +15,10 @@ import crec_lab
 from crec_lab.cli import main
 from crec_lab.cli.arguments import make_parser
 from crec_lab.config import SETTING_NAMES
-from crec_lab.experiments.sweeps.grid import SOURCE_KEYS, read_grid
-from crec_lab.methods import METHODS
-from crec_lab.methods._options import option_defaults
+from crec_lab.lab.experiments.sweeps.grid import SOURCE_KEYS, read_grid
+from crec_lab.lab.methods import METHODS
+from crec_lab.lab.support.files import file_hash, user_path
+from crec_lab.methods.options import option_defaults
 from tests.support import pets, tiny_annotations, write_pets, write_refer
 
 WORDS = [
@@ -60,8 +64,8 @@ COMMANDS = {
     "sweep": "grid.toml --data pets.json --dry-run",
     "report": "results",
     "handout": "work",
-    "grade": "nothing",
-    "fetch": "refcoco --mirror nothing",
+    "grade": "work",
+    "fetch": "refcoco --mirror m",
     "cache": "",
 }
 
@@ -76,26 +80,70 @@ def given(tmp_path, monkeypatch):
     return write_pets(tmp_path)
 
 
-def tracebacks(call, cases):
+def unexplained(call, cases, causes):
+    """The cases that end in a traceback, or in a message that names none of their `causes`."""
     found = {}
     for case in cases:
         try:
-            with suppress(SystemExit, crec_lab.InputError):
+            with redirect_stderr(said := io.StringIO()), redirect_stdout(said):
                 call(case)
+        except (SystemExit, crec_lab.InputError) as error:
+            message = f"{said.getvalue()} {error}"
+            if not any(names(message, cause) for cause in causes(case)):
+                found[str(case)[-90:]] = message[-200:]
         except Exception as error:
             found[str(case)[-200:]] = repr(error)[:200]
     return found
 
 
+def names(message, cause):
+    """As a word of its own, however it is joined, or as the path that it stands for."""
+    text = str(cause)
+    if len(text) > 40:
+        return text[:20] in message
+    spellings = {text, repr(cause), text.replace("-", "_"), text.replace("_", "-")}
+    spellings |= {text.removesuffix("s"), text.partition("/")[0]}
+    with suppress(crec_lab.InputError):
+        spellings.add(str(user_path(text).absolute()))
+    return any(re.search(rf"(?<!\w){re.escape(s)}(?!\w)", message) for s in spellings if s)
+
+
+@pytest.fixture
+def usual(command, cache, monkeypatch):
+    """The command's words, with all in place for it to succeed."""
+    words = COMMANDS[command].split()
+    if command == "report":
+        main(["compare", *COMMANDS["compare"].split()])
+    elif command == "grade":
+        monkeypatch.setenv("CREC_LAB_CACHE", str(cache))  # which has the scenes
+        Path("work").mkdir()
+        Path("work/ann.ipynb").write_text('{"cells": []}')
+    elif command == "fetch":  # without its own mirror, it would go to the network
+        monkeypatch.setattr("pooch.core.time.sleep", lambda _: None)
+        write_refer(Path("refcoco"), *tiny_annotations())
+        words += ["--sha256", file_hash(Path(shutil.make_archive("m/refcoco", "zip", "refcoco")))]
+    return words
+
+
 @pytest.mark.parametrize("command", COMMANDS)
-def test_flags(command):
-    parser = make_parser()._subparsers._group_actions[0].choices[command]
-    # Without its own mirror, fetch would go to the network.
+def test_flags(command, usual):
+    def call(case):
+        flag, word = case
+        for output in ("expressions.csv", "grades.csv", "data/refcoco.zip"):
+            Path(output).unlink(missing_ok=True)
+        main([command, *usual, f"{flag}={word}"] if flag else [command, word, *usual[1:]])
+
+    parser, rng = make_parser()._subparsers._group_actions[0].choices[command], random.Random(0)
     flags = [a.option_strings[0] for a in parser._actions if a.option_strings and a.nargs != 0]
-    usual, rng = COMMANDS[command].split(), random.Random(0)
-    cases = [[*usual, f"{f}={w}"] for f in flags if f != "--mirror" for w in rng.sample(WORDS, 8)]
-    cases += [[word, *usual[1:]] for word in WORDS]
-    assert tracebacks(lambda words: main([command, *words]), cases) == {}
+    count = 4 if command in ("report", "grade") else 8  # these take long where they succeed
+    cases = [(f, w) for f in flags if f != "--mirror" for w in rng.sample(WORDS, count)]
+    cases += [("", word) for word in WORDS if word]
+    main([command, *usual])
+    assert unexplained(call, cases, lambda case: [case[0][2:] or case[1], case[1]]) == {}
+
+
+def name_and_value(case):
+    return [*case, *case.values()]
 
 
 def test_settings_and_options(given):
@@ -106,12 +154,13 @@ def test_settings_and_options(given):
         method = OPTIONS.get(*case, "finetune")
         crec_lab.run(method, benchmark, progress=False, **{"epochs": 1, "width": 4} | case)
 
-    assert tracebacks(train, cases) == {}
+    assert unexplained(train, cases, name_and_value) == {}
 
 
 def test_arguments_of_load_benchmark(given):
     cases = [{key: value} for key in ("data", "preset", *SOURCE_KEYS) for value in VALUES]
-    assert tracebacks(lambda case: crec_lab.load_benchmark(**given | case), cases) == {}
+    load = crec_lab.load_benchmark
+    assert unexplained(lambda case: load(**given | case), cases, name_and_value) == {}
 
 
 def test_grids():
@@ -138,7 +187,11 @@ def test_grids():
         read_grid("grid.toml", "pets.json")
         main(["sweep", *COMMANDS["sweep"].split()])
 
-    assert tracebacks(plan, cases) == {}
+    def causes(line):
+        key, _, value = line.partition("=")
+        return ["grid.toml", key.strip(), value.strip(' "')]
+
+    assert unexplained(plan, cases, causes) == {}
 
 
 def mutated(content, seed):
@@ -172,7 +225,9 @@ def test_readers_of_json_and_pickles(given):
         features = "labels" if part or seed % 4 else "pixels"
         crec_lab.load_benchmark(**given, detections="found.json", features=features)
 
-    assert tracebacks(load, [(part, seed) for part in range(4) for seed in range(150)]) == {}
+    cases = [(part, seed) for part in range(4) for seed in range(150)]
+    files = [["pets.json", "said.csv"], ["found.json"], *[["r"]] * 2]
+    assert unexplained(load, cases, lambda case: files[case[0]]) == {}
 
 
 @pytest.mark.parametrize("name", ["said.csv", "pets.json", "pet 3.png", "grid.toml", "vectors.txt"])
@@ -190,4 +245,5 @@ def test_damaged_bytes(given, name):
         if name == "vectors.txt":
             crec_lab.run("joint", benchmark, word_vectors=name, epochs=1, width=4, progress=False)
 
-    assert tracebacks(load, range(40)) == {}
+    causes = [name, "custom"] if name == "said.csv" else [name]  # a short table lacks a split
+    assert unexplained(load, range(40), lambda _: causes) == {}

@@ -11,7 +11,7 @@ import crec_lab
 from crec_lab import course
 from crec_lab.cli import main
 from crec_lab.course.diagrams import DIAGRAMS, landscape, opening, parts
-from crec_lab.data.photos import open_photo
+from crec_lab.lab.data.photos import open_photo
 
 
 @pytest.mark.parametrize("strength", [0, 0.1, 1, 100])
@@ -32,7 +32,7 @@ def test_at_the_sliders_start_ewc_beats_the_plain_spring_on_both_tasks():
     assert explorer.figure.axes[0].get_title().endswith("λ = 30")
 
 
-def test_the_slots_are_those_of_the_scenes():
+def test_the_slots_are_those_of_the_scenes(whole_scenes):
     assert tuple(len(task.ids["train"]) for task in crec_lab.load_benchmark().tasks) == parts.SCENES
 
 

@@ -11,7 +11,7 @@ from crec_lab import course
 from crec_lab.course.exercises import EXERCISES
 from crec_lab.course.handout import handout_of, solutions
 from crec_lab.course.values import agrees
-from crec_lab.runs.state import restore
+from crec_lab.lab.runs.state import restore
 from tests.course.answers import ALSO_RIGHT, OTHER_TYPES, SLIPS, Counting
 from tests.notebooks import solution
 from tests.support import QUICK
@@ -112,7 +112,7 @@ def test_agreement_minds_shapes():
 @pytest.mark.parametrize(("name", "of"), [("fisher", "loss"), ("mas_importance", "score")])
 def test_the_exercises_give_the_librarys_importance(model_and_loader, name, of):
     model, loader = model_and_loader
-    batches = [loader.training_batch(list(range(6))), loader.training_batch([9, 12, 14])]
+    batches = [loader.load(list(range(6))), loader.load([9, 12, 14])]
     method = crec_lab.EWC() if name == "fisher" else crec_lab.MAS()
     method.model = model
     own = define(name, SOLVED[name])(course.gradients(model, batches, of))

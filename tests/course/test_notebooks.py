@@ -32,7 +32,7 @@ def test_a_solution_reads_well_on_github(path):
 
 
 @each_notebook
-def test_an_unsolved_handout_holds_no_solution_and_runs_to_the_end(path):
+def test_an_unsolved_handout_holds_no_solution_and_runs_to_the_end(path, one_worker):
     handout = handout_of(path)
     for solved, cell in zip(nbformat.read(path, 4).cells, handout.cells, strict=True):
         assert not cell.get("outputs") and not re.search("SOLUTION|HIDDEN|passes\\(", cell.source)
@@ -43,7 +43,7 @@ def test_an_unsolved_handout_holds_no_solution_and_runs_to_the_end(path):
     assert printed(execute(handout)).count("is not attempted yet") == exercises
 
 
-def test_the_real_data_notebook_uses_refcoco_when_it_is_there(real_data, monkeypatch):
+def test_the_real_data_notebook_uses_refcoco_when_it_is_there(real_data, one_worker, monkeypatch):
     monkeypatch.setenv("CREC_LAB_DATA", str(real_data / "annotations"))
     notebook = handout_of(solution("refcoco"))
     for cell in notebook.cells:

@@ -9,9 +9,9 @@ import pytest
 
 import crec_lab
 from crec_lab import course
-from crec_lab._support.files import file_hash
 from crec_lab.cli import main
-from crec_lab.features.detr import default_detector
+from crec_lab.lab.features.detr import default_detector
+from crec_lab.lab.support.files import file_hash
 
 TINY = {"width": 8, "epochs": 1}
 

@@ -9,7 +9,7 @@ import pytest
 
 from crec_lab.cli.arguments import make_parser
 from crec_lab.course.handout import handout_of, solutions
-from tests.notebooks import execute
+from tests.notebooks import assert_solved_with_snippets, execute, snippets
 
 ROOT = Path(__file__).parents[2]
 OPENINGS = {path: nbformat.read(path, 4).cells[0].source for path in solutions()}
@@ -30,13 +30,6 @@ def on_the_short_route(path):
     return notebook
 
 
-def snippets(notebook):
-    further = notebook.cells[-1].source.split("**Go further**")[1]
-    blocks = re.findall(r"```python\n(.*?)```", further, re.S)
-    inline = re.findall("`(.*?)`", re.sub("```.*?```", "", further, flags=re.S), re.S)
-    return [span for span in inline if re.search(r"[(\[=]", span)] + blocks
-
-
 def test_two_meetings_of_100_minutes_cover_the_splits_methods_and_explorers():
     for meeting in (1, 2):
         assert 60 < sum(minutes for at, minutes in MEETINGS.values() if at == meeting) <= 90
@@ -47,22 +40,17 @@ def test_two_meetings_of_100_minutes_cover_the_splits_methods_and_explorers():
     assert all(name in code for name in ("split_by_task", *methods, *explorers))
 
 
-@pytest.mark.xdist_group("course")
 @pytest.mark.parametrize("path", [p for p in MEETINGS if "★" in OPENINGS[p]], ids=lambda p: p.stem)
-def test_a_handout_runs_without_its_starred_sections(path):
+def test_a_handout_runs_without_its_starred_sections(path, one_worker):
     assert "★" in "".join(cell.source for cell in handout_of(path).cells[1:])
     code = [cell for cell in execute(on_the_short_route(path)).cells if cell.cell_type == "code"]
     assert code[-1].execution_count == len(code)
 
 
-@pytest.mark.xdist_group("course")
 @pytest.mark.parametrize("path", solutions(), ids=lambda path: path.stem)
-def test_every_snippet_in_go_further_runs_when_pasted(path):
-    notebook = nbformat.read(path, 4)
-    pasted = [*map(nbformat.v4.new_code_cell, snippets(notebook))]
-    notebook.cells += pasted
-    execute(notebook)
-    assert pasted and all(cell.outputs for cell in pasted)
+def test_every_snippet_in_go_further_runs_when_pasted(path, one_worker):
+    assert_solved_with_snippets(nbformat.read(path, 4))
+    assert snippets(nbformat.read(path, 4))
 
 
 def test_every_command_in_the_manual_is_one_that_the_lab_takes():

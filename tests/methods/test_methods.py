@@ -4,10 +4,9 @@ import pytest
 import torch
 
 import crec_lab
-from crec_lab.batching.feed import Feed
 from crec_lab.batching.loader import Loader
-from crec_lab.methods import METHODS
-from crec_lab.methods._options import option_defaults
+from crec_lab.lab.methods import METHODS
+from crec_lab.methods.options import option_defaults
 from crec_lab.regularizers import flat_parameters, weigh_by_module
 from tests.support import QUICK, assert_identical, assert_same_run
 
@@ -28,7 +27,7 @@ def test_old_examples_are_read_only_through_the_buffer(
     benchmark, backbone, name, tmp_path, monkeypatch
 ):
     """Watches every training batch, on both backbones: its examples, words and regions."""
-    seen, gather = [], Loader._gather
+    seen, gather, blank = [], Loader._gather, benchmark.vocabulary.encode([""])
 
     def spy(self, table, ids, tokens, images, regions, expressions):
         if benchmark.dataset.examples[ids[0]].split == "train":
@@ -42,7 +41,7 @@ def test_old_examples_are_read_only_through_the_buffer(
     assert {task for task, *_ in seen} == {0, 1, 2}
     for task, ids, texts, images in seen:
         assert ids <= {*benchmark.tasks[task].ids["train"], *buffers[task]}
-        assert texts <= {bytes(benchmark.tokens[id]) for id in ids}
+        assert texts <= {bytes(benchmark.tokens[id]) for id in ids} | {bytes(blank)}
         assert images <= {benchmark.dataset.examples[id].image for id in ids}
     has_buffer = "capacity" in small(name)
     assert [len(set(buffer)) for buffer in buffers[1:]] == [12 * has_buffer] * 3
@@ -121,9 +120,9 @@ def test_replay_adds_two_means():
     ],
 )
 def test_the_batch_says_which_rows_are_replayed(model_and_loader, groups, replayed):
-    feed = Feed(model_and_loader[1], batch_size=9)
-    feed.set_current_task([0, 1, 2])
-    assert feed.load(*groups).replayed.tolist() == replayed
+    _, loader = model_and_loader
+    loader.is_current[3:] = False
+    assert loader.load(*groups).replayed.tolist() == replayed
 
 
 @pytest.mark.parametrize(
@@ -145,7 +144,7 @@ def test_a_penalty_and_a_replay_rule_add_up_in_either_order(benchmark, replay):
 
 def test_the_module_weights_reach_the_loss(benchmark, model_and_loader):
     model, loader = model_and_loader
-    groups, feed = model.eval().parameter_groups(), Feed(loader, batch_size=9)
+    groups = model.eval().parameter_groups()
     omega = {"subject": 6.0, "location": 1.0, "relation": 3.0, "shared": 2.0}
 
     class Known(crec_lab.WIM):
@@ -154,8 +153,8 @@ def test_the_module_weights_reach_the_loss(benchmark, model_and_loader):
             named = model.named_parameters()
             return torch.cat([torch.full([p.numel()], omega[group_of[n]]) for n, p in named])
 
-    method, batch = Known(strength=4), loader.training_batch(range(5))
-    method.model, method.batches = model, feed.batches
+    method, batch = Known(strength=4), loader.load(range(5))
+    method.model, method.batches = model, loader.batches
     method.end_task(crec_lab.Task("", [0, 1], 1))
     for group, share in {"subject": 0.6, "location": 0.1, "relation": 0.3, "shared": 1}.items():
         moved = model.get_parameter(groups[group][0]).detach().view(-1)
@@ -179,7 +178,8 @@ def test_the_fisher_information_sees_whole_images_as_training_does(benchmark):
     assert len(seen) == 20 and len({examples[id].image for id in left_out - set(seen)}) <= 1
 
 
-def test_finetuning_forgets_and_replay_forgets_less():
+@pytest.mark.slow
+def test_finetuning_forgets_and_replay_forgets_less(whole_scenes):
     scenes = crec_lab.load_benchmark(tasks="person, food, vehicle")
     finetune, er = crec_lab.compare(["finetune", "er"], scenes, workers=1)
     forgot = [run.accuracy[1, 0] - run.accuracy[-1, 0] for run in (finetune, er)]

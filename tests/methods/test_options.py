@@ -4,8 +4,8 @@ import pytest
 
 import crec_lab
 from crec_lab import ER, MEM, WIM
-from crec_lab.experiments.request import Request
-from crec_lab.methods._options import options_of
+from crec_lab.lab.experiments.request import Request
+from crec_lab.methods.options import options_of
 
 
 class Small(ER):
@@ -82,7 +82,7 @@ def test_positional_required_and_mutable_options_work_as_in_any_dataclass():
 def test_a_class_that_misses_the_recipes_strength_is_told(scenes, method, overrides, told):
     real = crec_lab.load_benchmark(scenes, tasks="person")
     object.__setattr__(real.dataset, "name", "refcoco")
-    notes = list(Request([method], [0], "laptop", overrides).untuned_defaults(real))
+    notes = list(Request([method], [0], "laptop", overrides).warnings(real))
     assert sum('strength=0.3, while "dmm", given by name, has 3.0' in n for n in notes) == told
     assert sum("set by_share=True" in note for note in notes) == (method != "dmm")
     assert len(notes) == told + (method != "dmm")

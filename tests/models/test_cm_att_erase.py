@@ -93,13 +93,13 @@ class Oracle:
 
 def test_scores_equal_the_equations(benchmark, model_and_loader):
     model, loader = model_and_loader
-    batch = loader.training_batch(benchmark.tasks[1].ids["train"][:8])
+    batch = loader.load(benchmark.tasks[1].ids["train"][:8])
     torch.testing.assert_close(model.eval()(batch).score, Oracle(model).scores(batch))
 
 
 def test_the_loss_with_erasing_equals_the_equations(model_and_loader, monkeypatch):
     model, loader = model_and_loader
-    batch, erased = loader.training_batch(range(8)), []
+    batch, erased = loader.load(range(8)), []
     monkeypatch.setattr(
         cm_att_erase,
         "with_erased_pairs",

@@ -65,7 +65,7 @@ def test_the_module_is_drawn_by_its_weight():
 @cm_att_erase_only
 def test_the_seven_blocks_pair_the_right_rows(model_and_loader):
     model, loader = model_and_loader
-    batch = loader.training_batch(range(10))
+    batch = loader.load(range(10))
     more = with_erased_pairs(batch, batch.positives(), model(batch.positives()))
     o, e = more.pairs.region.view(7, 10), more.pairs.expression.view(7, 10)
     assert torch.equal(o[[3, 4, 5]], o[[0, 1, 6]]) and torch.equal(e[[3, 5, 6]], e[[4, 0, 2]])
@@ -89,5 +89,5 @@ def test_erasing_acts_only_in_training_after_a_third_of_the_task(
         cm_att_erase, "with_erased_pairs", lambda *a: calls.append(a) or with_erased_pairs(*a)
     )
     model.train(training).task_progress = progress
-    model.loss(loader.training_batch(range(10)))
+    model.loss(loader.load(range(10)))
     assert bool(calls) == erases

@@ -5,28 +5,26 @@ import crec_lab
 from crec_lab import MAttNet, evaluation
 from crec_lab.config import Settings
 from crec_lab.models.backbone import MODULES, Shapes
-from crec_lab.models.fast.layers import Dropout, RowNorm
-from crec_lab.runs.job import shapes_of
+from crec_lab.models.layers import BatchNorm
 from tests.support import QUICK
 
 only_mattnet = pytest.mark.parametrize("backbone", ["mattnet"])
 
 
 def plain_copy(benchmark, model):
-    plain = MAttNet(shapes_of(benchmark), Settings(width=8))
+    plain = MAttNet(Shapes.of(benchmark), Settings(width=8))
     plain.load_state_dict(model.state_dict())
     return plain.eval()
 
 
 @only_mattnet
-@pytest.mark.parametrize("fused_lstm", [False, True])
-def test_scores_loss_and_gradients_equal_the_plain_models(benchmark, model_and_loader, fused_lstm):
+def test_scores_loss_and_gradients_equal_the_plain_models(benchmark, model_and_loader):
     model, loader = model_and_loader
     plain, batch = (
         plain_copy(benchmark, model),
-        loader.training_batch(benchmark.tasks[1].ids["train"]),
+        loader.load(benchmark.tasks[1].ids["train"]),
     )
-    model.eval().language.lstm.train(fused_lstm)
+    model.eval()
     torch.testing.assert_close(model(batch), plain(batch))
     losses = model.loss(batch).mean(), plain.loss(batch).mean()
     torch.testing.assert_close(*losses)
@@ -45,7 +43,7 @@ def test_evaluation_equals_the_plain_model_one_expression_at_a_time(
         batch, candidates = loader.candidate_batch([id])
         expected.append(candidates[plain(batch).score.argmax()])
     monkeypatch.setattr(evaluation, "PAIRS_AT_ONCE", 50)
-    assert evaluation.predict(model, loader, ids).choice.tolist() == expected
+    assert evaluation.predict(model, benchmark, ids).choice.tolist() == expected
 
 
 def test_the_modules_have_the_papers_parameter_counts():
@@ -66,7 +64,7 @@ def test_a_score_does_not_depend_on_the_rest_of_the_batch(benchmark, model_and_l
 def test_a_batch_of_one_trains(model_and_loader):
     model, loader = model_and_loader
     model.task_progress = 0.9
-    model.loss(loader.training_batch([0])).mean().backward()
+    model.loss(loader.load([0])).mean().backward()
     assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
 
 
@@ -79,17 +77,11 @@ def test_in_bfloat16_every_parameter_gets_a_gradient(benchmark, backbone):
     assert run.checkpoint()["method"]["complete"]
 
 
-@pytest.mark.parametrize("chance", [0.1, 0.5])
-def test_dropout_drops_its_share_and_keeps_the_mean(chance):
-    torch.manual_seed(0)
-    dropped = Dropout(chance)(torch.ones(50_001, 4))
-    assert (dropped == 0).float().mean(dim=0) == pytest.approx([chance] * 4, abs=0.01)
-    assert dropped.max() == pytest.approx(1 / (1 - chance))
-
-
 @pytest.mark.parametrize("momentum", [0.1, 0.7, None])
-def test_row_norm_is_batch_norm_over_the_rows(momentum):
-    ours, torchs = (kind(3, eps=0.5, momentum=momentum) for kind in (RowNorm, torch.nn.BatchNorm1d))
+def test_batch_norm_is_torchs_over_the_rows(momentum):
+    ours, torchs = (
+        kind(3, eps=0.5, momentum=momentum) for kind in (BatchNorm, torch.nn.BatchNorm1d)
+    )
     for x in torch.randn(2, 4, 5, 3) + 2:
         torch.testing.assert_close(ours(x).flatten(0, 1), torchs(x.flatten(0, 1)))
     torch.testing.assert_close(ours.state_dict(), torchs.state_dict())
@@ -105,7 +97,7 @@ def test_the_plain_model_trains_from_the_fast_ones_start(benchmark, runs):
 
 def test_the_attribute_loss_is_a_mean_over_the_labelled_examples(benchmark, model_and_loader):
     model, loader = model_and_loader
-    batch = loader.training_batch(benchmark.tasks[1].ids["train"])
+    batch = loader.load(benchmark.tasks[1].ids["train"])
     output, labelled = model(batch), batch.attributes.any(dim=1)
     assert 0 < labelled.sum() < len(labelled)
     logits = output.attribute_logits[: len(labelled)][labelled]

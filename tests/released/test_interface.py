@@ -8,8 +8,8 @@ import pytest
 import crec_lab
 from crec_lab import course
 from crec_lab.config import SETTING_NAMES
-from crec_lab.experiments.sweeps.grid import DEFAULTS, SOURCE_KEYS, SPELLINGS
-from crec_lab.methods import METHODS
+from crec_lab.lab.experiments.sweeps.grid import DEFAULTS, SOURCE_KEYS, SPELLINGS
+from crec_lab.lab.methods import METHODS
 from tests.released import interface
 from tests.released.conftest import FIXTURES
 

@@ -5,26 +5,27 @@ import pandas as pd
 import pytest
 
 from crec_lab.cli import main
-from tests.notebooks import execute, printed
+from crec_lab.course.handout import solutions
+from tests.notebooks import assert_solved_with_snippets, code_of
 from tests.released.conftest import FIXTURES
 
 MARKS = {
     "950b083": [0, 2, 2, 4, 4, 2, 2, 1, 1, 1],
     "ce77c95": [0, 2, 2, 4, 4, 2, 2, 1, 2, 1, 1],
 }
+# Where a notebook's code is still today's, tests/course/test_routes.py makes the same check.
+TODAY = [code_of(nbformat.read(path, 4)) for path in solutions()]
+RELEASED = sorted(FIXTURES.glob("release-*/notebooks/*.ipynb"))
 
 
-@pytest.mark.xdist_group("course")  # today's notebooks have trained most of their runs
 @pytest.mark.parametrize(
     "path",
-    sorted(FIXTURES.glob("release-*/notebooks/*.ipynb")),
+    [path for path in RELEASED if code_of(nbformat.read(path, 4)) not in TODAY],
     ids=lambda path: f"{path.parts[-3]}-{path.stem}",
 )
-def test_a_released_notebook_runs(path, monkeypatch):
+def test_a_released_notebook_runs(path, one_worker, monkeypatch):
     monkeypatch.delenv("CREC_LAB_DATA", raising=False)
-    notebook = execute(nbformat.read(path, 4))
-    assert printed(notebook).count("✓") == sum("course.check(" in c.source for c in notebook.cells)
-    assert "stands in" not in printed(notebook)
+    assert_solved_with_snippets(nbformat.read(path, 4))
 
 
 def test_the_released_solutions_get_full_marks(release, tmp_path):

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from crec_lab._support.errors import require_choice
 from crec_lab.course.diagrams import landscape, mattnet, opening, parts, streams
-from crec_lab.views.style import Picture, fixed_style
+from crec_lab.errors import require_choice
+from crec_lab.lab.views.style import Picture, fixed_style
 
 DIAGRAMS: dict[str, Callable[[], Picture]] = {
     "problem": opening.problem,

@@ -2,7 +2,7 @@
 
 from matplotlib.patches import FancyBboxPatch
 
-from crec_lab.views.style import NEUTRAL, WIDTH, Picture
+from crec_lab.lab.views.style import NEUTRAL, WIDTH, Picture
 
 Point = tuple[float, float]
 TASK_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00")

@@ -4,8 +4,8 @@ import ipywidgets as widgets
 import numpy as np
 from matplotlib.patches import Ellipse
 
-from crec_lab.views.explorers.explorer import Explorer, View
-from crec_lab.views.style import RIGHT, WRONG, Picture, look_of, styled
+from crec_lab.lab.views.explorers.explorer import Explorer, View
+from crec_lab.lab.views.style import RIGHT, WRONG, Picture, look_of, styled
 
 # Each loss is ½ (θ − best)ᵀ H (θ − best). Task 1 cares about θ₁ and hardly about θ₂.
 ANCHOR, CURVATURE_1 = np.zeros(2), np.diag([4.0, 0.05])

@@ -2,12 +2,12 @@
 
 import textwrap
 
-from crec_lab._support.errors import InputError
 from crec_lab.course.diagrams.board import Board
+from crec_lab.errors import InputError
+from crec_lab.lab.runs.run import Run
+from crec_lab.lab.views.answers import Answers
+from crec_lab.lab.views.style import MODULE_COLOURS, Picture, fixed_style
 from crec_lab.models.backbone import MODULES
-from crec_lab.runs.run import Run
-from crec_lab.views.answers import Answers
-from crec_lab.views.style import MODULE_COLOURS, Picture, fixed_style
 
 SEES = ("the object's pixels", "its box, and its peers'", "the objects around it")
 

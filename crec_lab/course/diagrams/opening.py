@@ -7,12 +7,12 @@ from typing import Any
 
 import matplotlib
 
-from crec_lab._support.files import bundled
-from crec_lab.asking.photograph import read_photograph
-from crec_lab.views.figures.photograph import thumbnail_of
-from crec_lab.views.figures.sheet import Sheet
-from crec_lab.views.figures.strip import Pick, tasks_across
-from crec_lab.views.style import RIGHT, TARGET, WRONG, Picture
+from crec_lab.lab.photographs.photograph import read_photograph
+from crec_lab.lab.support.files import bundled
+from crec_lab.lab.views.figures.collage import Collage
+from crec_lab.lab.views.figures.photograph import thumbnail_of
+from crec_lab.lab.views.figures.strip import Pick, tasks_across
+from crec_lab.lab.views.style import RIGHT, TARGET, WRONG, Picture
 
 PHOTOGRAPH = Path(matplotlib.get_data_path(), "sample_data", "grace_hopper.jpg")
 RECORD = bundled("data") / "measured" / "opening.json"
@@ -31,21 +31,22 @@ def sample_photograph() -> tuple[Path, list[list[Any]]]:
 def problem() -> Picture:
     record, boxes = _recorded()
     picked = record["picks"]["finetune"][SEED][0]
-    sheet, picture = Sheet(380), thumbnail_of(read_photograph(PHOTOGRAPH), 240, 280)
-    sheet.text(8, 5, "Grounding: which box do the words describe?", size=12, weight="bold")
+    collage, picture = Collage(380), thumbnail_of(read_photograph(PHOTOGRAPH), 240, 280)
+    collage.text(8, 5, "Grounding: which box do the words describe?", size=12, weight="bold")
     steps = f"1. “{record['expression']}”", "2. The candidates", "3. The model's pick"
-    frames = [sheet.photo(picture, 8 + 290 * column, 56) for column in range(len(steps))]
+    frames = [collage.photo(picture, 8 + 290 * column, 56) for column in range(len(steps))]
     for frame, step in zip(frames, steps, strict=True):
-        sheet.text(frame.left, 34, step, size=11)
+        collage.text(frame.left, 34, step, size=11)
     for frame in frames[1:]:
-        sheet.text(frame.left - 25, 180, "→", size=20, ha="center")
+        collage.text(frame.left - 25, 180, "→", size=20, ha="center")
     for name, box in boxes.items():
-        sheet.pick(placed := frames[1].place(box), TARGET)
+        placed = frames[1].place(box)
+        collage.pick(placed, TARGET)
         label = {"facecolor": TARGET, "pad": 1.5, "linewidth": 0}
-        sheet.text(placed[0] + 2, placed[1] + placed[3] - 2, name, va="bottom", bbox=label)
-    sheet.pick(frames[2].place(boxes[picked]), RIGHT)
-    sheet.figure.footnote(CREDIT)
-    return sheet.finish()
+        collage.text(placed[0] + 2, placed[1] + placed[3] - 2, name, va="bottom", bbox=label)
+    collage.pick(frames[2].place(boxes[picked]), RIGHT)
+    collage.figure.footnote(CREDIT)
+    return collage.finish()
 
 
 def forgetting() -> Picture:
@@ -61,11 +62,13 @@ def forgetting() -> Picture:
         for method, by_seed in record["picks"].items()
     }
     photo = partial(thumbnail_of, read_photograph(PHOTOGRAPH))
-    sheet = tasks_across(picks, record["tasks"], photo, None)
-    sheet.text(8, 5, f"“{record['expression']}”", size=12, weight="bold")
-    sheet.text(8, 27, "Two models learn five groups of objects in turn, and are asked after each.")
-    sheet.figure.footnote(CREDIT)
-    return sheet.finish()
+    collage = tasks_across(picks, record["tasks"], photo, None)
+    collage.text(8, 5, f"“{record['expression']}”", size=12, weight="bold")
+    collage.text(
+        8, 27, "Two models learn five groups of objects in turn, and are asked after each."
+    )
+    collage.figure.footnote(CREDIT)
+    return collage.finish()
 
 
 def _recorded() -> tuple[dict[str, Any], dict[str, list[float]]]:

@@ -4,7 +4,7 @@ from itertools import accumulate
 
 from crec_lab.buffer import quotas
 from crec_lab.course.diagrams.board import TASK_COLOURS, Board
-from crec_lab.views.style import RIGHT, WRONG, Picture
+from crec_lab.lab.views.style import RIGHT, WRONG, Picture
 
 SCENES = (2195, 1153, 1103, 1248, 1299)  # each task's training examples
 
@@ -12,7 +12,8 @@ SCENES = (2195, 1153, 1103, 1248, 1299)  # each task's training examples
 def slots() -> Picture:
     board = Board("Algorithm 1: the buffer's 120 slots, as the old tasks make room", 26)
     for done in range(1, len(SCENES) + 1):
-        board.text((1, y := 3 + 4 * done), f"after task {done}", "left")
+        y = 3 + 4 * done
+        board.text((1, y), f"after task {done}", "left")
         shares = quotas([*SCENES[:done]], 120)
         for task, (share, end) in enumerate(zip(shares, accumulate(shares), strict=True)):
             label = f"task {task + 1}: {share}"

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from crec_lab.course.diagrams.board import TASK_COLOURS, Board
-from crec_lab.views.style import NEUTRAL, RIGHT, WRONG, Picture
+from crec_lab.lab.views.style import NEUTRAL, RIGHT, WRONG, Picture
 
 TASKS = ("person", "food etc.", "animal", "indoor etc.", "outdoor etc.")
 
@@ -50,7 +50,8 @@ def scenarios() -> Picture:
     for y, label in ((10, "Task 1"), (15.5, "Task 2"), (23.5, "At test,\n“left dog”\npicks among")):
         board.text((1, y), label, "left", "bold")
     for column, (name, (first, second, test)) in enumerate(columns.items()):
-        board.text((x := 24 + 23.5 * column, 6), name, weight="bold")
+        x = 24 + 23.5 * column
+        board.text((x, 6), name, weight="bold")
         board.box((x, 10), (21, 3.6), first, TASK_COLOURS[0])
         board.box((x, 15.5), (21, 3.6), second, TASK_COLOURS[1])
         board.box((x, 23.5), (21, 6), test)

@@ -19,7 +19,8 @@ def _matrix(rng: Random, size: int = 0) -> np.ndarray:
 
 
 def _with_row(rng: Random) -> Arguments:
-    return (matrix := _matrix(rng)), np.array(rng.choices(range(1, 50), k=len(matrix)))
+    matrix = _matrix(rng)
+    return matrix, np.array(rng.choices(range(1, 50), k=len(matrix)))
 
 
 def _reported(accuracy: np.ndarray, untrained: object = 0, kind: str = "paper") -> dict[str, float]:

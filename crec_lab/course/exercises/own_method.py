@@ -7,15 +7,17 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from crec_lab.batching.sampling import batch_count
-from crec_lab.benchmark import Benchmark, load_benchmark
-from crec_lab.config import Settings, choose_recipe, make_settings
+from crec_lab.benchmark import Benchmark
+from crec_lab.config import Settings
 from crec_lab.course.exercise import Verdict, place_of
-from crec_lab.experiments.compare import run
+from crec_lab.lab.benchmarks import load_benchmark
+from crec_lab.lab.experiments.compare import run
+from crec_lab.lab.models import settings_for
+from crec_lab.lab.runs.identity import class_digest
+from crec_lab.lab.runs.run import Run
+from crec_lab.lab.views.sources import benchmark_of
 from crec_lab.methods.method import Method
-from crec_lab.runs.identity import class_digest
-from crec_lab.runs.job import plan_tasks
-from crec_lab.runs.run import Run
-from crec_lab.views.sources import benchmark_of
+from crec_lab.trainer import plan_tasks
 
 CAPACITY = 120
 # Whole tasks, since a buffer may grow with them; but few steps.
@@ -50,9 +52,8 @@ def review(runs: Run | Iterable[Run], method: type[Method]) -> None:
     elif any(run.code["classes"][0] != class_digest(method) for run in own):
         print(f"✗ Stale: {method.__name__} has changed since these runs. Train it again.")
     else:
-        benchmark, recipe = benchmark_of(own[0], None), choose_recipe("laptop", own[0].data["name"])
-        examples = sum(len(task.ids["train"]) for task in benchmark.tasks)
-        usual = make_settings(recipe, len(benchmark.tasks), examples)
+        benchmark = benchmark_of(own[0], None)
+        usual = settings_for(benchmark, "laptop", {})
         broken = (_broken_rule(run, benchmark, usual) for run in own)
         advice = next(filter(None, broken), None)
         print(f"✗ {advice}" if advice else f"These runs of {method.__name__} keep the rules.")
@@ -60,11 +61,13 @@ def review(runs: Run | Iterable[Run], method: type[Method]) -> None:
 
 def _broken_rule(trial: Run, benchmark: Benchmark, usual: Settings) -> str | None:
     read = max(stage["old_examples_read"] for stage in trial.stages)
-    if (held := max(read, *map(len, _buffers(trial)))) > CAPACITY:
+    held = max(read, *map(len, _buffers(trial)))
+    if held > CAPACITY:
         return f"It uses {held} old examples, and the limit is {CAPACITY}. Trim the old tasks too."
     plan = plan_tasks(benchmark, usual, merged=False)
     allowed = sum(task.epochs * batch_count(len(task.ids), usual.batch_size) for task in plan)
-    if (steps := sum(stage["steps"] for stage in trial.stages)) > 1.1 * allowed:
+    steps = sum(stage["steps"] for stage in trial.stages)
+    if steps > 1.1 * allowed:
         return f"It takes {steps / allowed:.1f} times finetuning's steps. Leave the epochs alone."
     if trial.settings["width"] != usual.width:
         return f"Its model has the width {trial.settings['width']}. Leave the model as it is."

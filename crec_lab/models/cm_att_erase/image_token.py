@@ -4,7 +4,7 @@ import math
 
 from torch import Tensor, nn
 
-from crec_lab.models.fast.layers import RowNorm
+from crec_lab.models.layers import BatchNorm
 
 
 class ImageToken(nn.Module):
@@ -13,10 +13,10 @@ class ImageToken(nn.Module):
     def __init__(self, channels: int, width: int) -> None:
         super().__init__()
         narrow = max(1, width // 2)
-        self.squeeze = nn.Sequential(nn.Linear(channels, narrow), RowNorm(narrow), nn.ReLU())
+        self.squeeze = nn.Sequential(nn.Linear(channels, narrow), BatchNorm(narrow), nn.ReLU())
         self.convolve = nn.Conv2d(narrow, narrow, kernel_size=3, padding=1)
         self.expand = nn.Sequential(
-            RowNorm(narrow), nn.ReLU(), nn.Linear(narrow, channels), RowNorm(channels)
+            BatchNorm(narrow), nn.ReLU(), nn.Linear(narrow, channels), BatchNorm(channels)
         )
         self.project = nn.Linear(channels, width)
 

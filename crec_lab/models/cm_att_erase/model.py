@@ -5,12 +5,15 @@ from torch import Tensor
 
 from crec_lab.batching.batch import Batch
 from crec_lab.config import Settings
-from crec_lab.models.backbone import Shapes
+from crec_lab.models.backbone import ModuleScore, Shapes
 from crec_lab.models.cm_att_erase.erasing import with_erased_pairs
 from crec_lab.models.cm_att_erase.image_token import ImageToken
-from crec_lab.models.fast.location import AttendingLocation
+from crec_lab.models.cm_att_erase.modules import (
+    AttendingLocation,
+    AttendingRelation,
+    SeeingLanguage,
+)
 from crec_lab.models.fast.mattnet import FastMAttNet
-from crec_lab.models.fast.relation import AttendingRelation
 from crec_lab.models.language import Reading
 
 ERASING_STARTS = 1 / 3  # of each task: until then the attention is not worth following
@@ -22,12 +25,20 @@ class CMAttErase(FastMAttNet):
     def __init__(self, shapes: Shapes, settings: Settings) -> None:
         super().__init__(shapes, settings)
         self.image_token = ImageToken(shapes.low_channels, settings.width)
-        self.location = AttendingLocation(settings.width)
+        self.location = AttendingLocation(settings.width)  # type: ignore[assignment]
         self.relation = AttendingRelation(shapes.high_channels, settings.width)
+        self.language = SeeingLanguage(shapes.words, settings.width, settings.word_dropout)
+        self.as_built = repr(self)
 
     def read(self, batch: Batch) -> Reading:
         image_tokens = self.image_token(batch.images).index_select(0, batch.image_of_expression)
         return self.language(batch.tokens, image_tokens)
+
+    def locate_and_relate(
+        self, batch: Batch, q_location: Tensor, q_relation: Tensor
+    ) -> list[ModuleScore]:
+        location = self.location(batch.regions, q_location, batch.pairs)
+        return [location, self.relation(batch.regions, q_relation, batch.pairs)]
 
     def loss(self, batch: Batch) -> Tensor:
         """With its favourite clue erased, the model must still rank the right pair first."""

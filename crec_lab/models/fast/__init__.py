@@ -1,1 +1,1 @@
-"""MAttNet rearranged for speed. Read the plain one first: it has the same weights and scores."""
+"""Shortcuts through the plain MAttNet. Read that first: it has the same layers and scores."""

@@ -1,1 +1,0 @@
-"""Plumbing that the whole package shares: errors, files, limits, devices and seeds."""

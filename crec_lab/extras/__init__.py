@@ -1,0 +1,1 @@
+"""Methods beyond the paper. They use the library as your own would."""

@@ -1,0 +1,48 @@
+"""Dark Experience Replay, DER++ (Buzzega et al., 2020)."""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from crec_lab.batching.batch import Batch
+from crec_lab.buffer import sample
+from crec_lab.errors import require_number
+from crec_lab.extras.er import ER
+from crec_lab.methods.method import Task
+from crec_lab.models.modes import evaluating
+
+
+@dataclass(eq=False, kw_only=True)
+class DERPlusPlus(ER):
+    """Replay, and on a second draw, the scores that each example got when it was stored."""
+
+    score_weight: float = 1.0  # α
+    replay_weight: float = 1.0  # β
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_number("score_weight", self.score_weight)
+        require_number("replay_weight", self.replay_weight)
+        self.scores: dict[int, Tensor] = {}  # by id: one for each object of its image
+
+    def mean_over_batch(self, losses: Tensor, batch: Batch) -> Tensor:
+        if not batch.replayed.any():
+            return losses.mean()
+        ids = sample(self.buffer, self.replay_size)
+        now, then = torch.cat(self.answers(ids)), torch.cat([self.scores[id] for id in ids])
+        new, old = losses[~batch.replayed].mean(), losses[batch.replayed].mean()
+        return new + self.score_weight * F.mse_loss(now, then) + self.replay_weight * old
+
+    @torch.no_grad()
+    def end_task(self, task: Task) -> None:
+        super().end_task(task)
+        fresh = dict(zip(self.buffer, self.answers(self.buffer), strict=True))
+        self.scores = {id: self.scores.get(id, fresh[id]) for id in self.buffer}
+
+    def answers(self, ids: list[int]) -> tuple[Tensor, ...]:
+        everyone = self.load(ids, all_candidates=True)
+        with evaluating(self.model):
+            scores, mask = everyone.by_example(self.model(everyone).score)
+        return scores[mask].split(mask.sum(dim=1).tolist())

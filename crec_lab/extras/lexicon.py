@@ -1,0 +1,81 @@
+"""This lab's own method with no buffer. docs/lexicon.md explains it.
+
+What a model forgets is which noun means which kind. Sums cannot be forgotten, and three of them
+are all that a regression from words to appearance needs.
+"""
+
+from dataclasses import dataclass
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from crec_lab.batching.batch import Batch
+from crec_lab.errors import InputError, require_number, require_positive
+from crec_lab.extras.bags import appearance, bag_of_words, empty_sums
+from crec_lab.extras.step_back import StepBack
+from crec_lab.methods.method import Task
+from crec_lab.models.backbone import Backbone, Output
+
+
+@dataclass(eq=False, kw_only=True)
+class Lexicon(StepBack):
+    """Adds α · cos(the appearance that the words predict, the region's) to every score."""
+
+    lexicon_weight: float = 0.75  # α
+    ridge: float = 1.0  # ρ
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_number("lexicon_weight", self.lexicon_weight)
+        require_positive("ridge", self.ridge)
+        self.sums: list[Tensor] = []  # A = Σ xxᵀ, B = Σ xyᵀ and C = Σ yyᵀ
+
+    def extend_model(self, model: Backbone) -> None:
+        model.register_forward_hook(lambda _, inputs, output: self.rescore(output, *inputs))
+
+    def begin_task(self, task: Task) -> Task:
+        words, device = self.model.shapes.words, self.model.settings.device
+        sums = self.sums or empty_sums(self.load(task.ids[:1]), words)
+        a, b, c = (total.cpu().to_dense() for total in sums)  # not every GPU has doubles
+        for batch in map(Batch.positives, self.batches(task.ids)):
+            x, y = bag_of_words(batch.tokens, words).cpu(), appearance(batch).cpu()
+            a, b = self.add(a, b, x, y)
+            c.addmm_(y.T, y)
+        self.sums = [a.to_sparse(), b, c]  # most pairs of words never meet
+        try:
+            solved = whitened(self.regress(a.double(), b.double()), a, b, c)
+        except torch.linalg.LinAlgError as error:
+            raise InputError(f"ridge={self.ridge} leaves A with no inverse. Raise it.") from error
+        self.meanings, self.mean, self.whitening = (part.to(device) for part in solved)
+        return super().begin_task(task)
+
+    def add(self, a: Tensor, b: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        return a.addmm_(x.T.to_sparse(), x), b.addmm_(x.T, y)
+
+    def regress(self, a: Tensor, b: Tensor) -> Tensor:
+        """W = (A + ρI)⁻¹B"""
+        return torch.linalg.solve(a.diagonal_scatter(a.diagonal() + self.ridge), b)
+
+    def rescore(self, output: Output, batch: Batch) -> Output:
+        if not self.sums:
+            return output
+        said = F.normalize(bag_of_words(batch.tokens, self.model.shapes.words) @ self.meanings)
+        seen = F.normalize((appearance(batch) - self.mean) @ self.whitening)
+        cosine = (batch.pairs.by_expression(said) * batch.pairs.by_region(seen)).sum(dim=1)
+        return output._replace(score=output.score + self.lexicon_weight * cosine)
+
+
+def bytes_to_solve(words: int) -> int:
+    """A in single precision, and three copies of it in double."""
+    return (4 + 3 * 8) * (2 * words + 1) ** 2
+
+
+def whitened(w: Tensor, a: Tensor, b: Tensor, c: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """W, centred and whitened; the mean appearance; and the matrix that whitens it."""
+    count = a[-1, -1].double()  # x ends in a constant 1
+    mean = b[-1].double() / count
+    variances, axes = torch.linalg.eigh(c.double() / count - mean.outer(mean))
+    whitening = axes / (variances + 0.1 * variances.mean() + 1e-9).sqrt()
+    w[-1] -= mean
+    return (w.double() @ whitening).float(), mean.float(), whitening.float()

@@ -1,0 +1,87 @@
+"""Builds a benchmark from files."""
+
+from typing import Any
+
+from crec_lab.benchmark import Benchmark, TaskSplit
+from crec_lab.data.dataset import SPLITS, Dataset
+from crec_lab.data.vocabulary import Vocabulary, tokens_to_keep
+from crec_lab.errors import InputError, require_integer
+from crec_lab.lab.data.attributes import find_attributes
+from crec_lab.lab.data.caveats import ONE_TASK, data_caveats
+from crec_lab.lab.data.sources import load_dataset
+from crec_lab.lab.data.streams import as_worded_in, is_stream
+from crec_lab.lab.data.tasks import Grouping, split_into_tasks
+from crec_lab.lab.features.options import choose_options
+from crec_lab.lab.features.regions import prepare_regions
+from crec_lab.lab.support.files import PathLike, user_path
+
+
+def load_benchmark(
+    data: PathLike | None = None,
+    *,
+    dataset: str | None = None,
+    split_by: str | None = None,
+    expressions: PathLike | None = None,
+    tasks: Grouping = None,
+    min_word_count: int = 6,
+    preset: str = "laptop",
+    **feature_options: Any,
+) -> Benchmark:
+    """Without `data`, the built-in scenes.
+
+    `feature_options` are features, weights, grid, image_size, boxes, detections,
+    detector_weights and device; docs/features.md describes them.
+    """
+    require_integer("min_word_count", min_word_count, 1)
+    options = choose_options(preset, data is not None, feature_options)
+    loaded = load_dataset(data, dataset=dataset, split_by=split_by, expressions=expressions)
+    splits = split_into_tasks(loaded, tasks)
+    _require_examples(loaded, splits)
+    regions = prepare_regions(loaded, options)
+    worded = as_worded_in(loaded, tasks)
+    vocabulary = Vocabulary.of(worded, min_word_count, tokens_to_keep(worded))
+    one_task = [ONE_TASK] if tasks is None and len(splits) == 1 else []
+    return Benchmark(
+        dataset=worded,
+        tasks=splits,
+        vocabulary=vocabulary,
+        attributes=find_attributes(loaded),
+        objects=regions.objects,
+        candidates=regions.candidates,
+        source={
+            "data": _absolute(data),
+            "dataset": loaded.name if data and not expressions else None,
+            "expressions": _absolute(expressions),
+            "split_by": split_by,
+            "tasks": tasks if is_stream(loaded, tasks) else _spelled_out(splits),
+            "min_word_count": min_word_count,
+            **options.as_source(),
+        },
+        extractor=regions.extractor,
+        caveats=(*regions.caveats, *data_caveats(worded, vocabulary), *one_task),
+    )
+
+
+def _spelled_out(tasks: list[TaskSplit]) -> Grouping:
+    if tasks[0].supercategories:
+        return [list(task.supercategories) for task in tasks]
+    return {task.name: sorted(sum(task.ids.values(), [])) for task in tasks}
+
+
+def _absolute(path: PathLike | None) -> str | None:
+    return None if path is None else str(user_path(path).resolve())
+
+
+def _require_examples(dataset: Dataset, tasks: list[TaskSplit]) -> None:
+    for split in SPLITS:
+        if not any(example.split == split for example in dataset.examples):
+            raise InputError(
+                f"{dataset.name} has no {split} split, and training needs train, val and test. "
+                "Choose another dataset or --split-by."
+            )
+        for number, task in enumerate(tasks, start=1):
+            if not task.ids[split]:
+                raise InputError(
+                    f"Task {number} ({task.name}) has no {split} examples in {dataset.name}. "
+                    "Give it some, merge it with another task, or leave it out."
+                )

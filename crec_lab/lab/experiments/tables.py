@@ -1,0 +1,70 @@
+"""Runs as tables."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+from tqdm import tqdm
+
+from crec_lab.lab.runs.names import comparable
+from crec_lab.lab.runs.run import Run
+from crec_lab.metrics import METRICS
+from crec_lab.models.backbone import MODULES
+
+
+def results_table(runs: Iterable[Run], definition: str = "paper") -> pd.DataFrame:
+    """One row per run, with the metrics in percent and what they were measured on."""
+    return pd.DataFrame(
+        {
+            "method": run.method,
+            "seed": run.seed,
+            **run.metrics(definition),
+            "seconds": run.seconds,
+            "steps": sum(stage["steps"] for stage in run.stages),
+            "memory": max(stage["old_examples_read"] for stage in run.stages),
+            **_module_weights(run),
+            "dataset": run.data["name"],
+            "tasks": len(run.tasks),
+            "split": run.settings["split"],
+            "backbone": run.settings["backbone"],
+            "features": run.data["source"]["features"],
+            "boxes": run.data["source"]["boxes"],
+            "caveats": " ".join(run.data["caveats"]),
+            "LA_task_known": run.pooled("task_known"),
+            "wrong_kind": run.pooled("wrong_kind"),
+            "state_bytes": max(stage.get("bytes", float("nan")) for stage in run.stages),
+        }
+        for run in runs
+    )
+
+
+def summary_table(runs: Iterable[Run], definition: str = "paper") -> pd.DataFrame:
+    """One row per method: mean ± standard deviation over its seeds, as text."""
+    runs = comparable(runs)
+    by_method = results_table(runs, definition).groupby("method", sort=False)
+    table = by_method[METRICS].agg(mean_and_spread)
+    table["seeds"] = by_method.size()
+    table["steps"] = by_method["steps"].mean().round().astype(int)
+    table["seconds"] = by_method["seconds"].mean().round().astype(int)
+    table["state"] = by_method["state_bytes"].mean().map(in_bytes)
+    table.columns.name = short_provenance(runs[0])
+    return table.rename_axis(index=None)
+
+
+def mean_and_spread(values: pd.Series) -> str:
+    if values.isna().all():
+        return "-"
+    return f"{values.mean():.1f}" + (f" ± {values.std():.1f}" if len(values) > 1 else "")
+
+
+def in_bytes(size: float) -> str:
+    return "" if pd.isna(size) else tqdm.format_sizeof(size, "B") if size else "0"
+
+
+def short_provenance(run: Run) -> str:
+    features = run.data["source"]["features"]
+    return f"{run.data['name']}, {'oracle labels' if features == 'labels' else features}"
+
+
+def _module_weights(run: Run) -> dict[str, float]:
+    weights = run.stages[-1]["module_weights"] or [float("nan")] * len(MODULES)
+    return {f"w_{module}": weight for module, weight in zip(MODULES, weights, strict=True)}

@@ -1,0 +1,45 @@
+"""Frozen region features: one file per extractor, and the store that holds their output."""
+
+from crec_lab.errors import InputError
+from crec_lab.lab.features.colours import ColourExtractor
+from crec_lab.lab.features.function import FeatureFunction, FunctionExtractor
+from crec_lab.lab.features.labels import WITH_LABELS
+from crec_lab.lab.features.pixels import PixelExtractor
+from crec_lab.lab.features.store import Extractor
+from crec_lab.lab.features.timm_resnet import TimmExtractor
+from crec_lab.lab.features.vit import TransformerExtractor
+
+RESNET_50_C4 = "COCO-InstanceSegmentation/mask_rcnn_R_50_C4_3x.yaml"
+RESNET_101_C4 = "COCO-InstanceSegmentation/mask_rcnn_R_101_C4_3x.yaml"
+
+
+def make_extractor(
+    features: str | FeatureFunction, weights: str | None, grid: int, image_size: int, device: str
+) -> Extractor | None:
+    """None for "labels", which are not extracted from images."""
+    if isinstance(features, str):
+        features = features.removeprefix(WITH_LABELS)
+    kind, _, name = str(features).partition(":")
+    if kind == "detectron2":
+        from crec_lab.lab.features.detectron import Detectron2Extractor
+
+        weights = weights or ("zoo" if name else "timm:resnet50.a1_in1k")
+        return Detectron2Extractor(name or RESNET_50_C4, weights, grid, image_size, device)
+    if weights is not None:
+        raise InputError(f"The features {features!r} take no weights. Those are for detectron2.")
+    if callable(features):
+        return FunctionExtractor(features)
+    if kind == "timm":
+        return TimmExtractor(name or "resnet18.a1_in1k", grid, image_size, device)
+    if kind == "hf":
+        return TransformerExtractor(name or "facebook/dinov2-small", grid, image_size, device)
+    if features == "colours":
+        return ColourExtractor(grid)
+    if features == "pixels":
+        return PixelExtractor(grid)
+    if features == "labels":
+        return None
+    raise InputError(
+        f"Unknown features {features!r}. Choose from: labels, pixels, colours, timm:NAME, hf:NAME, "
+        "detectron2, detectron2:CONFIG, labels+ any of those, or in Python a function."
+    )

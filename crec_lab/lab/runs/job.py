@@ -1,0 +1,181 @@
+"""One method, benchmark, seed and settings: from the request to the saved run."""
+
+import re
+from contextlib import suppress
+from copy import deepcopy
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from crec_lab import __version__
+from crec_lab.benchmark import Benchmark
+from crec_lab.config import Settings
+from crec_lab.lab.methods import require_memory
+from crec_lab.lab.models import build_model
+from crec_lab.lab.runs.first_task import begins_as_finetuning
+from crec_lab.lab.runs.identity import class_digest, library_fingerprint, own_fingerprint
+from crec_lab.lab.runs.journal import PROGRESS_FILE, RESUME_FILE, Journal, OnStep
+from crec_lab.lab.runs.resume import resume
+from crec_lab.lab.runs.run import RECORD, Run, note_asked, read_run, save_run
+from crec_lab.lab.support.digests import digest
+from crec_lab.lab.support.files import cache_folder, file_hash, make_once, prepared, user_path
+from crec_lab.lab.support.fingerprints import Fingerprint
+from crec_lab.lab.support.user_code import reference_to
+from crec_lab.methods.method import Method, overrides
+from crec_lab.methods.options import options_of
+from crec_lab.models import BACKBONES
+from crec_lab.models.backbone import Backbone, Shapes
+from crec_lab.optimizers import NewOptimizer
+from crec_lab.seeds import isolated
+from crec_lab.trainer import Trainer
+
+MODEL_HOOKS = ("extend_model", "score_bonus")
+
+
+@dataclass
+class Job:
+    name: str
+    method: Method
+    backbone: type[Backbone]
+    optimizer: NewOptimizer | None  # the user's own
+    benchmark: Benchmark
+    content: str  # the benchmark's digest, which all its jobs share
+    settings: Settings
+    seed: int
+    root: Path
+    reuse: bool | None = None  # None: unless there is a doubt
+    on_step: OnStep | None = None
+
+    def __post_init__(self) -> None:
+        self.code = self.code_now()  # before any job trains and changes what another reads
+        self.classes = [class_digest(kind) for kind in (type(self.method), self.backbone)]
+
+    def code_now(self) -> tuple[str, Fingerprint]:
+        return library_fingerprint(), own_fingerprint(self.method, self.backbone, self.optimizer)
+
+    @property
+    def doubts(self) -> list[str]:
+        return self.code[1].doubts
+
+    @cached_property
+    def conditions(self) -> str:
+        """The digest of all but the method, the seed and the user's code."""
+        vectors = self.settings.word_vectors and file_hash(user_path(self.settings.word_vectors))
+        return digest(self.code[0], self.content, vectors, asdict(self.settings))
+
+    @cached_property
+    def first_folder(self) -> Path:
+        """Named after everything that the numbers depend on."""
+        key = digest(self.name, self.code[1].digest, self.conditions)
+        safe_name = re.sub(r"[^\w+=-]+", "_", self.name)[:24]  # paths are short on Windows
+        return self.root / f"{safe_name}-seed{self.seed}-{key[:12]}"
+
+    @cached_property
+    def folder(self) -> Path:
+        """A run that is trained again goes beside the earlier ones: name-2, name-3 and so on."""
+        first = self.first_folder
+        may_reuse = self.reuse or (self.reuse is None and not self.doubts)
+        is_new = self.root == cache_folder() / "runs" and not (first / RECORD).exists()
+        if may_reuse and is_new and (ready := prepared(Path("runs", first.name, RECORD))):
+            return ready.parent
+        numbers = [other.name.rpartition("-")[2] for other in self.root.glob(f"{first.name}-*")]
+        latest = max([first.exists(), *(int(n) for n in numbers if n.isdecimal())])
+        number = latest + (bool(self.doubts) if self.reuse is None else not self.reuse)
+        return first if number <= 1 else first.with_name(f"{first.name}-{number}")
+
+    @property
+    def is_done(self) -> bool:
+        return (self.folder / RECORD).exists()
+
+    @property
+    def note_on_reuse(self) -> str | None:
+        if self.is_done and self.on_step:
+            return f"{self.name} is saved already, so on_step is not called. Try reuse=False."
+        if self.reuse is None and self.folder != self.first_folder and not self.folder.exists():
+            return (
+                f"{self.name} is trained again, because its code {self.doubts[0]}. "
+                "If nothing has changed, reuse=True takes the saved run."
+            )
+        return None
+
+    def first_task_file(self) -> Path | None:
+        """Runs whose files have the same name train the same first task."""
+        is_plain = self.backbone in BACKBONES.values() and not (self.optimizer or self.on_step)
+        if not (is_plain and self.reuse is not False and begins_as_finetuning(self.method)):
+            return None
+        constants = own_fingerprint(Method(), self.backbone, None).digest
+        key = digest(self.conditions, self.seed, constants)[:16]
+        return self.folder / f"first-task-{key}.safetensors"
+
+    def finish(self) -> None:
+        """Leaves a finished run alone, and carries on with an interrupted one."""
+        make_once(self.folder, lambda: self.is_done, self._train_and_save)
+
+    def result(self) -> Run:
+        self.finish()
+        if self.folder.parent == self.root:
+            with suppress(OSError):  # the folder may be read-only
+                note_asked(self.folder)
+        return read_run(self.folder)
+
+    def _train_and_save(self) -> None:
+        require_memory(self.method, self.benchmark)
+        # Once glibc has freed a block this large, it stops handing smaller ones back to the
+        # system, from where each step would have to fetch them again.
+        np.empty(30_000_000, np.uint8)
+        with isolated(self.settings.threads):
+            model = build_model(self.benchmark, self.settings, self.seed, self.backbone)
+            method = deepcopy(self.method)
+            trainer = Trainer(method, model, self.benchmark, self.seed, self.optimizer)
+            journal = Journal(self.folder, trainer, self.on_step, self.first_task_file())
+            resume(journal)
+            trainer.train(journal)
+            save_run(self._record(journal))
+        for file in (RESUME_FILE, PROGRESS_FILE):
+            (self.folder / file).unlink(missing_ok=True)
+
+    def _record(self, journal: Journal) -> Run:
+        benchmark, shapes = self.benchmark, Shapes.of(self.benchmark)._asdict()
+        del shapes["vocabulary"], shapes["tasks"]  # the record has them already
+        caveats = [f"{self.name}, seed {self.seed}: {caveat}" for caveat in journal.caveats()]
+        return Run(
+            method=self.name,
+            seed=self.seed,
+            options={name: _plain(value) for name, value in options_of(self.method).items()},
+            settings=asdict(self.settings),
+            data={
+                "name": benchmark.dataset.name,
+                "source": benchmark.source,
+                "fingerprint": benchmark.fingerprint,
+                "content": self.content,
+                "caveats": [*benchmark.caveats, *caveats],
+                "vocabulary": asdict(benchmark.vocabulary),
+                "shapes": shapes,
+                "categories": [list(category) for category in benchmark.dataset.categories],
+                "extractor": benchmark.extractor,
+            },
+            tasks=[task.name for task in benchmark.tasks],
+            sizes=[len(ids) for ids in journal.evaluated],
+            joint=self.method.merges_tasks,
+            stages=journal.entries.stages,
+            history=journal.entries.history,
+            seconds=journal.seconds,
+            code_version=f"{__version__}+{self.code[0][:12]}",
+            code={
+                "own": self.code[1].digest,
+                "classes": self.classes,
+                "method": reference_to(type(self.method)),
+                "changes_the_model": any(overrides(self.method, hook) for hook in MODEL_HOOKS),
+            },
+            folder=self.folder,
+        )
+
+
+def _plain(value: Any) -> Any:
+    """An address in a repr would make two runs of the same option look different."""
+    if isinstance(value, int | float | str | None):
+        return value
+    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))

@@ -1,0 +1,130 @@
+"""Watches the trainer: measures the run, and saves enough to carry on after a kill."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import numpy as np
+
+from crec_lab.evaluation import percent_by_task, predict
+from crec_lab.lab.runs.checkpoints import load_checkpoint, save_checkpoint
+from crec_lab.lab.runs.measures import measure_stage
+from crec_lab.lab.runs.run import stage_file
+from crec_lab.lab.runs.state import learned_by
+from crec_lab.models.guard import require_finite
+from crec_lab.seeds import isolated
+from crec_lab.trainer import Observer, Trainer
+
+RESUME_FILE = "resume.safetensors"
+PROGRESS_FILE = "progress.json"  # read by whoever shows progress, perhaps in another process
+SECONDS_BETWEEN_SAVES, SECONDS_BETWEEN_REPORTS = 3.0, 0.5
+# Forgetting starts in a task's first steps, so the early probes lie close together.
+PROBE_POINTS = (1 / 32, 1 / 8, 1 / 4, 1 / 2, 1)
+PROBE_SIZE = 150  # expressions of each task
+EXPLOSION = 100  # a loss this many times the first step's, or 1 if that is more
+STANDSTILL = 1e-6  # no weight has moved further than this
+
+OnStep = Callable[[int, str, float], object]  # the run's step from 1, the task's name, the loss
+
+
+@dataclass
+class Entries:
+    stages: list[dict[str, Any]] = field(default_factory=list)
+    history: list[dict[str, Any]] = field(default_factory=list)
+    first_loss: float | None = None
+    highest_loss: float = 0.0
+    probes_done: int = 0  # in this task
+    losses: list[float] = field(default_factory=list)  # since the last probe
+
+
+class Journal(Observer):
+    def __init__(
+        self, folder: Path, trainer: Trainer, on_step: OnStep | None, first_task: Path | None
+    ) -> None:
+        self.folder, self.trainer, self.on_step = folder, trainer, on_step
+        self.first_task = first_task  # where to keep it, if other runs could use it
+        self.evaluated = [task.ids[trainer.settings.split] for task in trainer.benchmark.tasks]
+        self.entries = Entries()
+        self.started_at = self.saved_at = self.reported_at = monotonic()
+
+    @property
+    def seconds(self) -> float:
+        return monotonic() - self.started_at
+
+    def before_training(self) -> None:
+        self._record_stage(steps=0)
+        self._probe(0.0, loss=None)
+
+    def after_step(self, loss: float, progress: float) -> None:
+        entries, trainer = self.entries, self.trainer
+        entries.losses.append(loss)
+        entries.first_loss = abs(loss) if entries.first_loss is None else entries.first_loss
+        entries.highest_loss = max(entries.highest_loss, abs(loss))
+        due = sum(progress >= point for point in PROBE_POINTS)
+        if due > entries.probes_done:
+            self._probe(trainer.tasks_done + progress, float(np.mean(entries.losses)))
+            entries.probes_done, entries.losses = due, []
+        if self.on_step:
+            step = trainer.progress.steps + sum(stage["steps"] for stage in entries.stages)
+            with isolated(0):  # watching a run must not change it
+                self.on_step(step, trainer.tasks[trainer.tasks_done].name, loss)
+        if monotonic() - self.reported_at >= SECONDS_BETWEEN_REPORTS:
+            share = (trainer.tasks_done + progress) / len(trainer.tasks)
+            report = {"share": share, "history": entries.history}
+            (self.folder / PROGRESS_FILE).write_text(json.dumps(report))
+            self.reported_at = monotonic()
+
+    def after_epoch(self) -> None:
+        trainer = self.trainer
+        is_last = trainer.progress.epochs_done == trainer.chosen.epochs
+        if self.first_task and is_last and not trainer.tasks_done:
+            save_checkpoint(self.first_task, self._within_task() | {"method": {}})
+        if monotonic() - self.saved_at >= SECONDS_BETWEEN_SAVES:
+            self._save(self._within_task() | {"optimizer": trainer.optimizer.state_dict()})
+
+    def after_task(self) -> None:
+        self._record_stage(self.trainer.progress.steps)
+        self.entries.probes_done = 0
+        self._save(self._so_far())  # between tasks, the stage's own file has the rest
+
+    def caveats(self) -> list[str]:
+        first, highest, found = self.entries.first_loss or 0, self.entries.highest_loss, []
+        if highest > EXPLOSION * max(first, 1):
+            found.append(f"the loss exploded, from {first:.2g} to {highest:.2g}.")
+        untrained = load_checkpoint(stage_file(self.folder, 0))["model"]
+        now = self.trainer.model.named_parameters()
+        if all(p.cpu().allclose(untrained[name], rtol=0, atol=STANDSTILL) for name, p in now):
+            found.append(
+                "no weight moved. Raise learning_rate or gradient_clip, or check that your "
+                "step calls update()."
+            )
+        return found
+
+    def _record_stage(self, steps: int) -> None:
+        for name, parameter in self.trainer.model.named_parameters():
+            require_finite(f"The weights {name} are", parameter)
+        measures, answers = measure_stage(self.trainer, self.evaluated)
+        file = stage_file(self.folder, len(self.entries.stages))
+        save_checkpoint(file, learned_by(self.trainer.method) | answers)
+        self.entries.stages.append(measures | {"steps": steps})
+
+    def _probe(self, position: float, loss: float | None) -> None:
+        probed = [ids[:PROBE_SIZE] for ids in self.evaluated]
+        found = predict(self.trainer.model, self.trainer.benchmark, np.concatenate(probed))
+        accuracy = percent_by_task(found.correct, probed).tolist()
+        self.entries.history.append({"position": position, "loss": loss, "accuracy": accuracy})
+
+    def _so_far(self) -> dict[str, Any]:
+        return {"entries": vars(self.entries), "seconds": self.seconds}
+
+    def _within_task(self) -> dict[str, Any]:
+        trainer = self.trainer
+        standing = {"progress": vars(trainer.progress), "was_read": trainer.loader.was_read}
+        return self._so_far() | learned_by(trainer.method) | standing
+
+    def _save(self, content: dict[str, Any]) -> None:
+        save_checkpoint(self.folder / RESUME_FILE, content)
+        self.saved_at = monotonic()

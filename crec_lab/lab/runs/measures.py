@@ -1,0 +1,90 @@
+"""What is measured beside the accuracy: the kind of each error, and what a method keeps."""
+
+from collections import deque
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from crec_lab.benchmark import Benchmark, TaskSplit
+from crec_lab.evaluation import NO_CANDIDATE, Predictions, percent_by_task, predict
+from crec_lab.lab.runs.state import state_of
+from crec_lab.methods.method import Method
+from crec_lab.methods.options import options_of
+from crec_lab.trainer import Trainer
+
+ONLY_FOR_EXPLORERS = ("assessed",)
+
+
+def measure_stage(
+    trainer: Trainer, evaluated: list[list[int]]
+) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """What goes into the run's record, and each example's answer."""
+    benchmark, ids = trainer.benchmark, np.concatenate(evaluated)
+    categories = np.stack([categories_of(benchmark, task) for task in benchmark.tasks])
+    found = predict(trainer.model, benchmark, ids, categories.repeat([*map(len, evaluated)], 0))
+    shares = {
+        "accuracy": found.correct,
+        "task_known": found.correct_if_limited,
+        "wrong_kind": is_wrong_kind(benchmark, ids, found),
+    }
+    measures: dict[str, Any] = {
+        name: percent_by_task(values, evaluated).tolist() for name, values in shares.items()
+    }
+    sums, old = np.nan_to_num(found.module_weights).sum(axis=0), old_examples_read(trainer)
+    measures["module_weights"] = (sums / sums.sum()).tolist() if sums.any() else []
+    measures["old_examples_read"] = len(old)
+    measures["bytes"] = state_bytes(trainer.method, benchmark, old)
+    return measures, {"ids": ids, "choice": found.choice, "correct": found.correct}
+
+
+def old_examples_read(trainer: Trainer) -> np.ndarray:
+    """The benchmark says what the task's own are: a method may have added to the task's list."""
+    tasks = trainer.benchmark.tasks
+    own = tasks if trainer.method.merges_tasks else [tasks[trainer.tasks_done - 1]]
+    own_ids = np.concatenate([task.ids["train"] for task in own])
+    return np.setdiff1d(np.flatnonzero(trainer.loader.was_read), own_ids)
+
+
+def categories_of(benchmark: Benchmark, task: TaskSplit) -> np.ndarray:
+    """A mask: the categories that the task names, and those of its targets."""
+    dataset, named = benchmark.dataset, set(task.supercategories)
+    mask = np.array([bool(named & {c.name, c.supercategory}) for c in dataset.categories])
+    for other in benchmark.tasks:  # a category that another task names has left its group
+        mask &= [c.name in named or c.name not in other.supercategories for c in dataset.categories]
+    mask[[dataset.examples[id].category for ids in task.ids.values() for id in ids]] = True
+    return mask
+
+
+def is_wrong_kind(benchmark: Benchmark, ids: np.ndarray, found: Predictions) -> np.ndarray:
+    """Wrong, and not even of the target's category."""
+    wanted = benchmark.objects.boxes.category[benchmark.targets[ids]]
+    picked = benchmark.candidates.boxes.category[found.choice]
+    return ~found.correct & ((found.choice == NO_CANDIDATE) | (picked != wanted))
+
+
+def state_bytes(method: Method, benchmark: Benchmark, old_examples: np.ndarray) -> int:
+    """The method's attributes, and the words, boxes and features behind its old examples."""
+    left_out = {*options_of(method), *ONLY_FOR_EXPLORERS}
+    attributes = [value for name, value in state_of(method).items() if name not in left_out]
+    boxes, _, features = benchmark.objects
+    images = np.unique(boxes.image[benchmark.targets[old_examples]])
+    region = sum(
+        rows[0].nbytes for rows in (boxes.xywh, boxes.category, features.low, features.high)
+    )
+    texts = [benchmark.dataset.examples[id].text for id in old_examples]
+    return _bytes(attributes) + _bytes(texts) + region * int(boxes.count_in(images).sum())
+
+
+def _bytes(value: Any) -> int:
+    if isinstance(value, Tensor) and value.is_sparse:
+        return _bytes([value.coalesce().indices(), value.coalesce().values()])
+    if isinstance(value, Tensor | np.ndarray):
+        return value.nbytes
+    if isinstance(value, dict):  # its text keys are names, not memories
+        return _bytes([*value.values(), *(key for key in value if not isinstance(key, str))])
+    if isinstance(value, list | tuple | set | frozenset | deque):
+        return sum(map(_bytes, value))
+    if isinstance(value, str):
+        return len(value.encode(errors="replace"))
+    return 0 if value is None else 8

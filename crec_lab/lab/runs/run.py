@@ -1,0 +1,160 @@
+"""A finished run: its record, and the checkpoints beside it."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from crec_lab.config import Settings
+from crec_lab.errors import InputError
+from crec_lab.lab.runs.checkpoints import load_checkpoint
+from crec_lab.lab.runs.loaded import find_class
+from crec_lab.lab.runs.state import restore
+from crec_lab.lab.support.files import (
+    PathLike,
+    damaged,
+    read_record,
+    user_path,
+    write_record,
+    write_whole,
+)
+from crec_lab.methods.method import Method, attach
+from crec_lab.metrics import last_accuracy, summarize
+from crec_lab.models import BACKBONES
+from crec_lab.models.backbone import Backbone, Shapes
+from crec_lab.seeds import isolated
+
+FORMAT_VERSION = 2
+RECORD = "run.json"
+LAST_ASKED = "last-asked.json"  # a time, since a copy of the folder loses the files' own
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Run:
+    """Accuracies are in percent. Stage 0 is the untrained model, stage i follows task i.
+
+    A joint run has one stage after stage 0.
+    """
+
+    method: str
+    seed: int
+    options: dict[str, Any]  # the method's
+    settings: dict[str, Any]
+    data: dict[str, Any]  # what it was trained on; docs/files.md lists it
+    tasks: list[str]
+    sizes: list[int]  # evaluated expressions in each task
+    joint: bool
+    stages: list[dict[str, Any]]  # what was measured at each; docs/files.md lists it
+    history: list[dict[str, Any]]  # loss and sampled accuracy within the tasks
+    seconds: float
+    code_version: str
+    folder: Path = field(default=Path())
+    code: dict[str, Any] = field(default_factory=dict)  # the user's: digests and names
+
+    def __repr__(self) -> str:
+        score = self.metrics()["LA"]
+        return f"<Run: {self.method}, seed {self.seed}, {self.data['name']}, LA {score:.1f}>"
+
+    @property
+    def accuracy(self) -> np.ndarray:
+        """Shape (stages, tasks), the untrained row first."""
+        return np.array([stage["accuracy"] for stage in self.stages])
+
+    @property
+    def recency(self) -> tuple[bool, float]:
+        """Orders runs by when they were last asked for. Those with no note of it come first."""
+        with suppress(OSError, ValueError):
+            return True, float((self.folder / LAST_ASKED).read_bytes())
+        record = self.folder / RECORD
+        return False, record.stat().st_mtime if record.exists() else 0.0
+
+    def metrics(self, definition: str = "paper") -> dict[str, float]:
+        untrained, accuracy = self.accuracy[0], self.accuracy[1:]
+        if self.joint:
+            undefined = dict.fromkeys(["AA", "FWT", "BWT"], float("nan"))
+            return {"LA": last_accuracy(accuracy, self.sizes)} | undefined
+        return summarize(accuracy, untrained, self.sizes, definition)
+
+    def pooled(self, name: str) -> float:
+        """A share that the last stage holds for each task, over all tasks. NaN if it lacks it."""
+        return last_accuracy([self.stages[-1].get(name, [np.nan] * len(self.sizes))], self.sizes)
+
+    def checkpoint(self, stage: int = -1) -> dict[str, Any]:
+        """The model's weights, the method's attributes and the predictions at that stage."""
+        if not -len(self.stages) <= stage < len(self.stages):
+            raise InputError(f"This run has stages 0 to {len(self.stages) - 1}, not {stage}.")
+        return load_checkpoint(stage_file(self.folder, stage % len(self.stages)))
+
+    def model(self, stage: int = -1) -> Backbone:
+        """The model at that stage, on the CPU and in evaluation mode."""
+        settings, saved = Settings(**self.settings), self.checkpoint(stage)
+        words = tuple(self.data["vocabulary"]["words"])
+        shapes = Shapes(**self.data["shapes"], vocabulary=words, tasks=len(self.tasks))
+        kind = BACKBONES.get(settings.backbone)
+        with isolated(0):
+            model = (kind or self._own_class(settings.backbone, Backbone))(shapes, settings)
+            if self.code.get("changes_the_model"):
+                self._add_method(model, saved["method"])
+        try:
+            model.load_state_dict(saved["model"])
+        except RuntimeError as error:
+            raise InputError(
+                f"The saved weights of {self.method} do not fit its classes as they are now. Use "
+                f"the code that trained it, and add layers in extend_model only. {error}"
+            ) from error
+        return model.eval()
+
+    def _own_class(self, reference: str, base: type[T]) -> type[T]:
+        return find_class(reference, base, self.folder, self.code["classes"])
+
+    def _add_method(self, model: Backbone, state: dict[str, Any]) -> None:
+        kind = self._own_class(self.code["method"], Method)
+        method = kind.__new__(kind)
+        vars(method).update(self.checkpoint(0)["method"])
+        attach(method, model)
+        restore(method, state)
+
+
+def stage_file(folder: Path, stage: int) -> Path:
+    return folder / f"stage-{stage}.safetensors"
+
+
+def save_run(run: Run) -> None:
+    record = {f.name: getattr(run, f.name) for f in fields(run) if f.name != "folder"}
+    note_asked(run.folder)
+    write_record(run.folder / RECORD, record, FORMAT_VERSION)
+
+
+def note_asked(folder: Path) -> None:
+    """Of several versions of a method, the one last asked for keeps the name."""
+    write_whole(folder / LAST_ASKED, str(time.time()).encode())
+
+
+def read_run(folder: Path) -> Run:
+    record = read_record(folder / RECORD, FORMAT_VERSION)
+    try:
+        record["settings"] = {"optimizer": "adam", "min_steps": 0} | record["settings"]  # format 1
+        return Run(**record, folder=folder)
+    except (TypeError, KeyError, AttributeError) as error:
+        raise damaged(folder / RECORD) from error
+
+
+def load_runs(folder: PathLike) -> list[Run]:
+    """Every finished run in or below the folder. Nothing in the files is executed."""
+    records = filter(_is_ours, sorted(user_path(folder).resolve().rglob(RECORD)))
+    if not (runs := [read_run(record.parent) for record in records]):
+        raise InputError(f"No finished runs in {folder}. Give the folder that `compare` wrote.")
+    return runs
+
+
+def _is_ours(record: Path) -> bool:
+    """Other tools call a file run.json too."""
+    if stage_file(record.parent, 0).exists():
+        return True
+    text = record.read_bytes() if record.is_file() else b""
+    return all(key in text for key in (b'"format_version"', b'"stages"', b'"code_version"'))

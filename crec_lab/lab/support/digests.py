@@ -1,0 +1,73 @@
+"""Digests of content. Those of large files are remembered until the files change."""
+
+import hashlib
+import mmap
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from crec_lab.benchmark import Benchmark
+from crec_lab.data.dataset import SPLITS
+from crec_lab.lab.support.files import cache_folder, file_hash, lock, write_whole
+
+REMEMBERED_FROM_BYTES = 50_000_000
+
+
+def digest(*plain_values: object) -> str:
+    return hashlib.sha256(repr(plain_values).encode()).hexdigest()
+
+
+def array_digest(array: np.ndarray) -> str:
+    def read() -> str:
+        content = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+        return digest(str(array.dtype), array.shape, hashlib.sha256(content.data).hexdigest())
+
+    file = file_behind(array)
+    return _remembered([file], read) if file else read()
+
+
+def benchmark_digest(benchmark: Benchmark) -> str:
+    """All that training would read now. Never cached, since a user may edit any of it."""
+    tasks, attributes = benchmark.tasks, benchmark.attributes
+    arrays = [benchmark.tokens, benchmark.targets, attributes.labels, attributes.weights]
+    arrays += [np.asarray(task.ids[split], int) for task in tasks for split in SPLITS]
+    tables = [benchmark.objects]
+    if benchmark.candidates is not benchmark.objects:
+        tables.append(benchmark.candidates)
+    for boxes, geometry, features in tables:
+        arrays += [boxes.image, boxes.category, boxes.xywh, *geometry, *features]
+    described = benchmark.fingerprint, benchmark.dataset.content_digest(), [t.name for t in tasks]
+    return digest(described, *map(array_digest, arrays))
+
+
+def source_digest(files: Iterable[Path]) -> str:
+    """The same whichever line ends git gave the files."""
+    return digest(*(file.read_bytes().splitlines() for file in files))
+
+
+def files_digest(files: Sequence[Path]) -> str:
+    return _remembered(files, lambda: digest(*map(file_hash, files)))
+
+
+def file_behind(array: np.ndarray) -> Path | None:
+    """The .npy file, if the array is a read-only map of all of it."""
+    is_map = isinstance(array, np.memmap) and isinstance(array.base, mmap.mmap)
+    file = Path(str(getattr(array, "filename", "")))
+    is_there = file.suffix == ".npy" and file.is_file()  # the cache may have been cleared
+    return file if is_map and is_there and not array.flags.writeable else None
+
+
+def _remembered(files: Sequence[Path], read: Callable[[], str]) -> str:
+    found = [file.stat() for file in files]
+    if sum(stat.st_size for stat in found) < REMEMBERED_FROM_BYTES:
+        return read()
+    key = digest(files, [(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in found])
+    note = cache_folder() / "digests" / "files" / key
+    if note.exists():
+        return note.read_text()
+    result = read()
+    with suppress(OSError), lock(note.parent):  # a shared cache may be read-only
+        write_whole(note, result.encode())
+    return result

@@ -1,0 +1,82 @@
+"""The widget for forgetting curves."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from crec_lab.lab.runs.names import comparable
+from crec_lab.lab.runs.run import Run
+from crec_lab.lab.views.explorers.explorer import (
+    Explorer,
+    View,
+    checkbox,
+    dropdown,
+    method_ticks,
+    ticked_methods,
+)
+from crec_lab.lab.views.figures.curves import (
+    CHANGES,
+    METRIC_TITLES,
+    Quantity,
+    curve,
+    plot_accuracy_matrix,
+    plot_curve,
+)
+from crec_lab.lab.views.figures.errors import plot_errors
+from crec_lab.lab.views.sources import story_order
+
+MATRIX, ERRORS = "matrix", "errors"
+WHAT_THE_ERRORS_ARE = (
+    "For “left dog”, a cat is the wrong kind, and the right-hand dog is the wrong one. "
+    "If the task is known, only its own categories can be picked."
+)
+
+
+def explore_forgetting(runs: Run | Iterable[Run]) -> Explorer:
+    """Curves of one task or metric for the ticked methods, or one method's accuracy matrix."""
+    everything = comparable(runs)
+    methods = list(dict.fromkeys(run.method for run in everything))
+    ticks = method_ticks(methods, methods)
+    quantities = [
+        *((f"Task {n}: {task}", n) for n, task in enumerate(everything[0].tasks, start=1)),
+        *((title, metric) for metric, title in METRIC_TITLES.items()),
+        ("Accuracy matrix", MATRIX),
+        ("Two errors: wrong kind and wrong one", ERRORS),
+    ]
+    continual = story_order({run.method: run for run in everything})[0]
+
+    def draw(
+        explorer: Explorer, quantity: Quantity, within_tasks: bool, method: str, **ticked: bool
+    ) -> View:
+        optional = ["within_tasks", "method", *ticks]
+        if quantity == MATRIX:
+            explorer.show_only(["method"], optional)
+            figure = plot_accuracy_matrix(run for run in everything if run.method == method)
+            return View(figure, "Read down a column to follow one task through training.")
+        has_probes = quantity == "LA" or isinstance(quantity, int)
+        explorer.show_only([*ticks, "within_tasks"] if has_probes else ticks, optional)
+        shown = [run for run in everything if run.method in ticked_methods(ticked)]
+        if quantity == ERRORS:
+            return View(plot_errors(shown), WHAT_THE_ERRORS_ARE)
+        notes = [
+            "The task is being trained in the grey stretch." if isinstance(quantity, int) else "",
+            "Bands span the seeds." if len({run.seed for run in shown}) > 1 else "",
+        ]
+        figure = plot_curve(shown, quantity, within_tasks and has_probes)
+        return View(figure, " ".join(notes), _values(shown, quantity))
+
+    top = {
+        "quantity": dropdown("Show", quantities),
+        "within_tasks": checkbox("Points within tasks", False),
+        "method": dropdown("Method", methods, value=continual),
+    }
+    return Explorer([top, ticks], draw)
+
+
+def _values(runs: list[Run], quantity: Quantity) -> list[list[str]]:
+    """The curves as numbers, each a mean over its seeds."""
+    table = [["After task", *map(str, curve(runs[0], quantity)[0])]]
+    for method in dict.fromkeys(r.method for r in runs if not r.joint or quantity not in CHANGES):
+        means = np.mean([curve(run, quantity)[1] for run in runs if run.method == method], axis=0)
+        table.append([method, *("" if np.isnan(mean) else f"{mean:.1f}" for mean in means)])
+    return table

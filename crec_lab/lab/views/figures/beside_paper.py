@@ -1,0 +1,39 @@
+"""Measured LA beside the published one."""
+
+import textwrap
+from collections.abc import Iterable
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from crec_lab.lab.views.style import Panel, look_of, scaled, styled
+
+
+@styled
+def plot_beside_paper(
+    rows: pd.DataFrame, title: str, notes: Iterable[str] = (), ax: Axes | None = None
+) -> Figure:
+    """`rows` has the columns experiment, method, LA, LA_sd and LA_paper."""
+    lines = textwrap.wrap(" ".join(notes), 135)
+    bottom = 0.6 + 0.15 * len(lines)
+    count = len(rows) + rows.experiment.nunique()
+    left = min(4.0, 0.4 + 0.075 * rows.method.str.len().max())
+    panel = Panel(ax, 0.7 + bottom + 0.22 * count, (left, 0.3, 0.7, bottom))
+    axes, y, ticks = panel.axes, 0, {}
+    for experiment, group in rows.groupby("experiment", sort=False):
+        axes.text(1, y, experiment, va="center", weight="bold", size=scaled(9))
+        for row in group.itertuples():
+            y = y + 1
+            ticks[y] = row.method
+            colour = look_of(row.method)[0]
+            axes.barh(y, row.LA, 0.7, xerr=row.LA_sd, color=colour, alpha=0.45)
+            axes.plot(row.LA_paper, y, "D", color=look_of("joint")[0], markersize=5)
+        y += 1
+    axes.set_yticks(list(ticks), list(ticks.values()), size=scaled(9))
+    axes.set(xlim=(0, 100), ylim=(count - 0.3, -0.7), xlabel="LA (%)")
+    axes.grid(axis="x")
+    axes.set_title(f"{title}\nBars: here, ± the standard deviation.   ◆: the paper.", y=1)
+    if panel.picture:
+        panel.picture.footnote(lines)
+    return panel.finish()

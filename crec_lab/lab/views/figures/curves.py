@@ -1,0 +1,180 @@
+"""Forgetting curves and the accuracy matrix."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from crec_lab.errors import InputError, require_choice
+from crec_lab.lab.runs.names import comparable
+from crec_lab.lab.runs.run import Run
+from crec_lab.lab.views.style import Panel, Picture, look_of, scaled, short_name, styled
+from crec_lab.metrics import average_accuracy, backward_transfer, forward_transfer
+
+Quantity = str | int  # a metric, or a task's number
+
+CHANGES = ("FWT", "BWT")
+METRIC_TITLES = {
+    "LA": "Accuracy on all tasks, pooled (its last point is LA)",
+    "AA": "AA: mean accuracy on the tasks learned so far",
+    "FWT": "FWT: gain on future tasks over the untrained model",
+    "BWT": "BWT: change on earlier tasks since they were learned",
+}
+
+
+@styled
+def plot_curve(
+    runs: Iterable[Run],
+    quantity: Quantity = "LA",
+    within_tasks: bool = False,
+    *,
+    ax: Axes | None = None,
+) -> Figure:
+    """One metric, or the accuracy on one task, for each method. Bands span the seeds.
+
+    `within_tasks` adds the points inside each task, which are measured on a small sample.
+    """
+    runs = comparable(runs)
+    tasks = runs[0].tasks
+    _require_quantity(quantity, tasks, within_tasks)
+    panel = Panel(ax, 3.9, (0.75, 1.75, 0.4, 1.25))
+    axes = panel.axes
+    _draw_methods(axes, runs, quantity, within_tasks)
+    names = [f"{n}\n{short_name(task)}" for n, task in enumerate(tasks, start=1)]
+    axes.set_xticks(
+        range(len(tasks) + 1), ["0\nuntrained", *names], size=scaled(9 if len(tasks) < 7 else 7.5)
+    )
+    dotted = " (dotted: on a sample of each task)" if within_tasks else ""
+    axes.set_xlabel(f"After training task{dotted}")
+    axes.set_ylabel("Percentage points" if quantity in CHANGES else "Accuracy (%)")
+    axes.set_title(
+        METRIC_TITLES.get(str(quantity))
+        or f"Accuracy on task {quantity}: {tasks[int(quantity) - 1]}",
+        y=1,
+    )
+    if axes.get_legend_handles_labels()[0]:
+        panel.legend()
+    return panel.finish(runs)
+
+
+@styled
+def plot_forgetting(runs: Iterable[Run]) -> Picture:
+    """The accuracy on each task as training goes on, and on all tasks together."""
+    runs = comparable(runs)
+    tasks = runs[0].tasks
+    rows = len(tasks) // 3 + 1
+    legend_height = 0.25 * (1 + (len({run.method for run in runs}) - 1) // 6)
+    figure = Picture(1.3 + legend_height + 2.1 * rows)
+    figure.margins(0.7, 0.15, 0.45 + legend_height, 0.95, hspace=0.35, wspace=0.08)
+    panels = figure.subplots(rows, 3, sharey=True).ravel()
+    titles: dict[Quantity, str] = {n: f"Task {n}: {short_name(t)}" for n, t in enumerate(tasks, 1)}
+    titles["LA"] = "All tasks, pooled"
+    for position, (axes, quantity) in enumerate(zip(panels, titles, strict=False)):
+        _draw_methods(axes, runs, quantity, within_tasks=False)
+        axes.set(title=titles[quantity], xticks=range(len(tasks) + 1))
+        axes.set_ylabel("Accuracy (%)" if position % 3 == 0 else "")
+        axes.set_xlabel("After training task" if position >= len(titles) - 3 else "")
+    for axes in panels[len(titles) :]:
+        axes.remove()
+    figure.legend(
+        *panels[0].get_legend_handles_labels(), loc="upper center", ncols=6, columnspacing=1.2
+    )
+    figure.credit(runs)
+    return figure
+
+
+@styled
+def plot_accuracy_matrix(runs: Run | Iterable[Run], *, ax: Axes | None = None) -> Figure:
+    """One method's accuracy on every task after every task, as a mean over its seeds."""
+    runs = comparable(runs)
+    run = runs[0]
+    if len({run.method for run in runs}) > 1:
+        raise InputError("The matrix shows one method. Pass that method's runs alone.")
+    accuracy = np.mean([run.accuracy for run in runs], axis=0)
+    names = [f"{n} {short_name(task)}" for n, task in enumerate(run.tasks, start=1)]
+    panel = Panel(ax, 4.4, (1.6, 0.4, 0.4, 1.25))
+    axes = panel.axes
+    axes.pcolormesh(accuracy, cmap="cividis", vmin=0, vmax=100, edgecolors="white")
+    for (stage, task), value in np.ndenumerate(accuracy):
+        just_learned = stage == task + 1 and not run.joint
+        axes.text(
+            task + 0.5, stage + 0.5, f"[{value:.0f}]" if just_learned else f"{value:.0f}",
+            ha="center", va="center", color="black" if value > 55 else "white",
+        )  # fmt: skip
+    axes.set_xticks(
+        np.arange(len(names)) + 0.5,
+        [n.replace(" ", "\n") for n in names],
+        size=scaled(10 if len(names) < 7 else 8),
+    )
+    axes.set_yticks(
+        np.arange(len(accuracy)) + 0.5, ["untrained", *(["all tasks"] if run.joint else names)]
+    )
+    axes.set(xlabel="Tested on task", ylabel="After training task", ylim=(len(accuracy), 0))
+    axes.set_title(
+        f"{run.method}: accuracy (%)" + ("" if run.joint else "; [ ] marks the task just learned"),
+        y=1,
+    )
+    return panel.finish(runs)
+
+
+def curve(
+    run: Run, quantity: Quantity, within_tasks: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """Tasks trained, and the quantity at each of those points."""
+    accuracy, trained = run.accuracy, np.arange(len(run.tasks) + 1)
+    if run.joint:  # the same model stands for every stage
+        accuracy = np.tile(accuracy[-1], (len(trained), 1))
+    elif within_tasks:
+        trained = np.array([probe["position"] for probe in run.history])
+        accuracy = np.array([probe["accuracy"] for probe in run.history])
+    if quantity == "LA":
+        return trained, np.average(accuracy, axis=1, weights=run.sizes)
+    if quantity == "AA":
+        return trained[1:], average_accuracy(accuracy[1:])
+    if quantity == "FWT":
+        return trained[1:], forward_transfer(accuracy[1:], accuracy[0])
+    if quantity == "BWT":
+        return trained[1:], backward_transfer(accuracy[1:])
+    return trained, accuracy[:, int(quantity) - 1]
+
+
+def _draw_methods(axes: Axes, runs: list[Run], quantity: Quantity, within_tasks: bool) -> None:
+    is_change, tasks = quantity in CHANGES, len(runs[0].tasks)
+    for method in dict.fromkeys(run.method for run in runs):
+        seeds = [run for run in runs if run.method == method]
+        if seeds[0].joint and is_change:
+            continue
+        trained = curve(seeds[0], quantity)[0]
+        values = np.array([curve(run, quantity)[1] for run in seeds])
+        colour, marker = look_of(method, [run.method for run in runs])
+        if seeds[0].joint:
+            axes.plot(trained, values.mean(0), "--", color=colour, label=f"{method} (ceiling)")
+        else:
+            axes.plot(
+                trained, values.mean(0), color=colour, marker=marker, markersize=4.5, label=method
+            )
+        if within_tasks and not seeds[0].joint:
+            probes = [curve(run, quantity, within_tasks) for run in seeds]
+            # Batches differ between seeds, so their probes can lie a step apart.
+            mean = np.mean([np.interp(probes[0][0], *probe) for probe in probes], axis=0)
+            axes.plot(probes[0][0], mean, ".:", color=colour, markersize=6, linewidth=1.3)
+        if len(seeds) > 1:
+            axes.fill_between(trained, values.min(0), values.max(0), color=colour, alpha=0.18, lw=0)
+    if isinstance(quantity, int):
+        axes.axvspan(quantity - 1, quantity, color="#808080", alpha=0.12, lw=0, zorder=0)
+    if is_change:
+        axes.axhline(0, color="#777777", linewidth=0.8)
+    else:
+        axes.set_ylim(0, 103)
+    axes.set_xlim(-0.03 * tasks, 1.03 * tasks)
+    axes.grid()
+
+
+def _require_quantity(quantity: Quantity, tasks: list[str], within_tasks: bool) -> None:
+    if not isinstance(quantity, int):
+        require_choice("metric", quantity, METRIC_TITLES)
+    elif not 1 <= quantity <= len(tasks):
+        raise InputError(f"These runs have tasks 1 to {len(tasks)}, not {quantity}.")
+    if within_tasks and quantity in ("AA", "FWT", "BWT"):
+        raise InputError(f"{quantity} exists only at the end of a task. Choose LA or one task.")

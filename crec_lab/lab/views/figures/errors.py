@@ -1,0 +1,53 @@
+"""The two errors: a pick of the wrong kind, and the wrong one of the right kind."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from crec_lab.errors import InputError
+from crec_lab.lab.runs.names import comparable
+from crec_lab.lab.runs.run import Run
+from crec_lab.lab.views.style import WRONG, Panel, row_label, scaled, styled
+
+PARTS = {"wrong kind": (WRONG, "white"), "wrong one of the right kind": ("#F0C987", "black")}
+NARROWEST_LABEL = 0.045  # of the axis
+
+
+@styled
+def plot_errors(runs: Run | Iterable[Run], *, ax: Axes | None = None) -> Figure:
+    """Each method's errors after the last task, and those left if it were told the task."""
+    runs = comparable(runs)
+    table = pd.DataFrame(map(_errors, runs)).groupby("method", sort=False).mean()
+    if table["wrong kind"].isna().all():
+        raise InputError("These runs did not record the kind of each error. Train them again.")
+    panel = Panel(ax, 1.75 + 0.46 * len(table), (1.7, 0.3, 0.5, 1.0))
+    axes, rows, left = panel.axes, np.arange(len(table)), np.zeros(len(table))
+    widest = max(1, 1.08 * table["all"].max())
+    for part, (colour, ink) in PARTS.items():
+        widths = table[part].fillna(0).to_numpy()
+        bars = axes.barh(rows, widths, 0.5, left, color=colour, label=part)
+        labels = [f"{width:.1f}" if width > NARROWEST_LABEL * widest else "" for width in widths]
+        axes.bar_label(bars, labels, label_type="center", color=ink, size=scaled(9))
+        left = left + widths
+    axes.plot(
+        table["known"], rows - 0.36, "kv", markersize=6, label="all errors if the task is known"
+    )
+    for row, known in enumerate(table["known"]):
+        if np.isnan(known):
+            axes.text(0, row, " not recorded", va="center")
+        else:
+            axes.text(known, row - 0.39, f"  {known:.1f}", va="center", size=scaled(9))
+    axes.set_yticks(rows, [*map(row_label, table.index)])
+    axes.set(xlim=(0, widest), ylim=(len(rows) - 0.5, -0.7), ylabel="Method")
+    axes.set_xlabel("Errors after the last task (% of all expressions)")
+    panel.legend(above=True)
+    return panel.finish(runs)
+
+
+def _errors(run: Run) -> dict[str, str | float]:
+    errors, wrong_kind = 100 - run.pooled("accuracy"), run.pooled("wrong_kind")
+    parts = dict(zip(PARTS, (wrong_kind, errors - wrong_kind), strict=True))
+    return {"method": run.method, "all": errors, "known": 100 - run.pooled("task_known"), **parts}

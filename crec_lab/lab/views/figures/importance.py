@@ -1,0 +1,151 @@
+"""Which parameters a penalty holds, and how far they then moved."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import torch
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from torch import Tensor
+
+from crec_lab.errors import InputError, require_choice
+from crec_lab.lab.runs.run import Run
+from crec_lab.lab.views.sources import one_seed, remembers_nothing, require_stage
+from crec_lab.lab.views.style import MODULE_COLOURS, NEUTRAL, Panel, look_of, scaled, styled
+from crec_lab.models.backbone import MODULES
+from crec_lab.regularizers import by_name, module_shares
+
+BINS = 10
+
+
+class Importances:
+    """A method has importances if it keeps one value a parameter in `self.importance`."""
+
+    def __init__(self, runs: Run | Iterable[Run], seed: int | None) -> None:
+        self.runs = one_seed(runs, seed)
+        self.models = {method: run.model() for method, run in self.runs.items()}
+        self.parameters: dict[str, list[Tensor]] = {}  # by method, then by stage
+        self.importance: dict[str, list[Tensor]] = {}
+        for method, run in self.runs.items():
+            saved = [run.checkpoint(stage) for stage in range(len(run.stages))]
+            names = [name for name, _ in self.models[method].named_parameters()]
+            self.parameters[method] = [
+                torch.cat([c["model"][n].flatten() for n in names]) for c in saved
+            ]
+            found = [checkpoint["method"].get("importance") for checkpoint in saved]
+            if all(
+                isinstance(f, Tensor) and f.shape == self.parameters[method][0].shape
+                for f in found[1:]
+            ):
+                self.importance[method] = found
+
+    def draw(self, view: str, method: str, after_task: int, ax: Axes | None = None) -> Figure:
+        require_choice("view", view, VIEWS)
+        require_choice("method", method, self.runs)
+        if method not in self.importance:
+            raise InputError(f"{method} keeps no importance of parameters.")
+        return VIEWS[view](self, method, require_stage(self.runs[method], after_task), ax)
+
+    def by_layer(self, method: str, stage: int) -> dict[tuple[str, str], float]:
+        """The mean importance in each (module, layer). A module's norms count as one layer."""
+        layers: dict[tuple[str, str], list[Tensor]] = {}
+        for name, values in by_name(self.models[method], self.importance[method][stage]).items():
+            module, layer, *_ = [*name.split("."), "itself"]
+            key = module, "norms" if layer.endswith("_norm") else layer
+            layers.setdefault(key, []).append(values.flatten())
+        return {key: torch.cat(values).mean().item() for key, values in layers.items()}
+
+    def movement(self, mover: str, judge: str, stage: int) -> np.ndarray:
+        """The mean |Δθ| during the next task, in tenths of the judge's importance."""
+        moved = (self.parameters[mover][stage + 1] - self.parameters[mover][stage]).abs()
+        tenths = moved[self.importance[judge][stage].argsort(stable=True)].tensor_split(BINS)
+        return np.array([tenth.mean().item() for tenth in tenths])
+
+
+@styled
+def _layers(found: Importances, method: str, stage: int, ax: Axes | None) -> Figure:
+    layers = found.by_layer(method, stage)
+    panel = Panel(ax, 1.4 + 0.2 * len(layers), (2.2, 0.3, 0.4, 1.0))
+    axes, rows = panel.axes, np.arange(len(layers))
+    means = np.array(list(layers.values()))
+    floor = np.floor(np.log10(means[means > 0].min(initial=1)) - 0.1)
+    logs = np.log10(means.clip(min=10**floor))
+    colours = [MODULE_COLOURS.get(module, NEUTRAL) for module, _ in layers]
+    axes.hlines(rows, floor, logs, colors=colours, linewidth=10)
+    for row, (module, layer) in enumerate(layers):  # quicker to draw than as many ticks
+        axes.text(floor, row, f"{module}: {layer}  ", ha="right", va="center", size=scaled(9))
+        if means[row] == 0:
+            axes.text(floor, row, "  0", va="center", size=scaled(9))
+    axes.set(
+        yticks=[],
+        ylim=(len(rows) - 0.4, -0.6),
+        xlim=(floor, None),
+        xlabel="Mean importance Ω (log scale)",
+    )
+    axes.locator_params("x", nbins=5, integer=True)
+    axes.xaxis.set_major_formatter(lambda power, _: f"{10**power:.2g}")
+    axes.set_title(f"{method}: importance by layer after task {stage}", y=1)
+    return panel.finish(found.runs[method])
+
+
+@styled
+def _shares(found: Importances, method: str, stage: int, ax: Axes | None) -> Figure:
+    methods = [method for method in found.importance if stage < len(found.importance[method])]
+    shares = [module_shares(found.models[m], found.importance[m][stage]) for m in methods]
+    if not any(shares):
+        raise InputError("This backbone has no modules named subject, location or relation.")
+    panel = Panel(ax, 1.9 + 0.45 * len(methods), (1.3, 0.3, 0.7, 1.0))
+    axes, rows, left = panel.axes, np.arange(len(methods)), np.zeros(len(methods))
+    for module in MODULES:
+        widths = np.array([float(share.get(module, 0)) for share in shares])
+        bars = axes.barh(rows, widths, left=left, color=MODULE_COLOURS[module], label=module)
+        axes.bar_label(bars, fmt="%.2f", label_type="center", color="white")
+        left = left + widths
+    axes.set_yticks(rows, [method[:14] for method in methods])
+    axes.set(
+        xlim=(0, 1),
+        xlabel=f"Module weight W after task {stage} (Eq. 5); only W-IM and DMM apply it",
+    )
+    axes.invert_yaxis()
+    panel.legend(above=True)
+    return panel.finish(found.runs[method])
+
+
+@styled
+def _movement(found: Importances, method: str, stage: int, ax: Axes | None) -> Figure:
+    if stage == len(found.parameters[method]) - 1:
+        raise InputError("Nothing is trained after the last task. Choose an earlier one.")
+    panel = Panel(ax, 4.0, (0.9, 1.75, 0.4, 1.0))
+    axes, like = panel.axes, found.parameters[method]
+    for mover, parameters in found.parameters.items():
+        is_comparable = len(parameters) == len(like) and parameters[0].shape == like[0].shape
+        if is_comparable and (mover in found.importance or remembers_nothing(found.runs[mover])):
+            colour, marker = look_of(mover, found.parameters)
+            moved = found.movement(mover, method, stage)
+            axes.plot(range(1, BINS + 1), moved, color=colour, marker=marker, label=mover)
+    axes.set_ymargin(0.15)
+    axes.set_xticks([1, 4, 7, 10], ["1 (least)", "4", "7", "10 (most)"])
+    axes.set(
+        xlabel=f"Tenth of the parameters, by {method}'s importance after task {stage}",
+        ylim=(0, None),
+    )
+    axes.set_ylabel("Mean distance moved, |Δθ|")
+    axes.set_title(f"How far parameters moved during task {stage + 1}", y=1)
+    panel.legend()
+    return panel.finish(found.runs[method])
+
+
+VIEWS = {"movement": _movement, "layers": _layers, "module weights": _shares}
+
+
+def plot_importance(
+    runs: Run | Iterable[Run],
+    method: str,
+    view: str = "movement",
+    *,
+    after_task: int = 1,
+    seed: int | None = None,
+    ax: Axes | None = None,
+) -> Figure:
+    """`view` is "movement", "layers" or "module weights"."""
+    return Importances(runs, seed).draw(view, method, after_task, ax)

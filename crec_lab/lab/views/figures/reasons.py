@@ -1,0 +1,143 @@
+"""Why one checkpoint picks the box that it picks."""
+
+import math
+
+import numpy as np
+
+from crec_lab.benchmark import Benchmark
+from crec_lab.errors import InputError
+from crec_lab.lab.runs.run import Run
+from crec_lab.lab.views.answers import Answers
+from crec_lab.lab.views.figures.collage import Collage, Frame, thumbnail
+from crec_lab.lab.views.sources import require_stage
+from crec_lab.lab.views.style import MODULE_COLOURS, NEUTRAL, PICKED, Picture, fixed_style
+from crec_lab.models.backbone import MODULES, Output
+
+SHOWN_CANDIDATES = 5
+HEIGHT = 470  # pixels
+
+
+def plot_reasons(
+    run: Run,
+    example: int,
+    expression: str | None = None,
+    *,
+    after_task: int = -1,
+    benchmark: Benchmark | None = None,
+) -> Picture:
+    """Word attention, module weights, the best candidates' scores and the subject's attention."""
+    answers = Answers(run, benchmark, None)
+    return draw_reasons(answers, run.method, require_stage(run, after_task), example, expression)
+
+
+@fixed_style
+def draw_reasons(
+    answers: Answers, method: str, stage: int, example: int, expression: str | None
+) -> Picture:
+    benchmark, words = answers.benchmark, answers.words(example, expression)
+    outputs, candidates = answers.ask([answers.model(method, stage)], example, expression)
+    if not outputs:
+        raise InputError("Nothing was detected in this image, so there is nothing to choose from.")
+    [output], item, boxes = outputs, benchmark.dataset.examples[example], benchmark.candidates.boxes
+    if not output.modules or output.module_weights is None or output.word_attention is None:
+        raise InputError(f"{method}'s backbone gives a score alone, so it has no reasons to show.")
+    weights, attention = output.module_weights[0].numpy(), output.word_attention[0].numpy()
+    best = output.score.argsort(descending=True, stable=True)[:SHOWN_CANDIDATES].numpy()
+
+    collage = Collage(HEIGHT)
+    when = "" if answers.runs[method].joint else f" after task {stage}"
+    collage.text(
+        8,
+        6,
+        f"{answers.title(example, expression)}: {method[:16]}{when}",
+        size=12,
+        weight="bold",
+    )
+    known = benchmark.vocabulary.index
+    read = [word if word in known else f"[{word}]" for word in words]
+    _word_attention(collage, weights, attention, read)
+
+    frame = collage.photo(thumbnail(benchmark.dataset, item.image, 380, 216), 8, 168)
+    _subject_attention(
+        collage,
+        frame,
+        boxes.xywh[candidates[best[0]]],
+        output.modules[0].attention[best[0]].numpy(),
+    )
+    placed = [frame.place(box) for box in boxes.xywh[candidates[best]]]
+    for box in placed[1:]:
+        collage.rectangle(box, "white", 1.6)
+        collage.rectangle(box, "black", 0.6)
+    if expression is None:
+        collage.target(frame.place(benchmark.objects.boxes.xywh[item.region]))
+    collage.pick(placed[0], PICKED)
+    collage.ranks(placed)
+    legend = "Purple: the pick, tinted by the subject's attention."
+    collage.text(8, 392, f"{legend}\nYellow: the target." if expression is None else legend, size=9)
+    names = [benchmark.dataset.categories[c].name for c in boxes.category[candidates[best]]]
+    _scores(collage.figure, output, best, names)
+    collage.figure.credit(answers.first)
+    return collage.finish()
+
+
+def _word_attention(
+    collage: Collage, weights: np.ndarray, attention: np.ndarray, words: list[str]
+) -> None:
+    left, top, pitch = 150, 88, min(68, 680 // len(words))
+    unknown = " ([ ]: an unknown word)" if any(word.startswith("[") for word in words) else ""
+    collage.text(8, 28, f"Each module's weight, and its attention on each word{unknown}")
+    slant = (
+        {"rotation": 25, "ha": "left"} if max(map(len, words)) * 7.5 > pitch else {"ha": "center"}
+    )
+    for column, word in enumerate(words):
+        x = left + (column + (0.5 if slant["ha"] == "center" else 0.2)) * pitch
+        collage.text(x, top - 3, word[:11], va="bottom", size=9, **slant)
+    for row, module in enumerate(MODULES):
+        y, weight = top + 24 * row, weights[row]
+        collage.text(8, y + 4, f"{module}  w = {weight:.2f}")
+        for column, share in enumerate(attention[row].tolist()):
+            cell = (left + column * pitch, y, pitch - 2, 22)
+            collage.rectangle(cell, "#CCCCCC", 0.5, fill=(MODULE_COLOURS[module], min(share, 1)))
+            if len(words) <= 10:
+                ink = "white" if share > 0.55 else "black"
+                collage.text(
+                    cell[0] + pitch / 2, y + 5, f"{share:.2f}", ha="center", color=ink, size=8.5
+                )
+
+
+def _subject_attention(
+    collage: Collage, frame: Frame, box: np.ndarray, attention: np.ndarray
+) -> None:
+    side = math.isqrt(len(attention))
+    x, y, width, height = frame.place(box) / [1, 1, side, side]
+    for (row, column), share in np.ndenumerate(attention.reshape(side, side) / attention.max()):
+        cell = (x + column * width, y + row * height, width, height)
+        collage.rectangle(cell, "white", 0.4, fill=(MODULE_COLOURS["subject"], 0.55 * float(share)))
+
+
+def _scores(figure: Picture, output: Output, best: np.ndarray, names: list[str]) -> None:
+    assert output.module_weights is not None
+    axes, rows = figure.add_axes((0.66, 0.185, 0.32, 0.39)), np.arange(len(best))
+    parts = {
+        m: output.module_weights[:, n] * output.modules[n].score for n, m in enumerate(MODULES)
+    }
+    added = output.score - sum(parts.values())
+    if added.abs().max() > 1e-4:  # as by lexicon
+        parts["added"] = added
+    height = 0.78 / len(parts)
+    for offset, (name, part) in enumerate(parts.items()):
+        y, colour = rows - 0.39 + height * (offset + 0.5), MODULE_COLOURS.get(name, NEUTRAL)
+        axes.barh(y, part.numpy()[best], height, color=colour, label=name)
+    scores = output.score[best].tolist()
+    axes.set_yticks(rows, [f"{n + 1} {names[n][:13]}\nS = {scores[n]:.2f}" for n in rows], size=9)
+    axes.set(xlabel="Each module's part of the score, w · s", ylim=(len(rows) - 0.5, -0.5))
+    axes.locator_params("x", nbins=4)
+    axes.axvline(0, color="black", linewidth=0.8)
+    axes.legend(
+        loc="lower right",
+        bbox_to_anchor=(1.03, 1),
+        ncols=len(parts),
+        fontsize=9,
+        handlelength=1,
+        columnspacing=1,
+    )

@@ -1,0 +1,44 @@
+"""Each seed's result, to judge whether a difference between methods is real."""
+
+from collections.abc import Iterable
+
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from crec_lab.errors import require_choice
+from crec_lab.lab.runs.names import comparable
+from crec_lab.lab.runs.run import Run
+from crec_lab.lab.views.style import Panel, look_of, row_label, styled
+from crec_lab.metrics import METRICS
+
+
+@styled
+def plot_spread(runs: Iterable[Run], metric: str = "LA", *, ax: Axes | None = None) -> Figure:
+    """A bar for each method's mean, and a dot for each of its seeds."""
+    require_choice("metric", metric, METRICS)
+    runs = comparable(runs)
+    table = pd.DataFrame({"method": run.method, **run.metrics()} for run in runs)
+    table = table.dropna(subset=metric)
+    colours = {method: look_of(method, table.method)[0] for method in table.method}
+    panel = Panel(ax, 1.3 + 0.36 * len(colours), (1.7, 0.7, 0.2, 1.0))
+    axes = panel.axes
+    shared = {
+        "data": table,
+        "x": metric,
+        "y": "method",
+        "hue": "method",
+        "palette": colours,
+        "ax": axes,
+    }
+    sns.barplot(**shared, errorbar=None, alpha=0.35, saturation=1)
+    sns.stripplot(**shared, jitter=False, size=7)
+    for row, mean in enumerate(table.groupby("method", sort=False)[metric].mean()):
+        axes.text(1.01, row, f"{mean:.1f}", va="center", transform=axes.get_yaxis_transform())
+    axes.set_yticks(range(len(colours)), [*map(row_label, colours)])
+    axes.set(
+        xlabel=f"{metric} (%); bar: the mean, dots: the seeds",
+        ylabel="Method",
+    )
+    return panel.finish(runs)

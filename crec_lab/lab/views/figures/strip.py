@@ -1,0 +1,77 @@
+"""One image, many times over: the box that each method picks after each task."""
+
+import textwrap
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from numpy.typing import ArrayLike
+
+from crec_lab.lab.views.figures.collage import COLLAGE_WIDTH, Collage, Thumbnail
+from crec_lab.lab.views.style import short_name
+
+TOP, HEADING, CAPTION, FOOT, ROW_LABEL = 50, 20, 22, 42, 100  # pixels
+MOST_COLUMNS, TALLEST = 5, 300
+
+
+class Pick(NamedTuple):
+    box: ArrayLike | None
+    label: str
+    colour: str
+    dashed: bool = False
+
+
+Picks = dict[str, dict[int, Pick]]  # by method and stage; a joint run has only the stage 0
+Photo = Callable[[int, int], Thumbnail]  # from the width and the height of a tile
+
+
+def tasks_across(
+    picks: Picks, tasks: Sequence[str], photo: Photo, target: ArrayLike | None
+) -> Collage:
+    """Methods as rows and tasks as columns. Over five tasks continue in a band below."""
+    stages = sorted({stage for row in picks.values() for stage in row} - {0})
+    bands = [stages[start:][:MOST_COLUMNS] for start in range(0, len(stages) or 1, MOST_COLUMNS)]
+    pitch = (COLLAGE_WIDTH - ROW_LABEL) // max(3, len(bands[0]))
+    picture = photo(pitch - 8, min(pitch - 8, 170))
+    row_pitch, y = picture.pixels.height + CAPTION, TOP
+    continual = [method for method, row in picks.items() if 0 not in row]
+    rows = [continual] * (len(bands) - 1) + [list(picks)]
+    collage = Collage(TOP + sum(HEADING + row_pitch * len(methods) for methods in rows) + FOOT)
+    for band, methods in zip(bands, rows, strict=True):
+        for column, stage in enumerate(band):
+            name = textwrap.shorten(f"after {stage}: {short_name(tasks[stage - 1])}", pitch // 6)
+            collage.text(ROW_LABEL + column * pitch, y, name, size=9)
+        y += HEADING
+        for method in methods:
+            label = "\n".join(textwrap.wrap(method, 9, max_lines=4))
+            collage.method_label(8, y + picture.pixels.height / 2 - 8, label, method)
+            for column, stage in enumerate(band if method in continual else [0]):
+                _tile(collage, picture, ROW_LABEL + column * pitch, y, picks[method][stage], target)
+            if method not in continual:
+                collage.text(ROW_LABEL + pitch, y + 8, "trained once, on all tasks together")
+            y += row_pitch
+    return collage
+
+
+def methods_across(picks: dict[str, Pick], photo: Photo, target: ArrayLike | None) -> Collage:
+    """One stage, in tiles that grow as there are fewer methods."""
+    columns = min(3, len(picks))
+    pitch = (COLLAGE_WIDTH - 8) // columns
+    picture = photo(pitch - 8, min(pitch - 8, TALLEST))
+    row_pitch = HEADING + picture.pixels.height + CAPTION
+    collage = Collage(TOP + row_pitch * -(-len(picks) // columns) + FOOT)
+    for position, (method, pick) in enumerate(picks.items()):
+        x, y = 8 + position % columns * pitch, TOP + position // columns * row_pitch
+        collage.method_label(x, y, method[:26], method)
+        _tile(collage, picture, x, y + HEADING, pick, target)
+    return collage
+
+
+def _tile(
+    collage: Collage, picture: Thumbnail, x: int, y: int, pick: Pick, target: ArrayLike | None
+) -> None:
+    frame = collage.photo(picture, x, y)
+    if target is not None:
+        collage.target(frame.place(target))
+    if pick.box is not None:
+        collage.pick(frame.place(pick.box), pick.colour, pick.dashed)
+    collage.text(x, y + picture.pixels.height + 5, pick.label, color=pick.colour)

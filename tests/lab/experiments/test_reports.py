@@ -1,0 +1,109 @@
+import os
+from dataclasses import replace
+
+import pandas as pd
+import PIL.Image
+import pytest
+
+import crec_lab
+from crec_lab import course
+from crec_lab.cli import main
+from crec_lab.course.figures import MEASURED
+from crec_lab.lab.data.streams import STREAMS
+from crec_lab.lab.data.tasks import PAPER_TASKS
+from crec_lab.lab.experiments.sweeps.grid import read_grid
+from crec_lab.lab.runs.run import RECORD, save_run
+
+
+@pytest.fixture
+def invent(runs, tmp_path):
+    """Saves a CRefCOCO run in which every trained accuracy is `la`."""
+
+    def invent(method, seed, la, options=None, **settings):
+        like, is_joint = runs[0], method == "joint"
+        stage = like.stages[0] | {"accuracy": [la] * 5, "module_weights": [0.5, 0.3, 0.2]}
+        stage |= {"task_known": [la] * 5, "wrong_kind": [0] * 5}
+        run = replace(
+            like,
+            method=method,
+            seed=seed,
+            options=options or {},
+            settings=like.settings | settings,
+            data=like.data | {"name": "refcoco"},
+            tasks=PAPER_TASKS[5].split(", "),
+            sizes=[10] * 5,
+            joint=is_joint,
+            stages=[stage | {"accuracy": [10] * 5}] + [stage] * (1 if is_joint else 5),
+            folder=tmp_path / f"run-{(number := len(list(tmp_path.iterdir())))}",
+        )
+        run.folder.mkdir()
+        save_run(run)
+        os.utime(run.folder / RECORD, (number, number))
+
+    return invent
+
+
+def report(folder):
+    main(["report", str(folder)])
+    return (folder / "report/report.md").read_text(encoding="utf-8")
+
+
+def test_tables_hold_hand_worked_means_and_the_papers_figures(invent, tmp_path):
+    for method, values in {"joint": [90, 90], "finetune": [48, 52], "dmm": [77, 80, 83]}.items():
+        for seed, la in enumerate(values):
+            invent(method, seed, la, {"capacity": 120} if method == "dmm" else {})
+    invent("n-im", 0, 60)
+    invent("n-em", 0, 64)
+    invent("dmm(capacity=80)", 0, 70, {"capacity": 80})
+    page, folder = report(tmp_path), tmp_path / "report"
+    assert "| dmm | 3 | 80.0 ± 3.0 (76.12) | 80.0 ± 3.0 (82.20) | 70.0 ± 3.0 (43.46) |" in page
+    assert "| mas | 1 | 60.0 (66.70) |" in page and "| n-em | 1 | 64.0 (68.46) |" in page
+    assert "0.50 ± 0.00 (0.51) | 0.30 ± 0.00 (0.14) | 0.20 ± 0.00 (0.35)" in page
+    assert "features: pixels; annotated boxes" in page and "width 8 (paper: 512)" in page
+    table = pd.read_csv(folder / "table2.csv", index_col="method")
+    assert table.gap_closed.to_dict() == {"joint": 100, "finetune": 0, "mas": 25, "dmm": 75}
+    assert pd.read_csv(folder / "memory.csv").method.tolist() == ["dmm(capacity=80)", "dmm"]
+    assert r"80.0 $\pm$ 3.0 (76.12)" in (folder / "table2.tex").read_text()
+    assert {file.stem for file in folder.glob("*.tex")} == {"table2", "table4", "table6", "memory"}
+    assert len(pd.read_csv(folder / "runs.csv")) == 10
+    assert PIL.Image.open(next(folder.glob("curves-*.png"))).width == 840
+
+
+def test_unlike_runs_are_never_averaged(invent, tmp_path):
+    invent("dmm", 0, 11, {"capacity": 120})
+    invent("dmm", 0, 22, {"capacity": 120})
+    invent("dmm", 1, 33, {"capacity": 80})
+    invent("dmm", 1, 44, {"capacity": 120}, split="val")
+    page = report(tmp_path)
+    assert "(split=test) | dmm | 1 | 22.0 (76.12)" in page and "Left out: 1 runs" in page
+    assert "dmm(capacity=80) | 1 | 33.0 |" in page
+    assert "(split=val) | dmm | 1 | 44.0 |" in page  # the paper's figures are of test
+
+
+def test_a_users_name_stays_text(invent, tmp_path):
+    invent(r"=a|<b>$\x_&", 0, 50)
+    assert r"=a\|\<b\>\$\\x\_\&" in report(tmp_path)
+    latex = (tmp_path / "report/other.tex").read_text()
+    assert r"=a\textbar{}\textless{}b\textgreater{}\$\textbackslash{}x\_\&" in latex
+    assert pd.read_csv(tmp_path / "report/other.csv").method[0].startswith("'=")
+
+
+@pytest.mark.parametrize("name", MEASURED)
+def test_the_measured_runs_are_those_of_their_grid(name):
+    def key(cell):
+        backbone = cell.settings.get("backbone", "mattnet")
+        count = len(STREAMS[tasks]) if (tasks := cell.source.get("tasks", 5)) in STREAMS else tasks
+        return cell.name, cell.seed, cell.source["dataset"], count, backbone
+
+    runs = course.measured(name)[["method", "seed", "dataset", "tasks", "backbone"]]
+    assert sorted(map(tuple, runs.to_numpy())) == sorted(map(key, read_grid(name).cells))
+
+
+def test_task_orders_are_told_apart_by_name(benchmark, tmp_path):
+    for order in ("person, animal", "animal, person"):
+        ordered = crec_lab.load_benchmark(**benchmark.source | {"tasks": order})
+        crec_lab.run("finetune", ordered, folder=tmp_path, width=4, epochs=1)
+    page = report(tmp_path)
+    assert (
+        "order=person → animal" in page and "order=animal → person" in page and "data=" not in page
+    )

@@ -1,0 +1,402 @@
+"""Moves every control, and compares what is drawn with the runs' own data."""
+
+import gc
+import html
+import re
+import shutil
+from collections import Counter
+from types import SimpleNamespace
+
+import ipywidgets as widgets
+import matplotlib.figure
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+import torch
+from matplotlib.text import Text
+
+import crec_lab
+import crec_lab.course
+from crec_lab import InputError
+from crec_lab.batching.loader import Loader
+from crec_lab.data.boxes import iou
+from crec_lab.evaluation import predict
+from crec_lab.lab.views.memories import Memories
+from crec_lab.lab.views.progress import Progress
+from crec_lab.lab.views.style import Picture, look_of
+from crec_lab.regularizers import by_name, flat_parameters
+from tests.support import QUICK
+
+AWKWARD = "<script>alert(1)</script> $x^2$ $\\frac$ 🦓 left"
+
+
+def move(explorer, **values):
+    for name, value in values.items():
+        explorer.controls[name].value = value
+    return explorer.figure
+
+
+def texts(figure):
+    return [text.get_text() for text in figure.findobj(Text) if text.get_text()]
+
+
+def lines(figure):
+    return {line.get_label(): line.get_ydata() for line in figure.axes[0].lines}
+
+
+def of(runs, method):
+    return [run for run in runs if run.method == method]
+
+
+def shown_example(explorer):
+    return int(re.search(r"id (\d+)", explorer.caption.value)[1])
+
+
+def test_regrouping_tasks_changes_the_counts(benchmark):
+    dataset, explorer = benchmark.dataset, crec_lab.explore_tasks(benchmark)
+    groups = {
+        name[8:]: c.value for name, c in explorer.controls.items() if name.startswith("task of")
+    }
+    groups |= {"person": 2, "animal": 1, "sports": 1, "food": 0}
+    figure = move(
+        explorer, **{f"task of {name}": task for name, task in groups.items()}, unit="refs"
+    )
+    refs = {e.ref_id: e for e in dataset.examples if e.split == "train"}.values()
+    counts = Counter(groups[dataset.categories[e.category].supercategory] for e in refs)
+    assert [bar.get_width() for bar in figure.axes[0].containers[0]] == [
+        counts[n] for n in (1, 2, 3)
+    ]
+    assert move(explorer, **{f"task of {name}": 0 for name in groups}) is None
+
+
+def test_browsing_shows_the_tasks_own_expressions(benchmark):
+    explorer = crec_lab.explore_tasks(benchmark)
+    pages = [
+        texts(move(explorer, view="Images", task=2, split="test", page=page)) for page in (1, 2)
+    ]
+    said = {benchmark.dataset.examples[id].text for id in benchmark.tasks[1].ids["test"]}
+    shown = [{" ".join(t.strip("“”").split()) for t in page if t.startswith("“")} for page in pages]
+    assert shown[0] != shown[1] and all(page and page <= said for page in shown)
+
+
+def test_curves_bands_and_the_ceiling_are_the_runs_accuracies(runs):
+    explorer = crec_lab.explore_forgetting(runs)
+    dmm, joint = (np.array([run.accuracy for run in of(runs, name)]) for name in ("dmm", "joint"))
+    drawn = lines(move(explorer, quantity=2, **{"show mas": False}))
+    assert drawn.keys() == {"joint (ceiling)", "finetune", "dmm"}
+    assert drawn["dmm"] == pytest.approx(dmm[:, :, 1].mean(0))
+    assert drawn["joint (ceiling)"] == pytest.approx([joint[:, -1, 1].mean()] * 4)
+    band = explorer.figure.axes[0].collections[-1].get_paths()[0].vertices[:, 1]
+    assert set(band) == set(dmm[:, :, 1].ravel())
+    for metric in ("AA", "FWT", "BWT"):
+        reported = np.mean([run.metrics()[metric] for run in of(runs, "dmm")])
+        assert np.nanmean(lines(move(explorer, quantity=metric))["dmm"]) == pytest.approx(reported)
+    figure = move(explorer, quantity="matrix", method="dmm")
+    assert [t.get_text().strip("[]") for t in figure.axes[0].texts] == [
+        f"{a:.0f}" for a in dmm.mean(0).flat
+    ]
+
+
+def test_points_within_tasks_come_from_the_history(runs):
+    explorer = crec_lab.explore_forgetting(runs[-1])
+    after_tasks, drawn = (
+        line.get_ydata() for line in move(explorer, within_tasks=True).axes[0].lines
+    )
+    assert after_tasks == pytest.approx(runs[-1].accuracy[:, 0])
+    assert re.findall(r">([\d.]+)<", explorer.table.value)[-4:] == [f"{a:.1f}" for a in after_tasks]
+    assert len(drawn) > 8 and drawn == pytest.approx([p["accuracy"][0] for p in runs[-1].history])
+    assert move(explorer, **{"show dmm": False}) is None and "Tick" in explorer.caption.value
+
+
+def test_a_students_methods_differ_in_colour_within_a_figure():
+    names = ["MyEWC", "dmm", "MyWIM", *"abcde"]
+    assert look_of("MyEWC")[0] == look_of("MyWIM")[0]
+    assert len({look_of(name, names)[0] for name in names}) == len(names)
+
+
+def test_a_method_has_its_colour_in_every_figure(runs):
+    colour = look_of("dmm")[0]
+    for figure in crec_lab.plot_forgetting(runs), crec_lab.plot_importance(runs, "mas"):
+        assert [line.get_color() for line in figure.axes[0].lines if line.get_label() == "dmm"] == [
+            colour
+        ]
+    dots = crec_lab.plot_spread(runs).axes[0].collections[-1].get_offsets()[:, 0]
+    assert dots.tolist() == pytest.approx([run.metrics()["LA"] for run in of(runs, "dmm")])
+
+
+def test_grounding_shows_each_checkpoints_box(benchmark, runs):
+    explorer = crec_lab.explore_grounding(runs)
+    ticked = [name for name, box in explorer.controls.items() if box.value is True]
+    assert ticked == ["show finetune", "show dmm"]
+    figure = move(
+        explorer, where="any example", task=2, page=3, **{"show mas": True, "show joint": True}
+    )
+    assert "(task 2: animal+food)" in " ".join(texts(figure))
+    example = shown_example(explorer)
+    assert example == benchmark.tasks[1].ids["test"][2]
+    expected, boxes = [], benchmark.objects.boxes.xywh
+    for run in (runs[2], runs[6], runs[4], runs[0]):
+        for stage in range(1, len(run.stages)):
+            [choice], [right], *_ = predict(run.model(stage), benchmark, [example])
+            overlap = iou(boxes[choice], boxes[benchmark.targets[example]])
+            expected.append(f"{'✓' if right else '✗'} IoU {overlap:.2f}")
+    assert [text[:10] for text in texts(figure) if "IoU" in text] == expected
+    figure = move(explorer, view="One task at a time", play=2)
+    assert [text[:10] for text in texts(figure) if "IoU" in text] == [*expected[1::3], expected[-1]]
+
+
+def test_the_filters_find_what_they_say(runs):
+    explorer = crec_lab.explore_grounding(runs)
+    finetune, dmm = (
+        [run.checkpoint(stage)["correct"][: run.sizes[0]] for stage in (1, 2, 3)]
+        for run in (runs[2], runs[6])
+    )
+    count = (finetune[0] & ~finetune[2] & dmm[0] & dmm[1] & dmm[2]).sum()
+    move(explorer, where="finetune forgot it, dmm kept it", task=1)
+    assert (f">{count} examples fit" if count else "No example fits") in explorer.caption.value
+    figure = move(explorer, where="everyone fails", task=0, view="One task at a time")
+    assert [text[0] for text in texts(figure) if "IoU" in text] == ["✗"] * 2
+
+
+def test_a_typed_expression_is_answered_live_with_reasons(benchmark, runs):
+    explorer = crec_lab.explore_grounding(runs)
+    figure = move(
+        explorer, where="any example", view="Why", method="mas", after_task=2, expression="Red DOG!"
+    )
+    tokens = benchmark.vocabulary.encode(["red dog"])
+    batch, _ = Loader(benchmark, runs[0].model()).candidate_batch([shown_example(explorer)], tokens)
+    with torch.no_grad():
+        output = runs[4].model(2)(batch)
+    assert f"subject  w = {output.module_weights[0, 0]:.2f}" in texts(figure)
+    parts = np.array([[bar.get_width() for bar in bars] for bars in figure.axes[1].containers])
+    assert parts.sum(axis=0) == pytest.approx(output.score.sort(descending=True)[0][:5], abs=1e-5)
+    shades = figure.axes[0].collections[0].get_facecolor()[:6, 3]
+    assert shades == pytest.approx(output.word_attention[0].flatten(), abs=1e-5)
+
+
+@pytest.mark.parametrize("view", ["Every task", "Why"])
+def test_typed_words_have_no_target_and_only_unknown_ones_are_named(runs, view):
+    explorer = crec_lab.explore_grounding(runs)
+    assert "Yellow" in " ".join(texts(move(explorer, where="any example", view=view)))
+    shown = " ".join(texts(move(explorer, expression="red dog"))) + explorer.caption.value
+    assert "Yellow" not in shown and "know" not in shown
+    move(explorer, expression="red wombat")
+    assert "do not know: wombat." in explorer.caption.value
+
+
+@pytest.mark.parametrize("view", ["Every task", "Why"])
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_awkward_text_stays_text(runs, view):
+    explorer = crec_lab.explore_grounding(runs)
+    figure = move(explorer, where="any example", view=view, expression=AWKWARD)
+    assert (
+        html.escape(AWKWARD) in explorer.caption.value and "<script" not in explorer.caption.value
+    )
+    [title] = [text for text in figure.findobj(Text) if AWKWARD in text.get_text()]
+    assert not title.get_parse_math()
+    assert move(explorer, expression="dog " * 60) is not None
+    assert move(explorer, expression="?!") is None and "no words" in explorer.caption.value
+
+
+def test_the_gallery_and_quotas_are_the_saved_buffer(benchmark, runs):
+    explorer = crec_lab.explore_buffer(runs)
+    before, now = (set(runs[6].checkpoint(stage)["method"]["buffer"]) for stage in (1, 2))
+    for view, ids in {"stored": now, "entered": now - before, "evicted": before - now}.items():
+        move(explorer, after_task=2, view=view)
+        pages = range(1, explorer.controls["page"].max + 1)
+        tiles = [
+            text for page in pages for text in texts(move(explorer, page=page)) if "score" in text
+        ]
+        shown = [" ".join(re.match("“(.*)”", tile, re.DOTALL)[1].split()) for tile in tiles]
+        assert ids and Counter(shown) == Counter(benchmark.dataset.examples[id].text for id in ids)
+    quotas = [len(now.intersection(task.ids["train"])) for task in benchmark.tasks[:2]]
+    assert [t for t in texts(move(explorer, view="quotas")) if "kept" in t] == [
+        f"{n} kept" for n in quotas
+    ]
+    categories = {benchmark.dataset.examples[id].category for id in now}
+    assert move(explorer, view="coverage").axes[0].get_title().startswith(f"{len(categories)} of")
+
+
+def test_another_rule_or_capacity_needs_no_retraining(runs):
+    memories, explorer = Memories(runs[6], None), crec_lab.explore_buffer(runs)
+    assert memories.table(3, "m-em").equals(memories.table(3))
+    assessed = runs[6].checkpoint(1)["method"]["assessed"]
+    figure = move(explorer, view="scores", rule="high", capacity=5)
+    highest = (assessed["loss"] * assessed["subject_weight"]).topk(5).indices
+    assert sorted(figure.axes[1].lines[1].get_ydata()) == sorted(assessed["loss"][highest].tolist())
+    assert any(f" {(assessed['loss'] == 0).sum()} ties" in text for text in texts(figure))
+    assert move(explorer, method="finetune") is None and "keeps no buffer" in explorer.caption.value
+
+
+def test_importance_views_show_the_saved_importance(runs):
+    explorer, model = crec_lab.explore_importance(runs), runs[6].model()
+    importance = runs[6].checkpoint(2)["method"]["importance"]
+    moved = (flat_parameters(runs[2].model(3)) - flat_parameters(runs[2].model(2))).abs().detach()
+    top = moved[importance.argsort(stable=True)][-(len(moved) // 10) :].mean()
+    assert lines(move(explorer, method="dmm", after_task=2))["finetune"][-1] == pytest.approx(top)
+    pieces = by_name(model, importance)
+    first_bar = move(explorer, view="layers").axes[0].collections[0].get_segments()[0]
+    assert 10 ** first_bar[1, 0] == pytest.approx(
+        pieces["language.embedding.weight"].mean().item(), rel=1e-4
+    )
+    shares = [
+        bars[1].get_width() for bars in move(explorer, view="module weights").axes[0].containers
+    ]
+    means = [
+        torch.cat(
+            [value.flatten() for name, value in pieces.items() if name.startswith(module)]
+        ).mean()
+        for module in ("subject", "location", "relation")
+    ]
+    assert shares == pytest.approx(np.array(means) / sum(means).item(), rel=1e-4)
+    assert explorer.controls["method"].layout.display == "none"
+    assert move(explorer, view="layers", method="finetune") is None
+    assert "no importance" in explorer.caption.value
+
+
+def test_fifty_moves_leave_one_image_and_no_figure_behind(runs):
+    def pictures():
+        gc.collect()
+        return sum(type(thing) is Picture for thing in gc.get_objects())
+
+    explorer = crec_lab.explore_grounding(runs[6])
+    move(explorer, where="any example", view="One task at a time")
+    before = pictures()
+    for page in range(2, 52):
+        move(explorer, page=page)
+    assert pictures() == before and not plt.get_fignums()
+    assert sum(isinstance(child, widgets.Image) for child in explorer.screen.children) == 1
+
+
+def test_a_students_method_on_annotations_without_images(scenes, tmp_path):
+    class FirstFew(crec_lab.Replay):
+        def end_task(self, task):
+            self.buffer = self.buffer + task.ids[:3]
+
+    folder = shutil.copytree(scenes, tmp_path / "bare", ignore=shutil.ignore_patterns("images"))
+    benchmark = crec_lab.load_benchmark(folder, tasks="person,animal")
+    crec_lab.run(FirstFew, benchmark, name="$mine_$", folder=tmp_path / "runs", **QUICK)
+    [run] = crec_lab.load_runs(tmp_path / "runs")
+    move(explorer := crec_lab.explore_buffer(run), after_task=2)
+    assert "6 stored, 3 entered" in explorer.caption.value
+    for figure in (
+        crec_lab.plot_grounding(run, 0),
+        crec_lab.plot_reasons(run, 0, "left person"),
+        crec_lab.plot_buffer(run, "scores", rule="n-em", capacity=4),
+        crec_lab.plot_forgetting([run]),
+    ):
+        assert figure.png().startswith(b"\x89PNG") and any("Oracle" in t for t in texts(figure))
+
+
+def test_runs_that_do_not_belong_together_are_refused(benchmark, runs):
+    labels = crec_lab.load_benchmark(**benchmark.source | {"features": "labels"})
+    with pytest.raises(InputError, match="other data"):
+        crec_lab.explore_grounding(runs, benchmark=labels)
+    with pytest.raises(InputError, match="different data"):
+        crec_lab.plot_curve([runs[2], crec_lab.run("finetune", labels, **QUICK)])
+    with pytest.raises(InputError, match="Different experiments are named 'finetune'"):
+        crec_lab.plot_curve(
+            [runs[2], crec_lab.run("finetune", benchmark, seed=5, width=8, epochs=1)]
+        )
+
+
+def test_the_users_matplotlib_settings_are_used_and_never_changed(runs):
+    plt.switch_backend("svg")
+    with plt.style.context(["dark_background", {"font.size": 15, "font.family": "serif"}]):
+        before = dict(plt.rcParams)
+        title = (figure := crec_lab.plot_curve(runs)).axes[0].title
+        assert (title.get_color(), title.get_family()) == ("white", ["serif"])
+        assert title.get_size() == 16.5 and figure.get_figwidth() == pytest.approx(1.5 * 8.4)
+        assert crec_lab.plot_grounding(runs, 0).get_figwidth() == 8.4  # placed by the pixel
+        assert dict(plt.rcParams) == before
+
+
+@pytest.mark.parametrize(
+    "plot",
+    [
+        lambda runs, _, **ax: crec_lab.plot_curve(runs, "BWT", **ax),
+        lambda runs, _, **ax: crec_lab.plot_accuracy_matrix(runs[-1], **ax),
+        lambda runs, _, **ax: crec_lab.plot_spread(runs, **ax),
+        lambda runs, _, **ax: crec_lab.plot_buffer(runs[-1], "quotas", **ax),
+        lambda runs, _, **ax: crec_lab.plot_importance(runs, "dmm", **ax),
+        lambda runs, _, **ax: crec_lab.plot_importance(runs, "dmm", "layers", **ax),
+        lambda runs, _, **ax: crec_lab.plot_importance(runs, "dmm", "module weights", **ax),
+        lambda _, benchmark, **ax: crec_lab.plot_task_counts(benchmark.dataset, **ax),
+        lambda *_, **ax: crec_lab.course.plot_measured(**ax),
+    ],
+)
+def test_a_single_panel_goes_into_the_users_axes_and_nowhere_else(runs, benchmark, plot):
+    figure = matplotlib.figure.Figure()
+    other, ax = figure.subplots(1, 2)
+    assert plot(runs, benchmark, ax=ax) is figure
+    assert ax.has_data() and ax.get_xlabel() == plot(runs, benchmark).axes[0].get_xlabel()
+    assert not (other.has_data() or figure.texts or figure.legends) and len(figure.axes) == 2
+
+
+def test_the_floor_is_the_run_that_remembers_nothing_whatever_its_name(benchmark):
+    runs = crec_lab.compare({"finetune": "er", "naive": "finetune"}, benchmark, workers=1, **QUICK)
+    assert (
+        "naive forgot it, finetune kept it"
+        in crec_lab.explore_grounding(runs).controls["where"].options
+    )
+
+
+def test_the_buffer_shows_a_methods_own_score_whatever_its_name(benchmark):
+    run = crec_lab.run("n-em", benchmark, name="mine", capacity=9, **QUICK)
+    table = Memories(run, benchmark).table(1)
+    assert table.loss.any() and table.score.equals(table.loss)
+
+
+def test_ten_tasks_keep_tiles_that_can_be_seen(scenes):
+    benchmark = crec_lab.load_benchmark(
+        scenes, tasks={f"part {n}": range(n, 600, 10) for n in range(10)}, features="pixels"
+    )
+    runs = crec_lab.compare(
+        ["finetune", "er", "joint"], benchmark, workers=1, **QUICK | {"epochs": 1}
+    )
+    explorer = crec_lab.explore_grounding(runs)
+    for figure, tiles in ((explorer.figure, 10), (crec_lab.plot_grounding(runs, 0), 21)):
+        assert len(figure.photographs) == tiles
+        assert min(width for _, _, width, _ in figure.photographs) * 840 >= 130
+    assert explorer.figure.get_figheight() < 4.2
+    assert "after 6: part 5" in texts(move(explorer, band=(6, 7, 8, 9, 10)))
+
+
+def test_a_buffer_without_a_rule_shows_no_scores(benchmark, runs):
+    er = crec_lab.run("er", benchmark, capacity=20, **QUICK)
+    explorer = crec_lab.explore_buffer([runs[6], er])
+    assert explorer.controls["method"].value == "dmm" and "score" in " ".join(
+        texts(explorer.figure)
+    )
+    said = " ".join(texts(move(explorer, view="scores", method="er")))
+    assert "score" not in said and "train split" in said
+    assert not {"scores", "quotas"} & dict(explorer.controls["view"].options).keys()
+    assert explorer.controls["rule"].layout.display == "none"
+
+
+def test_the_printed_recipe_rebuilds_the_tasks_on_screen(benchmark):
+    explorer = crec_lab.explore_tasks(benchmark)
+    figure = move(explorer, **{"task of person": 5})
+    assert [label.get_text()[0] for label in figure.axes[0].get_yticklabels()] == ["2", "3", "5"]
+    recipe = html.unescape(re.search(r"crec_lab.load_benchmark\(.*\)", explorer.caption.value)[0])
+    rebuilt = eval(recipe)
+    assert [task.ids for task in rebuilt.tasks] == [benchmark.tasks[n].ids for n in (1, 2, 0)]
+    assert rebuilt.source | {"tasks": 0} == benchmark.source | {"tasks": 0}
+
+
+def test_the_dark_theme_spares_photographs(runs):
+    chart, collage = (
+        f._repr_mimebundle_()["text/html"]
+        for f in (crec_lab.plot_spread(runs), crec_lab.plot_reasons(runs[0], 0))
+    )
+    assert "invert" in chart and (chart.count("0.00% 0.00%"), collage.count("0.00% 0.00%")) == (
+        0,
+        1,
+    )
+
+
+def test_the_bar_of_finished_runs_is_full():
+    job = SimpleNamespace(name="", is_done=True)
+    progress = Progress([job, job])
+    progress.close()
+    assert progress.bar.n == 2
