@@ -1,60 +1,81 @@
-"""Whole commands, today and at release 950b083, with that release's recipe on both sides."""
+"""The same work, today and at release ce77c95, taking turns."""
 
 import io
+import os
 import statistics
 import subprocess
 import sys
 import tarfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from benchmarks.timing import report
-from benchmarks.whole_commands import cost_of
+import psutil
 
-ROOT, RELEASE, ROUNDS = Path(__file__).parents[1], "950b083", 3
-RECIPE = "epochs=4 width=32 learning_rate=0.006 importance_samples=300 capacity=120 replay_size=40"
+from benchmarks.timing import report
+from crec_lab.lab.data.scenes import generate_scenes
+
+ROOT, RELEASE, ROUNDS = Path(__file__).parents[1], "ce77c95", 3
 
 
 @contextmanager
-def release_code() -> Iterator[str]:
-    """A folder with the released library."""
+def release_code() -> Iterator[Path]:
+    """A folder with the released package."""
     archive = subprocess.check_output(["git", "archive", RELEASE, "crec_lab"], cwd=ROOT)
     with TemporaryDirectory() as folder, tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall(folder, filter="data")
-        subprocess.run(
-            [sys.executable, "-m", "compileall", "-q", folder, ROOT / "crec_lab"], check=True
+        compile_both = [sys.executable, "-m", "compileall", "-q", folder, ROOT / "crec_lab"]
+        subprocess.run(compile_both, check=True)
+        yield Path(folder)
+
+
+def cost_of(arguments: Sequence[str], code: Path) -> tuple[float, int]:
+    """Seconds and peak bytes over all processes, from an empty cache, in an empty folder."""
+    with TemporaryDirectory() as folder:
+        start, peak = time.perf_counter(), 0
+        process = psutil.Popen(
+            [sys.executable, "-m", "crec_lab", *arguments],
+            cwd=folder,
+            env=os.environ | {"CREC_LAB_CACHE": folder, "PYTHONPATH": str(code)},
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
         )
-        yield folder
+        while process.poll() is None:
+            with suppress(psutil.Error):  # a process ended between two calls
+                family = [process, *process.children(recursive=True)]
+                peak = max(peak, sum(member.memory_info().rss for member in family))
+            time.sleep(0.3)
+        elapsed = time.perf_counter() - start
+    if process.returncode:
+        raise RuntimeError(f"crec-lab {' '.join(arguments)} failed")
+    return elapsed, peak
 
 
-def against_release(data: str | None) -> None:
-    with release_code() as folder:
-        scenes = ["compare", "--methods", "joint,finetune,mas,ewc,gdumb,dmm"]
-        pinned = _pinned(scenes, "batch_size=80 memory_epochs=50")
-        _contest(
-            folder,
-            ("Six methods on the scenes", "≥ 2×", pinned),
-            ("The same with today's longer recipe", "≥ 1×", scenes),
-        )
-        if data:
-            pinned = _pinned(["compare", "--data", data, "--methods", "dmm"], "batch_size=180")
-            _contest(folder, ("DMM on CRefCOCO", "≥ 1.6×", pinned))
+def compare(what: str, *arguments: str) -> None:
+    with release_code() as release:
+        rounds = [
+            [*cost_of(["compare", *arguments], ROOT), *cost_of(["compare", *arguments], release)]
+            for _ in range(ROUNDS)
+        ]
+    now, memory, then, memory_then = map(statistics.median, zip(*rounds, strict=True))
+    report(f"{what}: time", f"{now / then:.2f}×", f"{now:.0f} against {then:.0f} s")
+    sizes = f"{memory / 1e9:.2f} against {memory_then / 1e9:.2f} GB"
+    report(f"{what}: peak memory", f"{memory / memory_then:.2f}×", sizes)
 
 
-def _pinned(command: list[str], more: str) -> list[str]:
-    return [*command, *(f"--set={pin}" for pin in f"{RECIPE} {more}".split())]
+def paper_sizes(device: str) -> None:
+    with release_code() as release, TemporaryDirectory() as folder:
+        generate_scenes(Path(folder, "scenes"), 0, {"train": 70, "val": 2, "test": 2})
 
+        def step(code: Path, backbone: str) -> float:
+            command = [sys.executable, ROOT / "benchmarks/paper_step.py", backbone, device]
+            places = {"CREC_LAB_CACHE": folder, "PYTHONPATH": str(code)}
+            return float(subprocess.check_output(command, cwd=folder, env=os.environ | places))
 
-def _contest(release: str, *entries: tuple[str, str, list[str]]) -> None:
-    """Each entry is a title, a target and a command. The release runs the first command."""
-    turns = [(entries[0][2], release), *((command, str(ROOT)) for *_, command in entries)]
-    rounds = [[cost_of(*turn) for turn in turns] for _ in range(ROUNDS)]
-    (slow, large), *today = (
-        map(statistics.median, zip(*side, strict=True)) for side in zip(*rounds, strict=True)
-    )
-    for (what, target, _), (quick, small) in zip(entries, today, strict=True):
-        memory = f"peak {small / 1e9:.2f} against {large / 1e9:.2f} GB"
-        detail = f"{quick:.0f} against {slow:.0f} s; {memory}"
-        report(f"{what}, against the release", f"{slow / quick:.2f}×", target, detail)
+        for backbone in ("mattnet", "cm-att-erase"):
+            rounds = [[step(code, backbone) for code in (ROOT, release)] for _ in range(ROUNDS)]
+            now, then = map(statistics.median, zip(*rounds, strict=True))
+            times = f"{now:.2f} against {then:.2f} s"
+            report(f"A step of {backbone} at the paper's sizes", f"{now / then:.2f}×", times)

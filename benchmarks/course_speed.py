@@ -9,22 +9,21 @@ from unittest.mock import patch
 
 import nbformat
 
-from benchmarks.against_release import ROUNDS, release_code
+from benchmarks.against_release import ROUNDS, cost_of, release_code
 from benchmarks.timing import report, seconds
-from benchmarks.whole_commands import cost_of
 from crec_lab.course.handout import solutions
 from tests.notebooks import execute
 
 
 def notebooks(numbers: Sequence[str], data: str | None) -> None:
-    """By default all of them. The limit is 1.5 times the release's `crec-lab compare`."""
+    """By default all of them, each against the release's `crec-lab compare`."""
     with release_code() as release:
         unit = statistics.median(cost_of(["compare"], release)[0] for _ in range(ROUNDS))
-    report("`crec-lab compare` of the release", f"{unit:.0f} s", "")
+    report("`crec-lab compare` of the release", f"{unit:.0f} s")
     for path in solutions():
         if numbers and path.name.split("_")[0].lstrip("0") not in numbers:
             continue
         places = {"CREC_LAB_DATA": data or "", "CREC_LAB_PREPARED": ""}
         with TemporaryDirectory() as cache, patch.dict(os.environ, places, CREC_LAB_CACHE=cache):
             taken = seconds(partial(execute, nbformat.read(path, as_version=4)))
-        report(path.name, f"{taken / unit:.2f}×", "≤ 1.5×", f"{taken:.0f} s")
+        report(path.name, f"{taken / unit:.2f}×", f"{taken:.0f} s")

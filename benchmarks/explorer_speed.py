@@ -5,8 +5,7 @@ from typing import Any
 
 import crec_lab
 from benchmarks.timing import report, take_turns
-from crec_lab.benchmark import Benchmark
-from crec_lab.views.explorers.explorer import Explorer
+from crec_lab.lab.views.explorers.explorer import Explorer
 
 # For each explorer: the view to set up, the control to move, and the values to alternate.
 MOVES: dict[str, list[tuple[dict[str, Any], str, list[Any]]]] = {
@@ -31,9 +30,9 @@ MOVES: dict[str, list[tuple[dict[str, Any], str, list[Any]]]] = {
 }
 
 
-def explorers(benchmark: Benchmark, runs_folder: str | None) -> None:
-    runs = crec_lab.compare(benchmark=benchmark, folder=runs_folder, progress=False)
-    target = "≤ 300 ms" if benchmark.dataset.name == "scenes" else "≤ 1,000 ms"
+def explorers(data: str | None) -> None:
+    benchmark = crec_lab.load_benchmark(data)
+    runs = crec_lab.compare(benchmark=benchmark, progress=False)
     for name, moves in MOVES.items():
         explorer = getattr(crec_lab, f"explore_{name}")(benchmark if name == "tasks" else runs)
         times = {
@@ -41,12 +40,7 @@ def explorers(benchmark: Benchmark, runs_folder: str | None) -> None:
             for view, control, values in moves
         }
         detail = ", ".join(f"{what} {time:.0f}" for what, time in times.items())
-        report(
-            f"The {name} explorer's slowest control",
-            f"{max(times.values()):.0f} ms",
-            target,
-            detail,
-        )
+        report(f"The {name} explorer's slowest control", f"{max(times.values()):.0f} ms", detail)
 
 
 def _time(explorer: Explorer, view: dict[str, Any], control: str, values: list[Any]) -> float:

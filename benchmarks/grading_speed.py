@@ -22,6 +22,4 @@ def grading() -> None:
         command = [sys.executable, "-m", "crec_lab", "grade", folder, "--out", f"{folder}/out.csv"]
         taken = seconds(partial(subprocess.run, command, check=True, capture_output=True))
         points = pd.read_csv(f"{folder}/out.csv").points.sum()
-    report(
-        f"Marking {STUDENTS} copies of notebook 5", f"{taken:.0f} s", "≤ 300 s", f"{points} points"
-    )
+    report(f"Marking {STUDENTS} copies of notebook 5", f"{taken:.0f} s", f"{points} points")

@@ -7,7 +7,7 @@ from pathlib import Path
 import crec_lab
 from crec_lab import course
 from crec_lab.course.diagrams.opening import PHOTOGRAPH, RECORD
-from crec_lab.views.ground import ground_each_stage
+from crec_lab.lab.views.ground import ground_each_stage
 
 WORDS = "the woman in uniform"
 

@@ -15,10 +15,10 @@ import PIL.Image
 import crec_lab
 from benchmarks.timing import seconds
 from crec_lab import course
-from crec_lab.data.attributes import COLOURS
 from crec_lab.data.boxes import iou
-from crec_lab.data.photos import find_photo
 from crec_lab.data.vocabulary import tokenize
+from crec_lab.lab.data.attributes import COLOURS
+from crec_lab.lab.data.photos import find_photo
 
 SEEDS = (0, 1, 2)
 METHODS = ("joint", "finetune", "dmm", "lexicon")

@@ -4,14 +4,10 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 
-import torch
-
 
 def seconds(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()
-    if torch.cuda.is_initialized():
-        torch.cuda.synchronize()
     return time.perf_counter() - start
 
 
@@ -21,5 +17,5 @@ def take_turns(works: Sequence[Callable[[], object]], rounds: int) -> list[float
     return [statistics.median(column) for column in zip(*times[1:], strict=True)]
 
 
-def report(what: str, result: str, target: str = "", detail: str = "") -> None:
-    print(f"| {what} | {result} | {target} | {detail} |", flush=True)
+def report(what: str, result: str, detail: str = "") -> None:
+    print(f"| {what} | {result} | {detail} |", flush=True)
