@@ -38,6 +38,7 @@ dependencies:
   - pytest-xdist
   - nbval
   - selenium
+  - threadpoolctl  # for release ce77c95, which the tests run
   - ruff
   - mypy
   - pip

@@ -14,6 +14,7 @@ from tests.support import QUICK, write_pets
 torch.set_num_threads(1)
 
 FEW_SCENES = {"train": 200, "val": 100, "test": 200}
+ONE_WORKER = str(10**9)  # bytes of memory
 WHOLE = "CREC_LAB_TEST_CACHE"  # with all the scenes; pytest's processes share it
 
 
@@ -37,6 +38,7 @@ def pytest_runtest_setup(item):
     with pytest.MonkeyPatch.context() as patch:
         if item.path.suffix == ".ipynb":
             patch.setenv("CREC_LAB_CACHE", os.environ[WHOLE])
+            patch.setenv("MEM_LIMIT", ONE_WORKER)  # pytest has a process on each core already
         return (yield)
 
 
@@ -53,7 +55,16 @@ def cache(tmp_path_factory):
 @pytest.fixture
 def one_worker(monkeypatch):
     """A worker takes longer to start than a small run takes to train."""
-    monkeypatch.setenv("MEM_LIMIT", str(10**9))
+    monkeypatch.setenv("MEM_LIMIT", ONE_WORKER)
+
+
+@pytest.fixture
+def short_training(one_worker, monkeypatch):
+    """A notebook's kernel trains briefly on few scenes, and reuses what others have trained."""
+    monkeypatch.setenv("PYTHONSTARTUP", str(Path(__file__).with_name("short_training.py")))
+    monkeypatch.setenv("CREC_LAB_CACHE", str(Path(os.environ[WHOLE], "few")))
+    with mock.patch.dict(SCENES_PER_SPLIT, FEW_SCENES):
+        built_in_scenes()
 
 
 @pytest.fixture

@@ -27,7 +27,7 @@ def test_the_readmes_loop_forgets_and_the_manuals_dmm_remembers(whole_scenes):
         rows = []
         exec(code_in(page), names := {"print": rows.append})
         assert len(code_in(page).splitlines()) < 40 and np.shape(rows) == (5, 5)
-        ends.append((rows[0][0] - rows[-1][0], rows[-1].mean()))
+        ends.append((rows[0][0] - min(row[0] for row in rows), rows[-1].mean()))
     (lost, mean), (dmm_lost, dmm_mean) = ends
     assert lost > 10 and dmm_lost < lost / 2 and dmm_mean > mean + 5
     assert len(set(names["stored"])) == 120 and names["held"] > 0

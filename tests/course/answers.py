@@ -310,7 +310,7 @@ SLIPS = {
     ],
     "MyMethod": [
         ("< self.capacity", "< 200", "limit is 120"),
-        ("< self.capacity", "< len(task.ids) // 10", "limit is 120"),
+        ("< self.capacity", "< len(task.ids)", "limit is 120"),
         ("held[word] += 1", "held[word] += one", "in end_task, line 22"),
         (
             "    def end_task",

@@ -32,7 +32,7 @@ def test_a_solution_reads_well_on_github(path):
 
 
 @each_notebook
-def test_an_unsolved_handout_holds_no_solution_and_runs_to_the_end(path, one_worker):
+def test_an_unsolved_handout_holds_no_solution_and_runs_to_the_end(path, short_training):
     handout = handout_of(path)
     for solved, cell in zip(nbformat.read(path, 4).cells, handout.cells, strict=True):
         assert not cell.get("outputs") and not re.search("SOLUTION|HIDDEN|passes\\(", cell.source)

@@ -41,14 +41,14 @@ def test_two_meetings_of_100_minutes_cover_the_splits_methods_and_explorers():
 
 
 @pytest.mark.parametrize("path", [p for p in MEETINGS if "★" in OPENINGS[p]], ids=lambda p: p.stem)
-def test_a_handout_runs_without_its_starred_sections(path, one_worker):
+def test_a_handout_runs_without_its_starred_sections(path, short_training):
     assert "★" in "".join(cell.source for cell in handout_of(path).cells[1:])
     code = [cell for cell in execute(on_the_short_route(path)).cells if cell.cell_type == "code"]
     assert code[-1].execution_count == len(code)
 
 
 @pytest.mark.parametrize("path", solutions(), ids=lambda path: path.stem)
-def test_every_snippet_in_go_further_runs_when_pasted(path, one_worker):
+def test_every_snippet_in_go_further_runs_when_pasted(path, short_training):
     assert_solved_with_snippets(nbformat.read(path, 4))
     assert snippets(nbformat.read(path, 4))
 

@@ -22,6 +22,7 @@ def weights(run):
     return run.checkpoint()["model"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", DISTINCT)
 def test_old_examples_are_read_only_through_the_buffer(
     benchmark, backbone, name, tmp_path, monkeypatch

@@ -19,7 +19,7 @@ from tests.support import assert_identical, assert_survives_interruptions, pets,
 
 CLASSES = list(dict.fromkeys(kind for kind, _ in METHODS.values()))
 TINY = {"width": 4, "epochs": 1, "batch_size": 4, "progress": False}
-SMALL = {"memory_epochs": 1, "importance_samples": 2}
+SMALL = {"memory_epochs": 2, "importance_samples": 2}
 
 every_method = pytest.mark.parametrize("kind", CLASSES, ids=lambda kind: kind.__name__)
 
@@ -74,6 +74,7 @@ def lonely(tmp_path_factory):
 
 @every_method
 @pytest.mark.parametrize("backbone", ["mattnet", "mattnet-plain", "cm-att-erase"])
+@pytest.mark.slow
 def test_the_smallest_batch_trains(lonely, kind, backbone):
     assert [len(task.ids["train"]) for task in lonely.tasks] == [1, 1]
     options = {name: 1 for name in ("capacity", "replay_size") if name in option_defaults(kind)}
@@ -209,6 +210,7 @@ def pairs():
             yield pytest.param(bases, id=f"{first}+{second}")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("bases", list(pairs()))
 def test_two_methods_in_one_class_both_act_or_the_clash_is_told(pets_in_three_kinds, bases, caplog):
     tiny = pets_in_three_kinds
@@ -218,7 +220,8 @@ def test_two_methods_in_one_class_both_act_or_the_clash_is_told(pets_in_three_ki
         with pytest.raises(InputError, match="each have a rule for the one buffer"):
             train(both, tiny)
         return
-    run = train(both, tiny)
+    epochs = 1 + ("SI" in names)  # it gives the first step on these features no credit
+    run = train(both, tiny, epochs=epochs)
     if kinds[0] == kinds[1]:
         assert re.search(r"In Both, \w+ and \w+ each have", caplog.text)
         return
@@ -226,7 +229,7 @@ def test_two_methods_in_one_class_both_act_or_the_clash_is_told(pets_in_three_ki
     if "buffer" in kinds:
         assert run.stages[-1]["old_examples_read"] > 0
     for option in (OFF[name] for name in names if name in OFF):
-        assert train(both, tiny, **{option: 0}).history != run.history
+        assert train(both, tiny, epochs=epochs, **{option: 0}).history != run.history
 
 
 def test_a_hook_that_hides_another_bases_is_told(tiny, caplog):

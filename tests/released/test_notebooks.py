@@ -23,7 +23,7 @@ RELEASED = sorted(FIXTURES.glob("release-*/notebooks/*.ipynb"))
     [path for path in RELEASED if code_of(nbformat.read(path, 4)) not in TODAY],
     ids=lambda path: f"{path.parts[-3]}-{path.stem}",
 )
-def test_a_released_notebook_runs(path, one_worker, monkeypatch):
+def test_a_released_notebook_runs(path, short_training, monkeypatch):
     monkeypatch.delenv("CREC_LAB_DATA", raising=False)
     assert_solved_with_snippets(nbformat.read(path, 4))
 

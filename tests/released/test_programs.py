@@ -13,6 +13,8 @@ from crec_lab.lab.experiments.request import Request
 from tests.released.conftest import DATA, FIXTURES
 from tests.test_extending import EXAMPLES, SHORT_RECIPE
 
+pytestmark = pytest.mark.xdist_group("programs")  # so that each program trains once
+
 MANUAL = (FIXTURES / "release-ce77c95/examples.md").read_text(encoding="utf-8")
 SETUP, *RELEASED_EXAMPLES = re.findall(r"```python\n(.*?)```", MANUAL, re.DOTALL)
 CORRECTED = {"950b083": {"ewc"}, "ce77c95": set()}  # its Fisher information takes whole images

@@ -8,8 +8,8 @@ import pytest
 
 import crec_lab
 from crec_lab import InputError, course
+from crec_lab.data import vocabulary
 from crec_lab.data.vocabulary import Vocabulary, tokenize
-from crec_lab.lab.data import vocabulary
 from crec_lab.lab.views.sources import benchmark_of
 from tests.support import QUICK, write_pets
 

@@ -59,7 +59,7 @@ def test_a_stream_parts_the_same_examples_and_keeps_their_features(stream, bench
     assert ids == list(range(len(benchmark.dataset.examples)))
     assert np.array_equal(stream.targets, benchmark.targets)
     assert stream.objects.features.low.filename == benchmark.objects.features.low.filename
-    assert crec_lab.load_benchmark(**stream.source).content_digest() == benchmark_digest(stream)
+    assert benchmark_digest(crec_lab.load_benchmark(**stream.source)) == benchmark_digest(stream)
 
 
 def test_each_task_has_its_own_words(stream):

@@ -78,14 +78,14 @@ def test_a_saved_notebook_reopens_with_its_pictures_and_no_error(runs, tmp_path)
         "benchmark = crec_lab.load_benchmark(**run.data['source'])\n"
         "crec_lab.run('finetune', benchmark, width=8, epochs=1, reuse=False)",
         "explorer = crec_lab.explore_grounding([run])\nexplorer",
-        "explorer.controls['expression'].value = 'my own words'\nprint('do' + 'ne')",
+        "explorer.controls['expression'].value = 'my own words'\nprint('all', 'typed')",
     ]
 
     def shown(selector):
         return [e for e in browser.find_elements(By.CSS_SELECTOR, selector) if e.is_displayed()]
 
     with notebook_in_browser(tmp_path, cells) as browser:
-        until(browser, lambda: "done" in browser.page_source and shown("img.widget-image"))
+        until(browser, lambda: "all typed" in browser.page_source and shown("img.widget-image"))
         until(browser, lambda: not shown(".crec-lab-still"))
         command(browser, "docmanager:save")
         until(browser, lambda: "crec-lab-still" in (tmp_path / "test.ipynb").read_text())
