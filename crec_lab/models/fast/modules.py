@@ -17,8 +17,8 @@ from crec_lab.models.subject import Subject
 
 def subject(module: Subject, batch: Batch, phrase: Tensor) -> tuple[ModuleScore, Tensor]:
     regions, pairs = batch.regions, batch.pairs
-    skipped = {"low_norm": NormScale, "high_norm": NormScale, "fuse": nn.Linear}
-    skipped = {"": Subject, "attention": Attention} | skipped
+    skipped: dict[str, type] = {"": Subject, "attention": Attention, "fuse": nn.Linear}
+    skipped |= dict.fromkeys(("low_norm", "high_norm", "attribute_norm"), NormScale)
     if not all(is_plain(module.get_submodule(name), kind) for name, kind in skipped.items()):
         return module(*pairs.spread(regions, phrase))
 
@@ -27,7 +27,7 @@ def subject(module: Subject, batch: Batch, phrase: Tensor) -> tuple[ModuleScore,
     high = Scaled(layers.unit(regions.high), module.high_norm.scale)
     fused = torch.add(*layers.linear_terms(module.fuse, low, high))
     attributes = module.fuse_norm(fused.flatten(0, 1)).view_as(fused).relu()
-    cells = [high, Scaled(module.attribute_norm(attributes))]
+    cells = [high, Scaled(layers.unit(attributes), module.attribute_norm.scale)]
 
     # Once per pair: look at the cells that the phrase is about.
     query = module.phrase_norm(phrase)
