@@ -1,4 +1,4 @@
-"""The same work, today and at release ce77c95, taking turns."""
+"""The same work, today and at release ce77c95."""
 
 import io
 import os
@@ -8,6 +8,7 @@ import sys
 import tarfile
 import time
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -71,11 +72,15 @@ def paper_sizes(device: str) -> None:
 
         def step(code: Path, backbone: str) -> float:
             command = [sys.executable, ROOT / "benchmarks/paper_step.py", backbone, device]
-            places = {"CREC_LAB_CACHE": folder, "PYTHONPATH": str(code)}
+            places = {"CREC_LAB_CACHE": f"{folder}/{code.name}", "PYTHONPATH": str(code)}
             return float(subprocess.check_output(command, cwd=folder, env=os.environ | places))
 
         for backbone in ("mattnet", "cm-att-erase"):
-            rounds = [[step(code, backbone) for code in (ROOT, release)] for _ in range(ROUNDS)]
-            now, then = map(statistics.median, zip(*rounds, strict=True))
-            times = f"{now:.2f} against {then:.2f} s"
-            report(f"A step of {backbone} at the paper's sizes", f"{now / then:.2f}×", times)
+            # On a CPU they run side by side, a core each, so that a slow moment hits both.
+            with ThreadPoolExecutor(2 if device == "cpu" else 1) as pool:
+                both = (ROOT, release), (backbone, backbone)
+                rounds = [list(pool.map(step, *both)) for _ in range(ROUNDS)]
+            ratios = [now / then for now, then in rounds]
+            what = f"A step of {backbone} at the paper's sizes"
+            spread = f"{min(ratios):.2f} to {max(ratios):.2f}"
+            report(what, f"{statistics.median(ratios):.2f}×", spread)

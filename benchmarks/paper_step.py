@@ -1,4 +1,4 @@
-"""Prints the median seconds of a step at the paper's sizes. It runs under any release."""
+"""Prints the mean seconds of a step at the paper's sizes. It runs under any release."""
 
 import sys
 import time
@@ -23,10 +23,11 @@ crec_lab.run(
     preset="paper",
     backbone=backbone,
     device=device,
-    epochs=3,
+    threads=1,
+    epochs=4,
     checkpoint="last",
     reuse=False,
     progress=False,
     on_step=lambda *_: times.append(time.perf_counter()),
 )
-print(np.median(np.diff(times)))
+print(np.diff(times).mean())
