@@ -2,8 +2,11 @@
 
 import sys
 import time
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+import torch
 
 import crec_lab
 
@@ -13,12 +16,20 @@ def random_maps(image: object, boxes: np.ndarray) -> tuple[np.ndarray, ...]:
     return tuple(rng.random((len(boxes), 49, channels), np.float32) for channels in (1024, 2048))
 
 
+class Timed(crec_lab.Joint):
+    def step(self, batch: Any, update: Callable[[], None]) -> torch.Tensor:
+        loss = super().step(batch, update)
+        times.append(time.perf_counter())
+        torch.manual_seed(len(times))  # the same batches, however a release draws its dropout
+        return loss
+
+
 backbone, device = sys.argv[1:]
 everything = {"all": range(len(crec_lab.load_dataset("scenes").examples))}
 benchmark = crec_lab.load_benchmark("scenes", features=random_maps, tasks=everything)
 times: list[float] = []
 crec_lab.run(
-    "joint",
+    Timed,
     benchmark,
     preset="paper",
     backbone=backbone,
@@ -28,6 +39,5 @@ crec_lab.run(
     checkpoint="last",
     reuse=False,
     progress=False,
-    on_step=lambda *_: times.append(time.perf_counter()),
 )
 print(np.diff(times).mean())
