@@ -26,6 +26,7 @@ class Settings:
     first_task_epochs: int | None = None  # None: as `epochs`
     joint_epochs: int | None = None  # None: as `epochs`
     min_steps: int = 0  # of a whole run: small data gets more epochs
+    max_steps: int | None = None  # of a whole run: large data gets fewer epochs, but at least one
     batch_size: int = 180  # in expressions
     optimizer: str = "adam"  # or "sgd", or your own as module:name
     learning_rate: float = 6e-3
@@ -53,7 +54,7 @@ class Settings:
         require_integer("min_steps", self.min_steps, 0)
         for name in ("epochs", "batch_size", "decay_steps"):
             require_integer(name, getattr(self, name), 1)
-        for name in ("first_task_epochs", "joint_epochs"):
+        for name in ("first_task_epochs", "joint_epochs", "max_steps"):
             if getattr(self, name) is not None:
                 require_integer(name, getattr(self, name), 1)
         for name in ("margin", "learning_rate", "gradient_clip"):
@@ -85,7 +86,7 @@ PRESETS = ("laptop", "paper")
 SMALL_DATA = 5_000  # training examples
 # The laptop preset has a recipe for each kind of data; docs/results.md shows their tuning.
 RECIPES: dict[str, dict[str, Any]] = {
-    "real": {"min_steps": 600},
+    "real": {"min_steps": 600, "max_steps": 1400},
     "scenes": {"batch_size": 80, "margin": 0.1, "same_category_chance": 0.4},
     "paper": {
         "width": 512,
@@ -119,5 +120,5 @@ def make_settings(
         values["first_task_epochs"] = 40 if n_tasks == 5 else None
         values["joint_epochs"] = 26  # 30,000 batches of 15 of RefCOCO's 16,994 training images
     if "epochs" in overrides:
-        values["min_steps"] = 0
+        values |= {"min_steps": 0, "max_steps": None}
     return Settings(**values | overrides)

@@ -145,5 +145,7 @@ def plan_tasks(benchmark: Benchmark, settings: Settings, merged: bool) -> list[T
         plans = [("all tasks", sorted({id for _, ids in plans for id in ids}))]
     steps_per_pass = sum(batch_count(len(ids), settings.batch_size) for _, ids in plans)
     epochs = max(settings.epochs, math.ceil(settings.min_steps / steps_per_pass))
+    if settings.max_steps:
+        epochs = min(epochs, max(1, settings.max_steps // steps_per_pass))
     first = (settings.joint_epochs if merged else settings.first_task_epochs) or epochs
     return [Task(*plan, epochs if number else first) for number, plan in enumerate(plans)]

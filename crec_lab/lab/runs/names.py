@@ -35,9 +35,9 @@ def comparable(runs: Run | Iterable[Run]) -> list[Run]:
         raise InputError(
             "These runs were measured on different data. Show one benchmark at a time."
         )
-    first: dict[str, Run] = {}
-    for run in runs:
-        alike = first.setdefault(run.method, run)
+    first: dict[tuple[str, str], Run] = {}
+    for run in runs:  # another release has other options and settings, and is named apart below
+        alike = first.setdefault((run.method, run.code_version), run)
         if (alike.options, alike.settings) != (run.options, run.settings):
             raise _namesakes(run)
     seen: dict[tuple[str, int], Run] = {}

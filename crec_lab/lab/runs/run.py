@@ -29,6 +29,7 @@ from crec_lab.seeds import isolated
 
 FORMAT_VERSION = 2
 RECORD = "run.json"
+BEFORE_THERE_WAS_A_CHOICE = {"optimizer": "adam", "min_steps": 0, "max_steps": None}
 LAST_ASKED = "last-asked.json"  # a time, since a copy of the folder loses the files' own
 
 T = TypeVar("T")
@@ -138,7 +139,7 @@ def note_asked(folder: Path) -> None:
 def read_run(folder: Path) -> Run:
     record = read_record(folder / RECORD, FORMAT_VERSION)
     try:
-        record["settings"] = {"optimizer": "adam", "min_steps": 0} | record["settings"]  # format 1
+        record["settings"] = BEFORE_THERE_WAS_A_CHOICE | record["settings"]
         return Run(**record, folder=folder)
     except (TypeError, KeyError, AttributeError) as error:
         raise damaged(folder / RECORD) from error

@@ -19,6 +19,18 @@ def test_val_and_test_equal_the_papers_table_1(real_data, name, in_paper):
     assert both.expressions.tolist() == both.n_expressions.tolist()
 
 
+@pytest.mark.parametrize(
+    ("name", "in_paper", "misprints"),
+    [("refcoco", "CRefCOCO", {}), ("refcoco+", "CRefCOCO+", {61292: 61202, 5430: 5340})],
+)
+def test_the_whole_data_equals_the_papers_table_1(real_data, name, in_paper, misprints):
+    """With the two misprints mended, CRefCOCO+ also adds up to RefCOCO+'s known totals."""
+    ours = count_tasks(load_dataset(real_data / "full" / f"{name}.zip"))
+    both = ours.merge(TABLE_1[TABLE_1.dataset == in_paper])
+    assert len(both) == 15
+    assert both.expressions.tolist() == both.n_expressions.replace(misprints).tolist()
+
+
 def test_expressions_refs_and_images_are_counted_apart(tmp_path):
     table = count_tasks(load_dataset(write_refer(tmp_path, *tiny_annotations())), "animal,person")
     assert table.query("split == 'train'").values.tolist() == [

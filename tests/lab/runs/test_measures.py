@@ -81,6 +81,8 @@ def test_small_data_gets_enough_steps_unless_its_epochs_are_given(benchmark):
     assert epochs(epochs=2) == [2] * 3
     assert epochs(min_steps=50, first_task_epochs=3) == [3, 17, 17]
     assert epochs(True, min_steps=50, joint_epochs=3) == [3]
+    assert epochs(max_steps=11) == [3] * 3 and epochs(True, max_steps=5) == [5]
+    assert epochs(max_steps=1) == [1] * 3 and epochs(max_steps=1000) == [8] * 3
 
 
 def test_small_real_data_gets_smaller_batches_unless_they_are_given():
