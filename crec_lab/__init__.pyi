@@ -9,6 +9,7 @@ from .extras.agem import AGEM as AGEM
 from .extras.der import DERPlusPlus as DERPlusPlus
 from .extras.dmm_plus import DMMPlusPlus as DMMPlusPlus
 from .extras.er import ER as ER
+from .extras.experts import Experts as Experts
 from .extras.lexicon import Lexicon as Lexicon
 from .extras.lwf import LwF as LwF
 from .extras.si import SI as SI
@@ -36,11 +37,13 @@ from .lab.views.figures.curves import plot_forgetting as plot_forgetting
 from .lab.views.figures.errors import plot_errors as plot_errors
 from .lab.views.figures.grounding import plot_grounding as plot_grounding
 from .lab.views.figures.importance import plot_importance as plot_importance
+from .lab.views.figures.modules import plot_transplants as plot_transplants
 from .lab.views.figures.reasons import plot_reasons as plot_reasons
 from .lab.views.figures.spread import plot_spread as plot_spread
 from .lab.views.figures.tasks import plot_examples as plot_examples
 from .lab.views.figures.tasks import plot_task_counts as plot_task_counts
 from .lab.views.ground import ground as ground
+from .lab.views.transplants import transplants as transplants
 from .methods.dmm import DMM as DMM
 from .methods.ewc import EWC as EWC
 from .methods.finetune import Finetune as Finetune

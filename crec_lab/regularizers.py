@@ -3,13 +3,13 @@
 Parameters, importances and anchors are flat vectors in the order of `model.parameters()`.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 import torch
 from torch import Tensor, nn
 
 from crec_lab.batching.batch import Batch
-from crec_lab.errors import InputError
+from crec_lab.errors import InputError, require_choice
 from crec_lab.models.backbone import MODULES, Backbone, Signal
 from crec_lab.models.modes import evaluating
 
@@ -63,11 +63,18 @@ def module_shares(model: Backbone, importance: Tensor) -> dict[str, Tensor]:
     return dict(zip(modules, shares, strict=True))
 
 
-def weigh_by_module(model: Backbone, importance: Tensor) -> Tensor:
-    """W_m · Ω_i of Eq. 6. The shared language parameters keep weight 1."""
+def weigh_by_module(
+    model: Backbone, importance: Tensor, weights: Mapping[str, float] | None = None
+) -> Tensor:
+    """W_m · Ω_i of Eq. 6. The shared language parameters keep weight 1.
+
+    `weights` replaces that of each module that it names, or of "shared".
+    """
     weighted = importance.clone()
     pieces, groups = by_name(model, weighted), model.parameter_groups()
-    for module, share in module_shares(model, importance).items():
+    shares: dict[str, Tensor | float] = {**module_shares(model, importance), **(weights or {})}
+    for module, share in shares.items():
+        require_choice("module", module, groups)
         for name in groups[module]:
             pieces[name] *= share
     return weighted

@@ -6,7 +6,7 @@ from crec_lab.lab.support.fingerprints import fingerprint
 from crec_lab.methods.method import Method
 from crec_lab.methods.options import options_of
 
-_NAMES = "finetune mas ewc w-im n-em m-em er dmm n-im+n-em lwf agem der++"
+_NAMES = "finetune mas ewc w-im n-em m-em er dmm n-im+n-em lwf agem der++ experts"
 BEGIN_AS_FINETUNING = [METHODS[name][0] for name in _NAMES.split()]
 
 

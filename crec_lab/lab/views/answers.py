@@ -4,11 +4,13 @@ from collections.abc import Iterable
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from crec_lab.batching.loader import Loader
 from crec_lab.benchmark import Benchmark
 from crec_lab.errors import InputError
 from crec_lab.evaluation import NO_CANDIDATE, answer
+from crec_lab.extras.experts import gate
 from crec_lab.lab.photographs.replies import require_words
 from crec_lab.lab.runs.run import Run
 from crec_lab.lab.views.figures.collage import quoted
@@ -30,12 +32,16 @@ class Answers:
         self.models: dict[tuple[str, int], Backbone] = {}
         self.ids: np.ndarray = self.first.checkpoint(0)["ids"]
         self.choices, self.correct = {}, {}  # by method: (stages, evaluated examples)
+        self.task_words: dict[tuple[str, int], list[Tensor]] = {}  # of experts, by method and stage
         for method, run in self.runs.items():
             saved = [run.checkpoint(1 if run.joint else stage) for stage in self.stages]
             if not np.array_equal(saved[0]["ids"], self.ids):
                 raise InputError(f"{method} was measured on other examples. Leave it out.")
             self.choices[method] = np.stack([checkpoint["choice"] for checkpoint in saved])
             self.correct[method] = np.stack([checkpoint["correct"] for checkpoint in saved])
+            for stage, checkpoint in enumerate(saved, start=1):
+                if {"experts", "task_words", "gate_temperature"} <= checkpoint["method"].keys():
+                    self.task_words[method, stage] = checkpoint["method"]["task_words"]
         self.task = np.repeat(self.stages, self.first.sizes)
         self.floor, *_ = self.story = story_order(self.runs)
 
@@ -85,6 +91,15 @@ class Answers:
         return [candidates[output.score.argmax()] for output in outputs] or [NO_CANDIDATE] * len(
             cells
         )
+
+    def expert(self, method: str, stage: int, example: int, expression: str | None) -> str:
+        """Whose subject module the words choose. Empty for a method that has only one."""
+        task_words = self.task_words.get((method, stage))
+        if not task_words:
+            return ""
+        tokens = self.benchmark.vocabulary.encode([" ".join(self.words(example, expression))])
+        [chances] = gate(task_words, torch.from_numpy(tokens)).exp()
+        return f"expert {chances.argmax() + 1}, {chances.max():.0%} sure"
 
     def filters(self) -> dict[str, np.ndarray]:
         """Masks over `ids`. To forget is to be right just after the task, and wrong at the end."""

@@ -13,7 +13,7 @@ from crec_lab.metrics import METRICS
 from crec_lab.models.backbone import MODULES
 
 MAIN = ["joint", "finetune", "mas", "gdumb", "ewc", "dmm", "er", "dmm++"]
-MAIN += ["lwf", "si", "agem", "der++", "lexicon"]
+MAIN += ["lwf", "si", "agem", "der++", "lexicon", "experts"]
 EXTRAS = ["LA_task_known", "state_bytes"]
 PARTS = ["finetune", "mas", "w-im", "n-em", "m-em", "n-im+n-em", "dmm"]
 RULES = ["m-em", "m-em-random", "m-em-high"]

@@ -74,6 +74,11 @@ def explore_grounding(
             if unknown := [word for word in words if word not in known]:
                 caption += f" The models do not know: {', '.join(unknown)}."
         if view == "Why":
+            if expert := answers.expert(method, after_task, example, typed):
+                caption += (
+                    f" The words choose {expert}. The subject's bar is the latest expert's, and "
+                    "“added” is what the choice changes."
+                )
             return View(draw_reasons(answers, method, after_task, example, typed), caption)
         own = int(answers.task[answers.ids == example][0])
         stages = band or np.linspace(max(1, min(own, last - 4)), last, min(5, last)).round()

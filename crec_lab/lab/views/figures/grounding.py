@@ -58,8 +58,10 @@ def draw_grounding(
     for (method, stage), choice in zip(
         cells, answers.choose(cells, example, expression), strict=True
     ):
+        pick = mark_pick(answers.benchmark, example, choice, expression is None)
+        pick = pick._replace(note=answers.expert(method, stage, example, expression))
         stage = 0 if answers.runs[method].joint and not after_task else stage
-        picks[method][stage] = mark_pick(answers.benchmark, example, choice, expression is None)
+        picks[method][stage] = pick
     photo = partial(thumbnail, dataset, item.image)
     target = dataset.objects.xywh[item.region] if expression is None else None
     if after_task:

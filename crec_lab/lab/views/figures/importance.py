@@ -3,26 +3,36 @@
 from collections.abc import Iterable
 
 import numpy as np
+import pandas as pd
 import torch
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from torch import Tensor
 
+from crec_lab.batching.loader import Loader
+from crec_lab.benchmark import Benchmark
+from crec_lab.buffer import sample
 from crec_lab.errors import InputError, require_choice
 from crec_lab.lab.runs.run import Run
-from crec_lab.lab.views.sources import one_seed, remembers_nothing, require_stage
+from crec_lab.lab.views.figures.modules import draw_modules
+from crec_lab.lab.views.sources import benchmark_of, one_seed, remembers_nothing, require_stage
 from crec_lab.lab.views.style import MODULE_COLOURS, NEUTRAL, Panel, look_of, scaled, styled
+from crec_lab.lab.views.transplants import PARTS, only, transplants
 from crec_lab.models.backbone import MODULES
-from crec_lab.regularizers import by_name, module_shares
+from crec_lab.regularizers import by_name, mas_importance, module_shares
+from crec_lab.seeds import isolated, reseed
 
-BINS = 10
+BINS, SAMPLES = 10, 300
 
 
 class Importances:
     """A method has importances if it keeps one value a parameter in `self.importance`."""
 
-    def __init__(self, runs: Run | Iterable[Run], seed: int | None) -> None:
-        self.runs = one_seed(runs, seed)
+    def __init__(
+        self, runs: Run | Iterable[Run], seed: int | None, benchmark: Benchmark | None
+    ) -> None:
+        self.runs, self.benchmark = one_seed(runs, seed), benchmark
+        self.transplanted: dict[str, pd.DataFrame] = {}
         self.models = {method: run.model() for method, run in self.runs.items()}
         self.parameters: dict[str, list[Tensor]] = {}  # by method, then by stage
         self.importance: dict[str, list[Tensor]] = {}
@@ -42,7 +52,7 @@ class Importances:
     def draw(self, view: str, method: str, after_task: int, ax: Axes | None = None) -> Figure:
         require_choice("view", view, VIEWS)
         require_choice("method", method, self.runs)
-        if method not in self.importance:
+        if method not in self.importance and view != "modules":
             raise InputError(f"{method} keeps no importance of parameters.")
         return VIEWS[view](self, method, require_stage(self.runs[method], after_task), ax)
 
@@ -54,6 +64,23 @@ class Importances:
             key = module, "norms" if layer.endswith("_norm") else layer
             layers.setdefault(key, []).append(values.flatten())
         return {key: torch.cat(values).mean().item() for key, values in layers.items()}
+
+    def weights(self, method: str, stage: int) -> dict[str, float]:
+        """Eq. 5, or the user's own. For a method with no importance, as W-IM would find it."""
+        run, model = self.runs[method], self.runs[method].model(stage)
+        if method in self.importance:
+            importance = self.importance[method][stage]
+        else:
+            loader = Loader(benchmark_of(run, self.benchmark), model)
+            with isolated(0):
+                reseed(run.seed, "end", stage - 1)
+                ids = sample(loader.benchmark.tasks[stage - 1].ids["train"], SAMPLES)
+                importance = mas_importance(model, loader.batches(ids))
+        weights = dict.fromkeys(MODULES, 0.0) | {"language": 1.0}
+        for module, share in module_shares(model, importance).items():
+            own = run.options.get(f"hold_{module}")
+            weights[module] = float(share if own is None else own)
+        return weights
 
     def movement(self, mover: str, judge: str, stage: int) -> np.ndarray:
         """The mean |Δθ| during the next task, in tenths of the judge's importance."""
@@ -135,7 +162,21 @@ def _movement(found: Importances, method: str, stage: int, ax: Axes | None) -> F
     return panel.finish(found.runs[method])
 
 
-VIEWS = {"movement": _movement, "layers": _layers, "module weights": _shares}
+def _modules(found: Importances, method: str, stage: int, ax: Axes | None) -> Figure:
+    run, parameters = found.runs[method], found.parameters[method]
+    if ax is not None:
+        raise InputError("The view 'modules' has several panels, so it takes no ax=.")
+    if method not in found.transplanted:
+        found.transplanted[method] = transplants(run, benchmark=found.benchmark)
+    if stage == len(parameters) - 1:
+        raise InputError("Nothing is trained after the last task. Choose an earlier one.")
+    distances = by_name(found.models[method], (parameters[-1] - parameters[stage]).abs())
+    of_part = {part: [d.flatten() for d in only(part, distances).values()] for part in PARTS}
+    moved = {part: torch.cat(own).mean().item() if own else 0.0 for part, own in of_part.items()}
+    return draw_modules(run, stage, moved, found.weights(method, stage), found.transplanted[method])
+
+
+VIEWS = {"movement": _movement, "layers": _layers, "module weights": _shares, "modules": _modules}
 
 
 def plot_importance(
@@ -145,7 +186,8 @@ def plot_importance(
     *,
     after_task: int = 1,
     seed: int | None = None,
+    benchmark: Benchmark | None = None,
     ax: Axes | None = None,
 ) -> Figure:
-    """`view` is "movement", "layers" or "module weights"."""
-    return Importances(runs, seed).draw(view, method, after_task, ax)
+    """`view` is "movement", "layers", "module weights" or "modules"."""
+    return Importances(runs, seed, benchmark).draw(view, method, after_task, ax)

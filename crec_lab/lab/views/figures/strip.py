@@ -1,7 +1,7 @@
 """One image, many times over: the box that each method picks after each task."""
 
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from numpy.typing import ArrayLike
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from crec_lab.lab.views.figures.collage import COLLAGE_WIDTH, Collage, Thumbnail
 from crec_lab.lab.views.style import short_name
 
-TOP, HEADING, CAPTION, FOOT, ROW_LABEL = 50, 20, 22, 42, 100  # pixels
+TOP, HEADING, CAPTION, NOTE, FOOT, ROW_LABEL = 50, 20, 22, 16, 42, 100  # pixels
 MOST_COLUMNS, TALLEST = 5, 300
 
 
@@ -18,6 +18,7 @@ class Pick(NamedTuple):
     label: str
     colour: str
     dashed: bool = False
+    note: str = ""  # on a second line
 
 
 Picks = dict[str, dict[int, Pick]]  # by method and stage; a joint run has only the stage 0
@@ -32,7 +33,8 @@ def tasks_across(
     bands = [stages[start:][:MOST_COLUMNS] for start in range(0, len(stages) or 1, MOST_COLUMNS)]
     pitch = (COLLAGE_WIDTH - ROW_LABEL) // max(3, len(bands[0]))
     picture = photo(pitch - 8, min(pitch - 8, 170))
-    row_pitch, y = picture.pixels.height + CAPTION, TOP
+    caption = _caption_height(pick for row in picks.values() for pick in row.values())
+    row_pitch, y = picture.pixels.height + caption, TOP
     continual = [method for method, row in picks.items() if 0 not in row]
     rows = [continual] * (len(bands) - 1) + [list(picks)]
     collage = Collage(TOP + sum(HEADING + row_pitch * len(methods) for methods in rows) + FOOT)
@@ -57,7 +59,7 @@ def methods_across(picks: dict[str, Pick], photo: Photo, target: ArrayLike | Non
     columns = min(3, len(picks))
     pitch = (COLLAGE_WIDTH - 8) // columns
     picture = photo(pitch - 8, min(pitch - 8, TALLEST))
-    row_pitch = HEADING + picture.pixels.height + CAPTION
+    row_pitch = HEADING + picture.pixels.height + _caption_height(picks.values())
     collage = Collage(TOP + row_pitch * -(-len(picks) // columns) + FOOT)
     for position, (method, pick) in enumerate(picks.items()):
         x, y = 8 + position % columns * pitch, TOP + position // columns * row_pitch
@@ -75,3 +77,9 @@ def _tile(
     if pick.box is not None:
         collage.pick(frame.place(pick.box), pick.colour, pick.dashed)
     collage.text(x, y + picture.pixels.height + 5, pick.label, color=pick.colour)
+    if pick.note:
+        collage.text(x, y + picture.pixels.height + 5 + NOTE, pick.note, size=9)
+
+
+def _caption_height(picks: Iterable[Pick]) -> int:
+    return CAPTION + NOTE if any(pick.note for pick in picks) else CAPTION

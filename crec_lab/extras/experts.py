@@ -1,0 +1,61 @@
+"""A subject module for each task, and the words choose among them. docs/modules.md explains it.
+
+This is parameter isolation, kin to Expert Gate (Aljundi et al., 2017).
+"""
+
+from copy import deepcopy
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+from torch.func import functional_call
+
+from crec_lab.batching.batch import Batch
+from crec_lab.data.vocabulary import PAD
+from crec_lab.errors import InputError, require_positive
+from crec_lab.methods.method import Method, Task
+from crec_lab.models.backbone import Output
+
+SMOOTHING = 0.1  # added to each count, so that one new word rules out no task
+
+
+@dataclass(eq=False, kw_only=True)
+class Experts(Method):
+    """Trains as finetuning does. At test time, S = τ log Σ_t p(t | words) exp(S_t / τ)."""
+
+    gate_temperature: float = 0.1  # τ
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require_positive("gate_temperature", self.gate_temperature)
+        self.experts: list[dict[str, Tensor]] = []  # the subject module after each task
+        self.task_words: list[Tensor] = []  # each task's count of every word
+
+    def begin_task(self, task: Task) -> Task:
+        if not self.model.parameter_groups()["subject"]:
+            raise InputError("experts needs a backbone with a module named subject, as MAttNet's.")
+        words = torch.cat([batch.positives().tokens.flatten() for batch in self.batches(task.ids)])
+        self.task_words.append(words[words != PAD].bincount(minlength=self.model.shapes.words))
+        return super().begin_task(task)
+
+    def end_task(self, task: Task) -> None:
+        super().end_task(task)
+        subject = self.model.get_submodule("subject")
+        self.experts.append(deepcopy(subject.state_dict(prefix="subject.")))  # with BatchNorm's
+
+    def score_bonus(self, output: Output, batch: Batch) -> Tensor | float:
+        if len(self.task_words) < 2:
+            return 0.0
+        earlier = self.experts[: len(self.task_words) - 1]  # the latest is the model's own
+        scores = [functional_call(self.model, expert, (batch,)).score for expert in earlier]
+        scaled = torch.stack([*scores, output.score], dim=1) / self.gate_temperature
+        log_p = batch.pairs.by_expression(gate(self.task_words, batch.tokens))
+        mixed = self.gate_temperature * (log_p + scaled).logsumexp(dim=1)
+        return mixed - output.score + super().score_bonus(output, batch)
+
+
+def gate(task_words: list[Tensor], tokens: Tensor) -> Tensor:
+    """Naive Bayes with a uniform prior: log p(t | words), in shape (expressions, tasks)."""
+    counts = torch.stack(task_words, dim=1) + SMOOTHING
+    log_p_of_word = (counts / counts.sum(dim=0)).log()
+    return (log_p_of_word[tokens] * (tokens != PAD)[..., None]).sum(dim=1).log_softmax(dim=1)
