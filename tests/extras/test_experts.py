@@ -16,7 +16,7 @@ def run(benchmark):
 
 
 def test_the_gate_by_hand():
-    """With 0.1 added, word 2 has the chances 0.8 and 0.2 in the two tasks, and word 3 0.1 and 0.6."""
+    """With 0.1 added, the tasks give word 2 the chances 0.8 and 0.2, and word 3 0.1 and 0.6."""
     task_words = [tensor([0, 0, 1.5, 0.1]), tensor([0, 0, 0.1, 0.5])]
     chances = gate(task_words, tensor([[2, 0], [2, 3]])).exp()
     assert chances.flatten().tolist() == pytest.approx([0.8, 0.2, 0.4, 0.6])
