@@ -18,7 +18,8 @@ from crec_lab import InputError, course, optimizers
 from crec_lab.batching.batch import Pairs
 from crec_lab.config import Settings
 from crec_lab.course import doctor
-from crec_lab.lab.experiments import pool
+from crec_lab.lab import methods
+from crec_lab.lab.experiments import compare, pool
 from crec_lab.lab.experiments.sweeps import slurm
 from crec_lab.lab.features import store
 from crec_lab.lab.runs import cache
@@ -211,3 +212,15 @@ def test_a_suspended_job_is_not_finished():
     lines = ["JobID|State", *(f"{id}|{state}" for id, state in enumerate(states))]
     watcher._info_dict = watcher.read_info("\n".join(lines))
     assert [watcher.is_done(str(id), "cache") for id in range(6)] == [False] * 3 + [True] * 3
+
+
+def test_default_workers_allow_for_the_data_and_the_method(tiny, monkeypatch):
+    asked = []
+    monkeypatch.setattr(pool, "cpu_count", lambda: 16)
+    monkeypatch.setattr(compare, "_finish_in_workers", lambda _, workers: asked.append(workers))
+    monkeypatch.setattr(methods, "BYTES_PER_EXAMPLE", 300_000_000 // len(tiny.dataset.examples))
+    monkeypatch.setattr(methods, "bytes_to_solve", lambda _: 400_000_000)
+    monkeypatch.setenv("MEM_LIMIT", "4000000000")
+    for method in ("finetune", "lexicon"):
+        crec_lab.compare([method], tiny, seeds=range(5), epochs=1, width=4, reuse=False)
+    assert asked == [4, 2]  # 0.8 and 1.2 GB for each worker, and for this process

@@ -67,7 +67,8 @@ def compare(
     overrides = {name: options.pop(name) for name in SETTING_NAMES if name in options}
     overrides |= dict(settings)
     request = Request(methods, seeds, preset, overrides)  # checked before any long wait
-    workers, folder = request.workers(workers), user_path(out)
+    request.workers(workers)
+    folder = user_path(out)
     folder.mkdir(parents=True, exist_ok=True)
     benchmark = crec_lab.load_benchmark(preset=preset, device=overrides.get("device"), **options)
     runs = finish(request, benchmark, folder / "runs", workers, progress=True)

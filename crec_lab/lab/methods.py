@@ -52,6 +52,7 @@ METHODS: dict[str, tuple[type[Method], dict[str, Any]]] = {
     "m-em-high": (MEM, {"selection": "high"}),
 }
 SYNONYMS = {"n-im": "mas", "w-im+m-em": "dmm", "m-em-low": "m-em"}
+BYTES_PER_EXAMPLE = 2_000
 
 # What a recipe changes in the classes' own defaults. A class gets the options of each of its
 # bases, and the later entry wins.
@@ -92,6 +93,12 @@ def named_method(name: str, recipe: str) -> tuple[type[Method], dict[str, Any]]:
 
 def name_of_class(kind: type[Method]) -> str:
     return next((name for name, (known, _) in METHODS.items() if known is kind), kind.__name__)
+
+
+def bytes_needed(method: Method, benchmark: Benchmark) -> int:
+    """Roughly what a run takes beyond Python and torch."""
+    solving = bytes_to_solve(len(benchmark.vocabulary)) if isinstance(method, Lexicon) else 0
+    return BYTES_PER_EXAMPLE * len(benchmark.dataset.examples) + solving
 
 
 def require_memory(method: Method, benchmark: Benchmark) -> None:

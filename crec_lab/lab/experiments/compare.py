@@ -14,6 +14,7 @@ from crec_lab.config import DEFAULT_METHODS
 from crec_lab.lab.benchmarks import load_benchmark
 from crec_lab.lab.experiments.pool import in_workers
 from crec_lab.lab.experiments.request import MethodLike, Methods, Request
+from crec_lab.lab.methods import bytes_needed
 from crec_lab.lab.runs.job import Job
 from crec_lab.lab.runs.loaded import remember
 from crec_lab.lab.runs.run import Run
@@ -42,8 +43,8 @@ def run(
     Runs are kept in `folder`, by default in the cache.
     """
     request = Request({name: method} if name else [method], [seed], preset, overrides)
-    workers = request.workers(1)
-    return finish(request, benchmark or load_benchmark(), folder, workers, progress)[0]
+    request.workers(1)  # checked before any long wait
+    return finish(request, benchmark or load_benchmark(), folder, 1, progress)[0]
 
 
 def compare(
@@ -62,18 +63,23 @@ def compare(
     An override reaches each method that has such an option.
     """
     request = Request(methods, seeds, preset, overrides)
-    workers = request.workers(workers)
+    request.workers(workers)  # checked before any long wait
     return finish(request, benchmark or load_benchmark(), folder, workers, progress)
 
 
 def finish(
-    request: Request, benchmark: Benchmark, folder: PathLike | None, workers: int, progress: bool
+    request: Request,
+    benchmark: Benchmark,
+    folder: PathLike | None,
+    asked: int | None,
+    progress: bool,
 ) -> list[Run]:
     jobs = request.jobs(benchmark, folder)
     notes = [*request.warnings(benchmark), *(job.note_on_reuse for job in jobs)]
     for note in dict.fromkeys(filter(None, notes)):
         log.warning(note)
     if pending := [job for job in jobs if not job.is_done]:
+        workers = request.workers(asked, max(bytes_needed(j.method, benchmark) for j in pending))
         with show_progress(pending) if progress else nullcontext():
             if min(workers, len(pending)) > 1:
                 _finish_in_workers(pending, min(workers, len(pending)))

@@ -20,7 +20,7 @@ from crec_lab.lab.support.fingerprints import is_installed
 from crec_lab.lab.support.machine import memory_limit
 
 MOST_WORKERS = 4  # by default
-BYTES_PER_PROCESS = 500_000_000
+BYTES_PER_PROCESS = 500_000_000  # mostly torch; the data and the method come on top
 IDLE_SECONDS = 300  # workers stay this long, so that the next call need not import torch again
 KILLED = "A run's process was killed, perhaps for lack of memory. Try fewer workers."
 
@@ -28,10 +28,10 @@ _idle: dict[str, list[ProcessPoolExecutor]] = {}  # by the surroundings that the
 _LIFELINE = Pipe(duplex=False)  # never written to; it closes when this process ends
 
 
-def count_workers(asked: int | None, threads: int) -> int:
+def count_workers(asked: int | None, threads: int, extra_bytes: int = 0) -> int:
     """By default one run a core: small models gain more from that than from many threads."""
     if asked is None:
-        room = memory_limit() // BYTES_PER_PROCESS - 1  # beside this process
+        room = memory_limit() // (BYTES_PER_PROCESS + extra_bytes) - 1  # beside this process
         asked = max(1, min(cpu_count() // threads, room, MOST_WORKERS)) if threads else 1
     require_integer("workers", asked, 1)
     return asked

@@ -55,10 +55,10 @@ class Request:
         checked = make_settings(recipe, 1, **self.settings)
         self.device, self.threads = checked.device, checked.threads
 
-    def workers(self, asked: int | None) -> int:
+    def workers(self, asked: int | None, extra_bytes: int = 0) -> int:
         """How many of the runs to train at once, on this machine."""
         require_device(self.device)
-        workers = count_workers(asked, self.threads if self.device == "cpu" else 0)
+        workers = count_workers(asked, self.threads if self.device == "cpu" else 0, extra_bytes)
         return 1 if "on_step" in self.controls else workers  # it must be called in this process
 
     def methods(self, recipe: str) -> dict[str, Method]:

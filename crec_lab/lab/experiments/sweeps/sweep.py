@@ -13,6 +13,7 @@ from crec_lab.lab.experiments.pool import count_workers, in_workers
 from crec_lab.lab.experiments.sweeps.cell import Cell, describe
 from crec_lab.lab.experiments.sweeps.grid import Grid
 from crec_lab.lab.experiments.sweeps.slurm import make_executor, train_on_slurm
+from crec_lab.lab.methods import bytes_needed
 from crec_lab.lab.support.files import user_path
 
 log = logging.getLogger(__name__)
@@ -25,12 +26,13 @@ class Plan(NamedTuple):
     pending: list[Cell]
     failed: list[Failure]  # their data cannot be loaded
     threads: int  # the most that a run takes; 0: the whole machine
+    extra_bytes: int  # the most that a run needs for its data and method
 
 
 def make_plan(cells: list[Cell], root: Path, extract_on_cpu: bool) -> Plan:
     """Loads each benchmark, since the name of a run's folder depends on its data."""
     jobs: dict[Path, tuple[Cell, bool]] = {}
-    failed, threads = [], []
+    failed, threads, extra_bytes = [], [], 0
     broken: dict[str, str] = {}
     sweep, notes = uuid4().hex, []
     for cell in sorted((replace(cell, sweep=sweep) for cell in cells), key=_benchmark_key):
@@ -46,11 +48,12 @@ def make_plan(cells: list[Cell], root: Path, extract_on_cpu: bool) -> Plan:
             jobs.setdefault(job.folder, (replace(cell, folder=job.folder), job.is_done))
             notes += [job.note_on_reuse, *cell.request.warnings(job.benchmark)]
             threads.append(job.settings.threads if cell.device == "cpu" else 0)
+            extra_bytes = max(extra_bytes, bytes_needed(job.method, job.benchmark))
     for note in dict.fromkeys(filter(None, notes)):
         log.warning(note)
     pending = [cell for cell, is_done in jobs.values() if not is_done]
     most = max(threads, default=1) if all(threads) else 0
-    return Plan(len(jobs) - len(pending), pending, failed, most)
+    return Plan(len(jobs) - len(pending), pending, failed, most, extra_bytes)
 
 
 def run_sweep(
@@ -68,7 +71,8 @@ def run_sweep(
     if executor:
         ended = train_on_slurm(plan.pending, root, executor)
     else:
-        ended = train_locally(plan.pending, root, count_workers(workers, plan.threads))
+        workers = count_workers(workers, plan.threads, plan.extra_bytes)
+        ended = train_locally(plan.pending, root, workers)
     return [*plan.failed, *_failures(ended, len(plan.pending))]
 
 
