@@ -13,7 +13,7 @@ DEFAULT_METHODS = ("joint", "finetune", "mas", "ewc", "gdumb", "dmm")
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """All about a run but its data, method and seed. The defaults suit RefCOCO on a laptop."""
+    """All about a run but its data, method and seed. A recipe, below, changes some defaults."""
 
     backbone: str = "mattnet"  # or your own, as module:Class
     width: int = 32  # every size that the paper sets to 512
@@ -84,9 +84,9 @@ SETTING_NAMES = tuple(field.name for field in fields(Settings))
 
 PRESETS = ("laptop", "paper")
 SMALL_DATA = 5_000  # training examples
-# The laptop preset has a recipe for each kind of data; docs/results.md shows their tuning.
+# The laptop preset has a recipe for each kind of data; docs/tuning.md shows their tuning.
 RECIPES: dict[str, dict[str, Any]] = {
-    "real": {"min_steps": 600, "max_steps": 1400},
+    "real": {"width": 48, "min_steps": 600, "max_steps": 1400},
     "scenes": {"batch_size": 80, "margin": 0.1, "same_category_chance": 0.4},
     "paper": {
         "width": 512,
@@ -115,7 +115,10 @@ def make_settings(
 ) -> Settings:
     values = dict(RECIPES[recipe])
     if recipe == "real" and n_examples < SMALL_DATA:
-        values["batch_size"] = 45  # its steps would otherwise need so many epochs that it overfits
+        values |= {
+            "batch_size": 45,
+            "width": 32,
+        }  # it would overfit in many epochs of large batches
     if recipe == "paper" and "epochs" not in overrides:
         values["first_task_epochs"] = 40 if n_tasks == 5 else None
         values["joint_epochs"] = 26  # 30,000 batches of 15 of RefCOCO's 16,994 training images
