@@ -20,8 +20,9 @@ def solution(name):
 def execute(notebook):
     """In an empty folder, where no real data is found. Only what GitHub can show is kept."""
     with TemporaryDirectory() as folder:
+        (work := Path(folder, "work")).mkdir()  # notebooks also look for ../data
         options = {"record_timing": False, "store_widget_state": False, "coalesce_streams": True}
-        NotebookClient(notebook, timeout=900, **options).execute(cwd=folder)
+        NotebookClient(notebook, timeout=900, **options).execute(cwd=work)
     notebook.metadata.pop("widgets", None)
     for cell in notebook.cells:
         if cell.cell_type == "code":
