@@ -186,9 +186,8 @@ def test_a_bonus_changes_the_answers_everywhere_and_training_nowhere(benchmark, 
 
 def test_every_kind_of_method_and_view_takes_a_backbone_without_modules(benchmark):
     methods, net = ["mas", "w-im", "ewc", "dmm", "dmm++"], defined("BagOfWords")
-    runs = crec_lab.compare(
-        methods, benchmark, backbone=net, workers=1, importance_samples=4, **QUICK
-    )
+    options = {"strength": 1, "importance_samples": 4}
+    runs = crec_lab.compare(methods, benchmark, backbone=net, workers=1, **options, **QUICK)
     assert_identical(runs[0].checkpoint()["model"], runs[1].checkpoint()["model"])
     assert crec_lab.results_table(runs).w_subject.isna().all()
     assert runs[0].model().shapes.vocabulary == benchmark.vocabulary.words

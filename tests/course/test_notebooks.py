@@ -47,7 +47,7 @@ def test_the_real_data_notebook_uses_refcoco_when_it_is_there(real_data, one_wor
     monkeypatch.setenv("CREC_LAB_DATA", str(real_data / "annotations"))
     notebook = handout_of(solution("refcoco"))
     for cell in notebook.cells:
-        cell.source = cell.source.replace("epochs=epochs", "epochs=1")
+        cell.source = cell.source.replace("seeds=[seed])", "seeds=[seed], epochs=1)")
     outputs = [o for cell in execute(notebook).cells for o in cell.get("outputs", [])]
     text = "\n".join(output.get("data", {}).get("text/plain", "") for output in outputs)
     assert "<refcoco: " in text and re.search(r"person +\d+ +5498 +5273 +60357", text)

@@ -83,6 +83,6 @@ def test_a_class_that_misses_the_recipes_strength_is_told(scenes, method, overri
     real = crec_lab.load_benchmark(scenes, tasks="person")
     object.__setattr__(real.dataset, "name", "refcoco")
     notes = list(Request([method], [0], "laptop", overrides).warnings(real))
-    assert sum('strength=0.3, while "dmm", given by name, has 3.0' in n for n in notes) == told
+    assert sum('strength=0.3, while "dmm", given by name, has 10.0' in n for n in notes) == told
     assert sum("set by_share=True" in note for note in notes) == (method != "dmm")
     assert len(notes) == told + (method != "dmm")

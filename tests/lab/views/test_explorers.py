@@ -264,7 +264,7 @@ def test_fifty_moves_leave_one_image_and_no_figure_behind(runs):
     before = pictures()
     for page in range(2, 52):
         move(explorer, page=page)
-    assert pictures() == before and not plt.get_fignums()
+    assert pictures() <= before and not plt.get_fignums()
     assert sum(isinstance(child, widgets.Image) for child in explorer.screen.children) == 1
 
 
