@@ -257,14 +257,15 @@ def test_importance_views_show_the_saved_importance(runs):
 def test_fifty_moves_leave_one_image_and_no_figure_behind(runs):
     def pictures():
         gc.collect()
-        return sum(type(thing) is Picture for thing in gc.get_objects())
+        return {thing for thing in gc.get_objects() if type(thing) is Picture}
 
+    of_other_tests = pictures()  # these may be freed at any time, so they do not count
     explorer = crec_lab.explore_grounding(runs[6])
     move(explorer, where="any example", view="One task at a time")
-    before = pictures()
+    before = len(pictures() - of_other_tests)
     for page in range(2, 52):
         move(explorer, page=page)
-    assert pictures() <= before and not plt.get_fignums()
+    assert len(pictures() - of_other_tests) == before and not plt.get_fignums()
     assert sum(isinstance(child, widgets.Image) for child in explorer.screen.children) == 1
 
 
