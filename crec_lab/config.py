@@ -115,10 +115,8 @@ def make_settings(
 ) -> Settings:
     values = dict(RECIPES[recipe])
     if recipe == "real" and n_examples < SMALL_DATA:
-        values |= {
-            "batch_size": 45,
-            "width": 32,
-        }  # it would overfit in many epochs of large batches
+        values["batch_size"] = 45  # its steps would otherwise need so many epochs that it overfits
+        values["width"] = 32
     if recipe == "paper" and "epochs" not in overrides:
         values["first_task_epochs"] = 40 if n_tasks == 5 else None
         values["joint_epochs"] = 26  # 30,000 batches of 15 of RefCOCO's 16,994 training images

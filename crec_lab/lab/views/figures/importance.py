@@ -18,11 +18,12 @@ from crec_lab.lab.views.figures.modules import draw_modules
 from crec_lab.lab.views.sources import benchmark_of, one_seed, remembers_nothing, require_stage
 from crec_lab.lab.views.style import MODULE_COLOURS, NEUTRAL, Panel, look_of, scaled, styled
 from crec_lab.lab.views.transplants import PARTS, only, transplants
+from crec_lab.methods.wim import WIM
 from crec_lab.models.backbone import MODULES
 from crec_lab.regularizers import by_name, mas_importance, module_shares
 from crec_lab.seeds import isolated, reseed
 
-BINS, SAMPLES = 10, 300
+BINS = 10
 
 
 class Importances:
@@ -74,7 +75,8 @@ class Importances:
             loader = Loader(benchmark_of(run, self.benchmark), model)
             with isolated(0):
                 reseed(run.seed, "end", stage - 1)
-                ids = sample(loader.benchmark.tasks[stage - 1].ids["train"], SAMPLES)
+                ids = loader.benchmark.tasks[stage - 1].ids["train"]
+                ids = sample(ids, WIM.importance_samples or len(ids))
                 importance = mas_importance(model, loader.batches(ids))
         weights = dict.fromkeys(MODULES, 0.0) | {"language": 1.0}
         for module, share in module_shares(model, importance).items():
