@@ -45,7 +45,7 @@ class Experts(Method):
 
     def score_bonus(self, output: Output, batch: Batch) -> Tensor | float:
         if len(self.task_words) < 2:
-            return 0.0
+            return super().score_bonus(output, batch)
         earlier = self.experts[: len(self.task_words) - 1]  # the latest is the model's own
         scores = [functional_call(self.model, expert, (batch,)).score for expert in earlier]
         scaled = torch.stack([*scores, output.score], dim=1) / self.gate_temperature

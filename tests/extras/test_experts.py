@@ -5,7 +5,7 @@ import torch
 from torch import tensor
 
 import crec_lab
-from crec_lab.extras.experts import gate
+from crec_lab.extras.experts import Experts, gate
 from tests.support import QUICK, assert_identical, assert_survives_interruptions
 from tests.test_extending import defined
 
@@ -78,3 +78,14 @@ def test_the_grounding_explorer_shows_which_expert_the_words_chose(run, runs):
     for name in ("forgetting", "importance", "photograph"):
         explorer = getattr(crec_lab, f"explore_{name}")([runs[-2], run])
         assert explorer.figure, explorer.caption.value
+
+
+def test_another_methods_bonus_counts_from_the_first_task():
+    class Constant(crec_lab.Method):
+        def score_bonus(self, output, batch):
+            return 7.0
+
+    class Both(Experts, Constant):
+        pass
+
+    assert Both().score_bonus(None, None) == 7.0
