@@ -16,7 +16,8 @@ options = parser.parse_args()
 
 print("| Measure | Result | Detail |\n|---|---|---|")
 if "compare" in options.only and options.data:
-    against_release.compare("`crec-lab compare` on RefCOCO", "--data", options.data)
+    # A round on RefCOCO takes minutes, which evens out slow moments as repeats would.
+    against_release.compare("`crec-lab compare` on RefCOCO", "--data", options.data, repeats=1)
 elif "compare" in options.only:
     against_release.compare("`crec-lab compare`")
 if "paper" in options.only:

@@ -54,11 +54,11 @@ def cost_of(arguments: Sequence[str], code: Path) -> tuple[float, int]:
     return elapsed, peak
 
 
-def compare(what: str, *arguments: str) -> None:
+def compare(what: str, *arguments: str, repeats: int = ROUNDS) -> None:
     with release_code() as release:
         rounds = [
             [*cost_of(["compare", *arguments], ROOT), *cost_of(["compare", *arguments], release)]
-            for _ in range(ROUNDS)
+            for _ in range(repeats)
         ]
     now, memory, then, memory_then = map(statistics.median, zip(*rounds, strict=True))
     report(f"{what}: time", f"{now / then:.2f}×", f"{now:.0f} against {then:.0f} s")

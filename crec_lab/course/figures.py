@@ -15,10 +15,10 @@ from crec_lab.lab.experiments.reports.published import published_counts
 from crec_lab.lab.support.files import bundled, prepared
 from crec_lab.lab.views.figures.beside_paper import plot_beside_paper
 
-MEASURED = ("scenes", "streams", "labels", "photographs", "resnet")
+MEASURED = ("scenes", "streams", "labels", "long", "photographs", "resnet")
 SHOWN = (
     *("joint", "finetune", "gdumb", "ewc", "mas", "n-em", "m-em", "dmm"),
-    *("er", "dmm++", "lexicon"),
+    *("er", "dmm++", "lexicon", "experts"),
 )
 
 
