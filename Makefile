@@ -3,7 +3,7 @@ CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
 LOWEST := $(CURDIR)/build/lowest
 TEST_OPTIONS ?= --nbval-lax --nbval-current-env -n 2 --dist loadgroup
 QUICK_TESTS := $(addprefix tests/,batching data models methods extras test_architecture.py \
-	test_buffer.py test_metrics.py test_own_loop.py test_regularizers.py)
+	test_buffer.py test_metrics.py test_own_loop.py test_regularizers.py test_stream.py)
 ENVIRONMENT ?= environment.yml
 PYTHON ?= python3
 CPU_TORCH := --extra-index-url https://download.pytorch.org/whl/cpu

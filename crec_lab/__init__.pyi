@@ -23,6 +23,7 @@ from .lab.experiments.tables import summary_table as summary_table
 from .lab.models import new_model as new_model
 from .lab.runs.run import Run as Run
 from .lab.runs.run import load_runs as load_runs
+from .lab.views.answers_table import answers_table as answers_table
 from .lab.views.explorers.buffer import explore_buffer as explore_buffer
 from .lab.views.explorers.forgetting import explore_forgetting as explore_forgetting
 from .lab.views.explorers.grounding import explore_grounding as explore_grounding
@@ -58,6 +59,7 @@ from .methods.replay import Replay as Replay
 from .methods.wim import WIM as WIM
 from .models.backbone import Backbone as Backbone
 from .models.backbone import Output as Output
+from .models.backbone import module_state as module_state
 from .models.mattnet import MAttNet as MAttNet
 
 __version__: str

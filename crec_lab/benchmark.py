@@ -64,6 +64,10 @@ class Benchmark:
         return self.vocabulary.encode(example.text for example in self.dataset.examples)
 
     @cached_property
+    def texts(self) -> list[str]:
+        return [self.dataset.as_written.get(e, e.text) for e in self.dataset.examples]
+
+    @cached_property
     def targets(self) -> np.ndarray:
         """Each example's region among the objects."""
         return np.array([example.region for example in self.dataset.examples])

@@ -3,7 +3,13 @@
 from dataclasses import dataclass, fields
 from typing import Any
 
-from crec_lab.errors import InputError, require_choice, require_integer, require_number
+from crec_lab.errors import (
+    InputError,
+    require_choice,
+    require_flag,
+    require_integer,
+    require_number,
+)
 
 BACKBONE_NAMES = ("mattnet", "mattnet-plain", "cm-att-erase")
 OPTIMIZER_NAMES = ("adam", "sgd")
@@ -37,6 +43,10 @@ class Settings:
     gradient_clip: float = 0.1  # on each element; 0: none
     checkpoint: str = "last"  # or "best": the epoch that is best on the task's val split
 
+    online: bool = False  # True: one pass over a stream with no boundaries; see stream.py
+    blur: float = 0.05  # the noise in each image's time, as a share of the stream
+    windows: int = 20  # equal parts of the stream, which a method takes for tasks
+
     split: str = "test"  # what the accuracies are measured on; tune on "val"
     device: str = "cpu"
     precision: str = "float32"
@@ -52,12 +62,13 @@ class Settings:
         require_integer("width", self.width, 1, 4096)
         require_integer("threads", self.threads, 0, 1024)
         require_integer("min_steps", self.min_steps, 0)
-        for name in ("epochs", "batch_size", "decay_steps"):
+        require_flag("online", self.online)
+        for name in ("epochs", "batch_size", "decay_steps", "windows"):
             require_integer(name, getattr(self, name), 1)
         for name in ("first_task_epochs", "joint_epochs", "max_steps"):
             if getattr(self, name) is not None:
                 require_integer(name, getattr(self, name), 1)
-        for name in ("margin", "learning_rate", "gradient_clip"):
+        for name in ("margin", "learning_rate", "gradient_clip", "blur"):
             require_number(name, getattr(self, name))
         for name in ("word_dropout", "same_category_chance", "adam_beta1", "adam_beta2"):
             require_number(name, getattr(self, name), high=1)
@@ -65,7 +76,7 @@ class Settings:
             raise InputError(f"word_vectors must be a path as text; got {self.word_vectors!r}.")
 
     def learning_rate_factor(self, step: int, progress: float) -> float:
-        """The step, and the progress towards 1, start from zero with each task."""
+        """The step, and the progress towards 1, start from zero with each task or stream."""
         if self.schedule == "linear":
             return 1 - progress
         if self.schedule == "exponential":
@@ -101,6 +112,20 @@ RECIPES: dict[str, dict[str, Any]] = {
         "threads": 0,
     },
 }
+# What `online=True` changes. A stream's length is unknown to its learner, so the rate is constant.
+ONLINE_RECIPES: dict[str, dict[str, Any]] = {
+    "real": {"batch_size": 90, "learning_rate": 3e-3, "schedule": "constant"},
+    "scenes": {"batch_size": 16, "learning_rate": 3e-3, "schedule": "constant"},
+    "paper": {"schedule": "constant"},
+}
+ONE_PASS: dict[str, Any] = {
+    "epochs": 1,
+    "first_task_epochs": None,
+    "joint_epochs": None,
+    "min_steps": 0,
+    "max_steps": None,
+    "checkpoint": "last",
+}
 
 
 def choose_recipe(preset: str, dataset: str) -> str:
@@ -113,7 +138,8 @@ def choose_recipe(preset: str, dataset: str) -> str:
 def make_settings(
     recipe: str, n_tasks: int, n_examples: int = SMALL_DATA, /, **overrides: Any
 ) -> Settings:
-    values = dict(RECIPES[recipe])
+    online = overrides.get("online", False)
+    values = RECIPES[recipe] | (ONLINE_RECIPES[recipe] if online else {})
     if recipe == "real" and n_examples < SMALL_DATA:
         values["batch_size"] = 45  # its steps would otherwise need so many epochs that it overfits
         values["width"] = 32
@@ -122,4 +148,10 @@ def make_settings(
         values["joint_epochs"] = 26  # 30,000 batches of 15 of RefCOCO's 16,994 training images
     if "epochs" in overrides:
         values |= {"min_steps": 0, "max_steps": None}
-    return Settings(**values | overrides)
+    settings = Settings(**values | (ONE_PASS if online else {}) | overrides)
+    for name, value in overrides.items():
+        if online and value != ONE_PASS.get(name, value):
+            raise InputError(f"An online run makes one pass, so leave out {name}={value!r}.")
+        if not online and name in ("blur", "windows") and value != getattr(Settings, name):
+            raise InputError(f"{name} shapes an online stream. Add online=True, or --online.")
+    return settings

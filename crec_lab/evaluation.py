@@ -8,7 +8,8 @@ import torch
 from torch import Tensor
 
 from crec_lab.batching.batch import Batch
-from crec_lab.batching.loader import Ids, Loader
+from crec_lab.batching.chosen import Ids
+from crec_lab.batching.loader import Loader
 from crec_lab.benchmark import Benchmark
 from crec_lab.data.boxes import iou
 from crec_lab.data.dataset import SPLITS
@@ -27,6 +28,7 @@ class Predictions(NamedTuple):
     correct: np.ndarray  # (examples,)
     module_weights: np.ndarray  # (examples, 3), NaN without a candidate or modules
     correct_if_limited: np.ndarray  # (examples,), had it chosen among the allowed categories only
+    scores: list[np.ndarray]  # for each example, one for each candidate of its image
 
 
 def evaluate(model: Backbone, benchmark: Benchmark, split: str = "val") -> np.ndarray:
@@ -50,6 +52,7 @@ def predict(
     examples, loader = np.asarray(ids), Loader(benchmark, model)
     choice, limited = np.full((2, len(examples)), NO_CANDIDATE)
     weights = np.full((len(examples), 3), np.nan, dtype=np.float32)
+    scores = [np.zeros(0, dtype=np.float32)] * len(examples)
     with evaluating(model), guarding(model):
         for part in _parts(loader, examples):
             batch, candidates = loader.candidate_batch(examples[part])
@@ -57,6 +60,9 @@ def predict(
             owner, score = batch.pairs.expression.cpu().numpy(), output.score.float().cpu().numpy()
             best = _best_of_each(owner, score)
             choice[part] = candidates[best]
+            rows = np.split(score, np.flatnonzero(np.diff(owner)) + 1)
+            for position, row in zip(part, rows, strict=True):
+                scores[position] = row
             if output.module_weights is not None:
                 weights[part] = output.module_weights.float().cpu().numpy()[best]
             if allowed is not None:
@@ -64,7 +70,7 @@ def predict(
                 best = _best_of_each(owner, np.where(may, score, -np.inf))
                 limited[part] = np.where(may[best], candidates[best], NO_CANDIDATE)
     correct, if_limited = (is_correct(benchmark, examples, picks) for picks in (choice, limited))
-    return Predictions(choice, correct, weights, if_limited)
+    return Predictions(choice, correct, weights, if_limited, scores)
 
 
 def answer(model: Backbone, batch: Batch) -> Output:

@@ -1,4 +1,4 @@
-"""The paper's four metrics.
+"""The paper's four metrics, and two for online streams.
 
 `accuracy[i][j]` is the accuracy on task j after training task i, both counted from 0, and
 `untrained[j]` that of the randomly initialised model. NaN marks what is undefined.
@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from crec_lab.errors import require_choice
 
 METRICS = ["LA", "AA", "FWT", "BWT"]
+ONLINE_METRICS = ["anytime", "worst_old"]
 
 
 def last_accuracy(accuracy: ArrayLike, sizes: ArrayLike) -> float:
@@ -54,6 +55,19 @@ def summarize(
             "BWT": backward[1:],
         }
     return {"LA": last_accuracy(accuracy, sizes)} | {name: _mean(steps[name]) for name in steps}
+
+
+def anytime_accuracy(probes: ArrayLike, examples: ArrayLike, sizes: ArrayLike) -> float:
+    """The mean of LA over a stream. `probes[k][j]` is task j's accuracy after `examples[k]`."""
+    pooled = np.average(np.asarray(probes), axis=1, weights=np.asarray(sizes))
+    between_probes = (pooled[:-1] + pooled[1:]) / 2
+    return float(np.average(between_probes, weights=np.diff(examples)))
+
+
+def worst_old_accuracy(probes: ArrayLike, tasks_trained: ArrayLike) -> float:
+    """min-ACC (De Lange et al., 2023): the mean over old tasks of their lowest since they ended."""
+    old_tasks, trained = np.asarray(probes).T[:-1], np.asarray(tasks_trained)
+    return _mean(np.array([task[trained >= j + 1].min() for j, task in enumerate(old_tasks)]))
 
 
 def _mean(values: np.ndarray) -> float:

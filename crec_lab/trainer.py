@@ -19,6 +19,7 @@ from crec_lab.models.guard import guarding, require_finite, require_trainable
 from crec_lab.models.modes import in_precision
 from crec_lab.optimizers import NewOptimizer, make_optimizer, update
 from crec_lab.seeds import reseed
+from crec_lab.stream import Stream, make_stream
 
 
 class Observer:
@@ -39,7 +40,8 @@ class Progress:
     """Where the current task stands."""
 
     epochs_done: int = 0
-    steps: int = 0
+    steps: int = 0  # online, those of the whole stream
+    examples: int = 0
     best_accuracy: float = -1.0
     best_weights: dict[str, Any] = field(default_factory=dict)
 
@@ -56,7 +58,13 @@ class Trainer:
         self.method, self.model, self.benchmark, self.seed = method, model, benchmark, seed
         self.settings, self.loader = model.settings, Loader(benchmark, model)
         self.new_optimizer = new_optimizer
-        self.tasks = plan_tasks(benchmark, self.settings, method.merges_tasks)
+        self.stream: Stream | None = None
+        if self.settings.online:
+            self.stream = make_stream(benchmark, self.settings, seed, method.merges_tasks)
+            windows = enumerate(self.stream.windows, start=1)
+            self.tasks = [Task(f"window {number}", list(ids), 1) for number, ids in windows]
+        else:
+            self.tasks = plan_tasks(benchmark, self.settings, method.merges_tasks)
         self.tasks_done, self.has_begun, self.progress = 0, False, Progress()
         attach(method, model)
         model.to(self.settings.device)
@@ -88,15 +96,26 @@ class Trainer:
         self.chosen = chosen._replace(ids=[int(id) for id in chosen.ids])
         self._set_current(self.chosen)
         require_trainable(self.model)
-        self.optimizer = make_optimizer(self.model, self.new_optimizer)
-        self.has_begun, self.progress = True, Progress()
+        self.has_begun = True
+        if self.stream and self.tasks_done:  # the optimiser and its rate carry on
+            self.progress = Progress(steps=self.progress.steps)
+        else:
+            self.optimizer = make_optimizer(self.model, self.new_optimizer)
+            self.progress = Progress()
+
+    @property
+    def follows_stream(self) -> bool:
+        """Not if the method chose other examples or epochs than the window's, as GDumb does."""
+        window = self.stream.windows[self.tasks_done] if self.stream else None
+        return self.chosen.ids == window and self.chosen.epochs == 1
 
     def train_epoch(self, observer: Observer) -> None:
         epoch, epochs = self.progress.epochs_done, self.chosen.epochs
         reseed(self.seed, "epoch", self.tasks_done, epoch)
         self.model.train()
         self.model.task_progress = epoch / epochs
-        batches = self.loader.shuffled(self.chosen.ids)
+        into_batches = self.loader.in_order if self.follows_stream else self.loader.shuffled
+        batches = into_batches(self.chosen.ids)
         for done, ids in enumerate(batches):
             loss = self.train_step(ids, (epoch + done / len(batches)) / epochs)
             observer.after_step(loss, (epoch + (done + 1) / len(batches)) / epochs)
@@ -105,6 +124,9 @@ class Trainer:
             self._keep_if_best()
 
     def train_step(self, ids: list[int], share_done: float) -> float:
+        if self.stream:
+            share_done = self.model.task_progress = (self.tasks_done + share_done) / len(self.tasks)
+        self.progress.examples += len(ids)
         factor = self.settings.learning_rate_factor(self.progress.steps, share_done)
         for group in self.optimizer.param_groups:
             group["lr"] = factor * group["initial_lr"]

@@ -15,7 +15,7 @@ LAYERS = [
     "data",
     "benchmark",
     "batching models",
-    "regularizers buffer metrics evaluation optimizers",
+    "regularizers buffer metrics evaluation optimizers stream",
     "methods",
     "trainer",
     "extras",

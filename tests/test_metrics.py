@@ -48,3 +48,13 @@ def test_a_constant_gain_moves_all_but_backward_transfer(seed):
     after = metrics.summarize(accuracy + 7, untrained, sizes)
     assert [after[name] - before[name] for name in before] == pytest.approx([7, 7, 7, 0])
     assert accuracy[-1].min() <= before["LA"] <= accuracy[-1].max()
+
+
+def test_the_online_metrics_by_hand():
+    probes = [[0, 0, 0], [80, 20, 0], [50, 40, 0], [60, 90, 30], [70, 60, 90]]
+    # Pooled 2:1:1, LA is 0, 45, 35, 60 and 72.5.
+    anytime = (40 * 22.5 + 10 * 40 + 20 * 47.5 + 30 * 66.25) / 100
+    assert metrics.anytime_accuracy(probes, [0, 40, 50, 70, 100], [2, 1, 1]) == pytest.approx(
+        anytime
+    )
+    assert metrics.worst_old_accuracy(probes, [0, 1, 1.3, 2, 3]) == (50 + 60) / 2

@@ -52,10 +52,16 @@ class Batch(NamedTuple):
     images: Tensor  # (images, cells, channels); empty unless the backbone reads whole images
     image_of_expression: Tensor  # (expressions,)
     pairs: Pairs
+    target_place: Tensor  # (examples,), among its image's objects; -1 at test time
+    wording: tuple[str, ...] = ()  # (expressions,), as they were written
 
     def per_pair(self) -> tuple[Regions, Tensor]:
         """The regions and the tokens with one row for each pair."""
         return self.pairs.spread(self.regions, self.tokens)
+
+    def texts(self) -> list[str]:
+        """Each pair's expression as it was written, in the order of `per_pair`."""
+        return [self.wording[row] for row in self.pairs.expression.tolist()]
 
     def by_example(self, scores: Tensor) -> tuple[Tensor, Tensor]:
         """For a batch of all candidates: a row of scores for each example, padded with zeros.
@@ -75,7 +81,10 @@ class Batch(NamedTuple):
     def one_example(self, position: int) -> "Batch":
         row = slice(position, position + 1)
         return self.only_pairs(slice(position, None, len(self.ids)))._replace(
-            ids=self.ids[row], replayed=self.replayed[row], attributes=self.attributes[row]
+            ids=self.ids[row],
+            replayed=self.replayed[row],
+            attributes=self.attributes[row],
+            target_place=self.target_place[row],
         )
 
     def only_pairs(self, chosen: Tensor | slice) -> "Batch":
@@ -88,4 +97,5 @@ class Batch(NamedTuple):
             tokens=tokens,
             image_of_expression=pairs.by_expression(self.image_of_expression),
             pairs=Pairs(rows, rows),
+            wording=self.wording and tuple(self.wording[row] for row in pairs.expression.tolist()),
         )

@@ -1,6 +1,6 @@
 """Gathers a model's batches from a benchmark."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -8,13 +8,12 @@ from torch import Tensor
 
 from crec_lab.batching import sampling
 from crec_lab.batching.batch import Batch, Pairs, Regions
+from crec_lab.batching.chosen import Ids, checked_ids, chosen_expressions, chosen_regions
 from crec_lab.benchmark import Benchmark, RegionTable
 from crec_lab.data.geometry import NO_NEIGHBOUR
 from crec_lab.data.vocabulary import PAD, UNKNOWN
 from crec_lab.errors import InputError
 from crec_lab.models.backbone import Backbone
-
-Ids = Sequence[int] | np.ndarray | Tensor
 
 
 class Loader:
@@ -27,9 +26,14 @@ class Loader:
 
     def shuffled(self, ids: Ids) -> list[list[int]]:
         """The ids of one epoch, cut into batches."""
-        ids = self._checked(ids)
+        ids = checked_ids(self.benchmark, ids)
         images, targets = self.image_of_example[ids], self.benchmark.targets[ids]
         return sampling.shuffled_batches(ids, images, targets, self.model.settings.batch_size)
+
+    def in_order(self, ids: list[int]) -> list[list[int]]:
+        """The ids as a stream brings them, cut into batches."""
+        count = sampling.batch_count(len(ids), self.model.settings.batch_size)
+        return sampling.cut_between_refs(np.array(ids), self.benchmark.targets[ids], count)
 
     def batches(self, ids: Ids) -> Iterator[Batch]:
         """One epoch: each example once, in a new order and with fresh negatives."""
@@ -42,66 +46,93 @@ class Loader:
         *more_ids: Ids,
         all_candidates: bool = False,
         seed: int | None = None,
+        wrong_regions: Ids | None = None,
+        wrong_expressions: Ids | None = None,
     ) -> Batch:
         """Each example with a wrong region and expression, which `seed` fixes if it is given.
 
+        To choose them, give each example a place among its image's objects, or another's id.
         With `all_candidates`, each example with every annotated object of its image instead.
         """
-        groups = [self._checked(group) for group in (ids, old_ids, *more_ids)]
+        groups = [checked_ids(self.benchmark, group) for group in (ids, old_ids, *more_ids)]
         ids = np.concatenate(groups)
         if not len(ids):
             raise InputError("load() got no ids. During the first task a buffer is still empty.")
         if all_candidates:
+            if wrong_regions is not None or wrong_expressions is not None:
+                raise InputError("A batch of all candidates has no negatives to choose.")
             batch, _ = self.candidate_batch(ids, table=self.benchmark.objects)
         else:
             with torch.random.fork_rng(devices=[], enabled=seed is not None):
                 if seed is not None:
                     torch.default_generator.manual_seed(seed)
-                batch = self._with_negatives([group for group in groups if len(group)])
+                filled = [group for group in groups if len(group)]
+                batch = self._with_negatives(filled, wrong_regions, wrong_expressions)
         self.was_read[ids] = True
         # When a task recurs, its examples can be replayed too: only one group is the step's own.
         group = np.repeat(range(len(groups)), [len(group) for group in groups])
         is_new = self.is_current[ids] & (group == group[self.is_current[ids].argmax()])
-        return batch._replace(replayed=self._tensor(~is_new))
+        place = self.benchmark.objects.boxes.place_in_image(self.benchmark.targets[ids])
+        return batch._replace(replayed=self._tensor(~is_new), target_place=self._tensor(place))
 
     def candidate_batch(
-        self, ids: Ids, tokens: np.ndarray | None = None, table: RegionTable | None = None
+        self, ids: Ids, texts: list[str] | None = None, table: RegionTable | None = None
     ) -> tuple[Batch, np.ndarray]:
         """Each example paired with every candidate in its image, and each pair's candidate.
 
-        `tokens` stands in for the examples' own expressions, and `table` for the candidates.
+        `texts` stands in for the examples' own expressions, and `table` for the candidates.
         """
-        ids = self._checked(ids)
+        ids = checked_ids(self.benchmark, ids)
         table, images = table or self.benchmark.candidates, self.image_of_example[ids]
         regions, expressions = table.boxes.in_images(images)
-        tokens = self.benchmark.tokens[ids] if tokens is None else tokens
-        return self._gather(table, ids, tokens, images, regions, expressions), regions
+        tokens = self.benchmark.vocabulary.encode(texts) if texts else self.benchmark.tokens[ids]
+        texts = texts or [self.benchmark.texts[id] for id in ids]
+        return self._gather(table, ids, tokens, texts, images, regions, expressions), regions
 
-    def _with_negatives(self, groups: list[np.ndarray]) -> Batch:
-        """They come from these examples and their images, so no other task can leak in."""
-        ids, chance = np.concatenate(groups), self.model.settings.same_category_chance
+    def _with_negatives(
+        self, groups: list[np.ndarray], chosen_places: Ids | None, chosen_ids: Ids | None
+    ) -> Batch:
+        """Drawn ones come from these examples and their images, so no other task can leak in."""
+        ids = speakers = np.concatenate(groups)
         boxes, targets = self.benchmark.objects.boxes, self.benchmark.targets[ids]
-        regions = np.concatenate([targets, sampling.wrong_regions(boxes, targets, chance), targets])
+        chance = self.model.settings.same_category_chance
+        regions = sampling.wrong_regions(boxes, targets, chance)
         wrong = sampling.wrong_expressions(boxes, targets, [*map(len, groups)], chance)
-        own = np.arange(len(ids))
+        if chosen_places is not None:
+            regions = chosen_regions(self.benchmark, ids, chosen_places, regions)
+        if chosen_ids is not None:
+            others = checked_ids(self.benchmark, chosen_ids)
+            wrong = chosen_expressions(self.benchmark, ids, others, wrong)
+            speakers = np.concatenate([ids, others])
+            self.was_read[others] = True
+        return self._three_blocks(ids, regions, speakers, wrong)
+
+    def _three_blocks(
+        self, ids: np.ndarray, wrong_regions: np.ndarray, speakers: np.ndarray, wrong: np.ndarray
+    ) -> Batch:
+        """`wrong` has positions among the `speakers`, the examples whose words are needed."""
+        targets, own = self.benchmark.targets[ids], np.arange(len(ids))
+        regions = np.concatenate([targets, wrong_regions, targets])
 
         # A row for each distinct expression. A model that reads the whole image gets a wrong
         # expression beside the target's image, so for it the image tells rows apart too.
         images = np.tile(self.image_of_example[ids], 3)
-        speakers = np.concatenate([own, own, wrong]) % (len(ids) + 1)  # NO_RIVAL comes last
-        keys = speakers + (len(ids) + 1) * images if self.model.reads_whole_images else speakers
+        rows = np.concatenate([own, own, wrong]) % (len(speakers) + 1)  # NO_RIVAL comes last
+        keys = rows + (len(speakers) + 1) * images if self.model.reads_whole_images else rows
         _, first, expressions = np.unique(keys, return_index=True, return_inverse=True)
         blank = np.full(self.benchmark.tokens.shape[1], PAD)
         blank[0] = UNKNOWN
-        tokens = np.vstack([self.benchmark.tokens[ids], blank])[speakers[first]]
-        table = self.benchmark.objects
-        return self._gather(table, ids, tokens, images[first], regions, expressions)
+        tokens = np.vstack([self.benchmark.tokens[speakers], blank])[rows[first]]
+        said = [*(self.benchmark.texts[id] for id in speakers.tolist()), ""]
+        texts, table = [said[row] for row in rows[first].tolist()], self.benchmark.objects
+        return self._gather(table, ids, tokens, texts, images[first], regions, expressions)
 
     def _gather(
         self,
         table: RegionTable,
         ids: np.ndarray,
         tokens: np.ndarray,
+        texts: list[str],
         image_of_expression: np.ndarray,
         region_of_pair: np.ndarray,
         expression_of_pair: np.ndarray,
@@ -118,6 +149,8 @@ class Loader:
             images=self._floats(table.features.whole_image[:, cells], images),
             image_of_expression=self._tensor(image_rows),
             pairs=Pairs(self._tensor(region_rows), self._tensor(expression_of_pair)),
+            target_place=self._tensor(np.full(len(ids), -1)),
+            wording=tuple(texts),
         )
 
     def _regions(self, table: RegionTable, rows: np.ndarray) -> Regions:
@@ -137,19 +170,6 @@ class Loader:
             for values in regions:
                 values[0] = 0
         return regions
-
-    def _checked(self, ids: Ids) -> np.ndarray:
-        found, count = (
-            np.array(ids.tolist() if isinstance(ids, Tensor) else ids),
-            len(self.was_read),
-        )
-        are_whole = found.ndim == 1 and (found.dtype.kind in "iu" or not found.size)
-        if not are_whole or (found < 0).any() or (found >= count).any():
-            raise InputError(
-                f'Give a list of ids from 0 to {count - 1}, such as task.ids["train"]; '
-                f"got {repr(ids)[:60]}."
-            )
-        return found.astype(np.int64)
 
     def _floats(self, array: np.ndarray, rows: np.ndarray) -> Tensor:
         return self._tensor(np.asarray(array)[rows]).float()

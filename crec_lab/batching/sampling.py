@@ -22,10 +22,15 @@ def shuffled_batches(
         return []
     _, image_number = np.unique(image, return_inverse=True)
     order = np.lexsort((ref, torch.randperm(int(image_number.max()) + 1).numpy()[image_number]))
-    ref_starts = np.flatnonzero(np.diff(ref[order], prepend=-1))
-    batch_of_ref = ref_starts * batch_count(len(ids), size) // len(ids)
-    cuts = ref_starts[1:][np.diff(batch_of_ref) > 0]
-    return [batch.tolist() for batch in np.split(ids[order], cuts)]
+    return cut_between_refs(ids[order], ref[order], batch_count(len(ids), size))
+
+
+def cut_between_refs(ids: np.ndarray, ref: np.ndarray, count: int) -> list[list[int]]:
+    """At most `count` parts of nearly equal size, in the same order."""
+    ref_starts = np.flatnonzero(np.diff(ref, prepend=-1))
+    part_of_ref = ref_starts * min(count, len(ids)) // len(ids)
+    cuts = ref_starts[1:][np.diff(part_of_ref) > 0]
+    return [part.tolist() for part in np.split(ids, cuts)]
 
 
 def batch_count(examples: int, size: int) -> int:

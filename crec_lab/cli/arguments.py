@@ -107,6 +107,7 @@ def _training_options(parser: Parser) -> None:
     add("--seeds", type=_seeds, metavar="0,1,2", help="default: 0")
     add("--backbone", metavar="NAME", help=f"{', '.join(BACKBONE_NAMES)} or FILE.py:CLASS")
     add("--epochs", type=int, metavar="N", help="per task")
+    add("--online", action="store_true", help="one pass over a stream with no task boundaries")
     add("--split", choices=["test", "val"], help="what to measure on; tune on val")
     add("--min-word-count", type=int, metavar="N", help="rarer words are unknown (default: 6)")
     add("--set", type=_setting, action="append", dest="settings", metavar="NAME=VALUE",

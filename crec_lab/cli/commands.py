@@ -65,8 +65,10 @@ def compare(
     from crec_lab.lab.support.spreadsheets import write_csv
 
     overrides = {name: options.pop(name) for name in SETTING_NAMES if name in options}
-    overrides |= dict(settings)
+    is_online, overrides = "online" in overrides, overrides | dict(settings)
     request = Request(methods, seeds, preset, overrides)  # checked before any long wait
+    if is_online and "online" not in request.settings:
+        raise InputError("A method has an option named online. To use --online, rename it.")
     request.workers(workers)
     folder = user_path(out)
     folder.mkdir(parents=True, exist_ok=True)
@@ -105,7 +107,7 @@ def report(runs: str, out: str | None = None) -> None:
     from crec_lab.lab.experiments.reports.report import write_report
 
     folder = user_path(out) if out else user_path(runs) / "report"
-    print(f"Wrote {write_report(crec_lab.load_runs(runs), folder)}, with CSV, LaTeX and PNG files.")
+    print(f"Wrote {write_report(crec_lab.load_runs(runs), folder)}, with CSV, LaTeX and figures.")
 
 
 def ground(

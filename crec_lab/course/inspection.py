@@ -44,7 +44,7 @@ def answers(model: Backbone, benchmark: Benchmark, split: str = "test") -> pd.Da
     require_choice("split", split, SPLITS)
     tasks = [task.ids[split] for task in benchmark.tasks]
     ids, dataset = np.concatenate(tasks), benchmark.dataset
-    choice, correct, weights, _ = predict(model, benchmark, ids)
+    choice, correct, weights, *_ = predict(model, benchmark, ids)
     names = np.array([category.name for category in dataset.categories])
     columns = {
         "text": [dataset.examples[id].text for id in ids],

@@ -38,6 +38,9 @@ class Boxes:
     def count_in(self, images: np.ndarray) -> np.ndarray:
         return self.image.searchsorted(images, side="right") - self.image.searchsorted(images)
 
+    def place_in_image(self, regions: np.ndarray) -> np.ndarray:
+        return regions - self.image.searchsorted(self.image[regions])
+
     def in_images(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """All regions of the images, and for each the position of its image in `images`."""
         starts, counts = self.image.searchsorted(images), self.count_in(images)

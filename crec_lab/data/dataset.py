@@ -1,7 +1,7 @@
 """A dataset in memory. Its parts point to each other by position, not by COCO id."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
@@ -46,6 +46,8 @@ class Dataset:
     examples: list[Example]  # ordered by target, so by image; an example's id is its position
     folder: Path  # where the search for photographs starts
     original: "Dataset | None" = None  # if this one is a translation
+    as_written: dict[Example, str] = field(default_factory=dict)  # where `text` was tidied
+    test_parts: dict[int, str] = field(default_factory=dict)  # "testA" or "testB", by ref id
 
     def __repr__(self) -> str:
         refs = len({example.ref_id for example in self.examples})

@@ -3,7 +3,6 @@
 This is parameter isolation, kin to Expert Gate (Aljundi et al., 2017).
 """
 
-from copy import deepcopy
 from dataclasses import dataclass
 
 import torch
@@ -14,7 +13,7 @@ from crec_lab.batching.batch import Batch
 from crec_lab.data.vocabulary import PAD
 from crec_lab.errors import InputError, require_positive
 from crec_lab.methods.method import Method, Task
-from crec_lab.models.backbone import Output
+from crec_lab.models.backbone import Output, module_state
 
 SMOOTHING = 0.1  # added to each count, so that one new word rules out no task
 
@@ -40,8 +39,7 @@ class Experts(Method):
 
     def end_task(self, task: Task) -> None:
         super().end_task(task)
-        subject = self.model.get_submodule("subject")
-        self.experts.append(deepcopy(subject.state_dict(prefix="subject.")))  # with BatchNorm's
+        self.experts.append(module_state(self.model, "subject"))
 
     def score_bonus(self, output: Output, batch: Batch) -> Tensor | float:
         if len(self.task_words) < 2:

@@ -53,6 +53,10 @@ def word_replay_loss(
 ) -> Tensor:
     """The subject module alone must rank the category first: a drawn "left" means nothing."""
     phrases, is_negative = with_drawn_phrases(batch, _categories(batch, examples), counts)
+    said = [
+        [model.shapes.vocabulary[t] for t in row if t != PAD] for row in phrases.tokens.tolist()
+    ]
+    phrases = phrases._replace(wording=tuple(map(" ".join, said)))
     with evaluating(model):
         output = model(phrases)
     score = output.score.view(PHRASES, -1)

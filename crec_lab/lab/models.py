@@ -32,7 +32,9 @@ def build_model(
     benchmark: Benchmark, settings: Settings, seed: int, backbone: type[Backbone] | None
 ) -> Backbone:
     reseed(seed, "initialise")
-    model = (backbone or BACKBONES[settings.backbone])(Shapes.of(benchmark), settings)
+    tasks = settings.windows if settings.online else len(benchmark.tasks)
+    shapes = Shapes.of(benchmark)._replace(tasks=tasks)
+    model = (backbone or BACKBONES[settings.backbone])(shapes, settings)
     if settings.word_vectors:
         load_word_vectors(model.word_embedding(), benchmark.vocabulary.index, settings.word_vectors)
     return model

@@ -11,7 +11,7 @@ from torch.func import functional_call
 from crec_lab.batching.batch import Batch
 from crec_lab.benchmark import Benchmark
 from crec_lab.config import Settings
-from crec_lab.errors import InputError
+from crec_lab.errors import InputError, require_choice
 
 MODULES = ("subject", "location", "relation")
 
@@ -122,6 +122,24 @@ class Backbone(nn.Module):
         """The parameters' names, under "subject", "location", "relation" and "shared"."""
         groups: dict[str, list[str]] = {group: [] for group in (*MODULES, "shared")}
         for name, _ in self.named_parameters():
-            owner = name.partition(".")[0]
-            groups[owner if owner in MODULES else "shared"].append(name)
+            groups[owner_of(name)].append(name)
         return groups
+
+
+def owner_of(name: str) -> str:
+    """The module that a parameter or buffer belongs to, or "shared"."""
+    first = name.partition(".")[0]
+    return first if first in MODULES else "shared"
+
+
+def module_state(model: nn.Module, module: str) -> dict[str, Tensor]:
+    """A copy of a module's weights and BatchNorm's statistics. "language" is all that is shared.
+
+    `model.load_state_dict(state, strict=False)` puts it back.
+    """
+    require_choice("module", module, (*MODULES, "language", "shared"))
+    owner = module if module in MODULES else "shared"
+    state = {k: v.clone() for k, v in model.state_dict().items() if owner_of(k) == owner}
+    if not state:
+        raise InputError(f"This backbone has no layers under an attribute named {module}.")
+    return state

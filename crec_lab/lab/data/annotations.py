@@ -10,7 +10,7 @@ from typing import Any
 from pycocotools.coco import COCO
 
 from crec_lab.data.boxes import Boxes
-from crec_lab.data.dataset import Category, Dataset, Example, Image
+from crec_lab.data.dataset import SPLITS, Category, Dataset, Example, Image
 from crec_lab.errors import InputError
 from crec_lab.lab.data.box_formats import is_box, require_pixel_boxes
 from crec_lab.lab.support.limits import CANDIDATES_PER_IMAGE, EXPRESSION_CHARACTERS
@@ -127,15 +127,17 @@ def _assemble(name: str, coco: Any, refs: list[Record], folder: Path) -> Dataset
             region_at[item["id"]] = len(rows)
             rows.append((position, category_at[item["category_id"]], item["bbox"]))
 
-    examples = []
+    examples, as_written = [], {}
     for ref in refs:
         region, split = region_at[ref["ann_id"]], POOLED_SPLITS[ref["split"]]
         image_at, category, _ = rows[region]
-        examples += [
-            Example(
-                s["sent_id"], ref["ref_id"], split, s["sent"].strip(), image_at, region, category
-            )
-            for s in ref["sentences"]
-        ]
+        for sentence in ref["sentences"]:
+            text, ids = sentence["sent"].strip(), (sentence["sent_id"], ref["ref_id"])
+            examples.append(Example(*ids, split, text, image_at, region, category))
+            raw = str(sentence.get("raw") or text).strip()  # with its capitals and punctuation
+            if raw != text:
+                as_written[examples[-1]] = raw[:EXPRESSION_CHARACTERS]
     examples.sort(key=lambda example: (example.region, example.sentence_id))
-    return Dataset(name, images, categories, Boxes.from_rows(rows), examples, folder)
+    parts = {ref["ref_id"]: ref["split"] for ref in refs if ref["split"] not in SPLITS}
+    objects = Boxes.from_rows(rows)
+    return Dataset(name, images, categories, objects, examples, folder, None, as_written, parts)

@@ -40,8 +40,9 @@ def write_subset(dataset: Dataset, images: list[int], folder: Path, split_by: st
     refs: dict[int, dict[str, Any]] = {}
     for e in (example for example in dataset.examples if example.image in chosen):
         ids = {"ref_id": e.ref_id, "ann_id": e.region, "image_id": dataset.images[e.image].id}
-        ref = refs.setdefault(e.ref_id, {**ids, "split": e.split, "sentences": []})
-        ref["sentences"].append({"sent_id": e.sentence_id, "sent": e.text})
+        split, raw = dataset.test_parts.get(e.ref_id, e.split), dataset.as_written.get(e, e.text)
+        ref = refs.setdefault(e.ref_id, {**ids, "split": split, "sentences": []})
+        ref["sentences"].append({"sent_id": e.sentence_id, "sent": e.text, "raw": raw})
     instances = {
         "images": [dataset.images[image]._asdict() for image in images],
         "annotations": objects,

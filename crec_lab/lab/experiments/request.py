@@ -21,7 +21,8 @@ from crec_lab.methods.options import option_defaults, options_of
 from crec_lab.models import BACKBONES
 
 CONTROLS = ("reuse", "on_step")  # overrides that change no number
-YIELD_TO_OPTIONS = ("optimizer", *CONTROLS)  # a method may have an option of such a name
+# A method may have an option of such a name, and then keeps the keyword.
+YIELD_TO_OPTIONS = ("optimizer", "online", "blur", "windows", *CONTROLS)
 
 MethodLike = str | Method | type[Method]
 Methods = Iterable[MethodLike] | Mapping[str, MethodLike]

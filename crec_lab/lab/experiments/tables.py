@@ -7,7 +7,7 @@ from tqdm import tqdm
 
 from crec_lab.lab.runs.names import comparable
 from crec_lab.lab.runs.run import Run
-from crec_lab.metrics import METRICS
+from crec_lab.metrics import METRICS, ONLINE_METRICS
 from crec_lab.models.backbone import MODULES
 
 
@@ -17,7 +17,7 @@ def results_table(runs: Iterable[Run], definition: str = "paper") -> pd.DataFram
         {
             "method": run.method,
             "seed": run.seed,
-            **run.metrics(definition),
+            **{name: metrics[name] for name in METRICS},
             "seconds": run.seconds,
             "steps": sum(stage["steps"] for stage in run.stages),
             "memory": max(stage["old_examples_read"] for stage in run.stages),
@@ -32,8 +32,10 @@ def results_table(runs: Iterable[Run], definition: str = "paper") -> pd.DataFram
             "LA_task_known": run.pooled("task_known"),
             "wrong_kind": run.pooled("wrong_kind"),
             "state_bytes": max(stage.get("bytes", float("nan")) for stage in run.stages),
+            "online": run.online,
+            **{name: metrics.get(name, float("nan")) for name in ONLINE_METRICS},
         }
-        for run in runs
+        for run, metrics in ((run, run.metrics(definition)) for run in runs)
     )
 
 
@@ -41,7 +43,8 @@ def summary_table(runs: Iterable[Run], definition: str = "paper") -> pd.DataFram
     """One row per method: mean ± standard deviation over its seeds, as text."""
     runs = comparable(runs)
     by_method = results_table(runs, definition).groupby("method", sort=False)
-    table = by_method[METRICS].agg(mean_and_spread)
+    metrics = METRICS + (ONLINE_METRICS if any(run.online for run in runs) else [])
+    table = by_method[metrics].agg(mean_and_spread)
     table["seeds"] = by_method.size()
     table["steps"] = by_method["steps"].mean().round().astype(int)
     table["seconds"] = by_method["seconds"].mean().round().astype(int)

@@ -13,15 +13,20 @@ from safetensors import SafetensorError, safe_open
 from crec_lab.errors import InputError
 from crec_lab.lab.support.files import damaged, require_readable, write_whole
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+LARGE = 100_000  # bytes
 _COLLECTIONS = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
 _FACTORIES = {kind.__name__: kind for kind in (int, float, list, set, dict, Counter, deque)}
 
 
-def save_checkpoint(path: Path, content: dict[str, Any]) -> None:
+def save_checkpoint(path: Path, content: dict[str, Any], beside: Path | None = None) -> None:
+    """Large tensors that the checkpoint `beside` it holds, such as frozen weights, are left out."""
     tensors: dict[str, torch.Tensor] = {}
     outline = {name: _outline(value, name, tensors) for name, value in content.items()}
     header = {"format_version": str(FORMAT_VERSION), "outline": json.dumps(outline)}
+    if beside and (repeats := _repeats(tensors, beside)):
+        header |= {"beside": beside.name, "repeats": json.dumps(repeats)}
+        tensors = {key: tensor for key, tensor in tensors.items() if key not in repeats}
     write_whole(path, safetensors.torch.save(tensors, header))
 
 
@@ -31,12 +36,34 @@ def load_checkpoint(path: Path, device: str = "cpu") -> dict[str, Any]:
         with safe_open(path, "pt") as file:
             header = file.metadata()
             require_readable(path, int(header["format_version"]), FORMAT_VERSION)
-            outline = json.loads(header["outline"])
-            return {name: _fill(value, file, device) for name, value in outline.items()}
+        tensors = _tensors_in(path)
+        if "beside" in header:
+            theirs = _tensors_in(path.with_name(header["beside"]))
+            tensors |= {key: theirs[at] for key, at in json.loads(header["repeats"]).items()}
+        outline = json.loads(header["outline"])
+        return {name: _fill(value, tensors, device) for name, value in outline.items()}
     except InputError:
         raise
     except (SafetensorError, FileNotFoundError, KeyError, TypeError, ValueError) as error:
         raise damaged(path) from error
+
+
+def _tensors_in(path: Path) -> dict[str, torch.Tensor]:
+    try:
+        return safetensors.torch.load_file(path)
+    except (SafetensorError, FileNotFoundError) as error:
+        raise damaged(path) from error
+
+
+def _repeats(tensors: dict[str, torch.Tensor], beside: Path) -> dict[str, str]:
+    """For each tensor that the other file holds too, its key there."""
+    large = {at: tensor for at, tensor in _tensors_in(beside).items() if tensor.nbytes >= LARGE}
+    return {
+        key: at
+        for key, ours in tensors.items()
+        for at, theirs in large.items()
+        if ours.dtype == theirs.dtype and ours.equal(theirs)
+    }
 
 
 def _outline(value: Any, where: str, tensors: dict[str, torch.Tensor]) -> Any:
@@ -76,24 +103,24 @@ def _outline(value: Any, where: str, tensors: dict[str, torch.Tensor]) -> Any:
     )
 
 
-def _fill(outline: Any, file: Any, device: str) -> Any:
+def _fill(outline: Any, tensors: dict[str, torch.Tensor], device: str) -> Any:
     if not isinstance(outline, dict):
         return outline
     [(kind, content)] = outline.items()
     if kind == "dict":
-        return {_fill(key, file, device): _fill(item, file, device) for key, item in content}
+        return {_fill(key, tensors, device): _fill(item, tensors, device) for key, item in content}
     if kind == "counter":
-        return Counter(_fill(content, file, device))
+        return Counter(_fill(content, tensors, device))
     if kind == "defaultdict":
-        factory, items = _fill(content, file, device)
+        factory, items = _fill(content, tensors, device)
         return defaultdict(_FACTORIES.get(factory), items)
     if kind == "deque":
-        return deque(*_fill(content, file, device))
+        return deque(*_fill(content, tensors, device))
     if kind == "sparse":
-        return torch.sparse_coo_tensor(*_fill(content, file, device), check_invariants=True)
+        return torch.sparse_coo_tensor(*_fill(content, tensors, device), check_invariants=True)
     if kind in _COLLECTIONS:
-        return _COLLECTIONS[kind](_fill(item, file, device) for item in content)
-    tensor = file.get_tensor(content).clone()  # or it would keep the file open
+        return _COLLECTIONS[kind](_fill(item, tensors, device) for item in content)
+    tensor = tensors[content].clone()  # or it would keep the file open
     if kind == "array":
         return tensor.numpy()
     return tensor.to(device) if kind == "device_tensor" else tensor

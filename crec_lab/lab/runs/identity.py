@@ -20,7 +20,10 @@ from crec_lab.models.backbone import Backbone
 
 ONLY_READ_RESULTS = ("lab/photographs/", "lab/views/", "lab/experiments/", "course/", "cli/")
 # Where a patch counts: all but the lab, whose data has a digest of its own; and these of the lab.
-TRAIN_OR_MEASURE = ("lab/models", "lab/runs/job", "lab/runs/journal", "lab/runs/measures")
+TRAIN_OR_MEASURE = (
+    "lab/models",
+    *(f"lab/runs/{name}" for name in ("job", "journal", "measures", "stream_journal")),
+)
 
 
 def _training_files() -> list[str]:

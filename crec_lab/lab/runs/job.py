@@ -20,6 +20,7 @@ from crec_lab.lab.runs.identity import class_digest, library_fingerprint, own_fi
 from crec_lab.lab.runs.journal import PROGRESS_FILE, RESUME_FILE, Journal, OnStep
 from crec_lab.lab.runs.resume import resume
 from crec_lab.lab.runs.run import RECORD, Run, note_asked, read_run, save_run
+from crec_lab.lab.runs.stream_journal import StreamJournal
 from crec_lab.lab.support.digests import digest
 from crec_lab.lab.support.files import cache_folder, file_hash, make_once, prepared, user_path
 from crec_lab.lab.support.fingerprints import Fingerprint
@@ -64,7 +65,8 @@ class Job:
     def conditions(self) -> str:
         """The digest of all but the method, the seed and the user's code."""
         vectors = self.settings.word_vectors and file_hash(user_path(self.settings.word_vectors))
-        return digest(self.code[0], self.content, vectors, asdict(self.settings))
+        written = sorted(self.benchmark.dataset.as_written.items())
+        return digest(self.code[0], self.content, vectors, written, asdict(self.settings))
 
     @cached_property
     def first_folder(self) -> Path:
@@ -104,7 +106,8 @@ class Job:
     def first_task_file(self) -> Path | None:
         """Runs whose files have the same name train the same first task."""
         is_plain = self.backbone in BACKBONES.values() and not (self.optimizer or self.on_step)
-        if not (is_plain and self.reuse is not False and begins_as_finetuning(self.method)):
+        may_share = is_plain and self.reuse is not False and not self.settings.online
+        if not (may_share and begins_as_finetuning(self.method)):
             return None
         constants = own_fingerprint(Method(), self.backbone, None).digest
         key = digest(self.conditions, self.seed, constants)[:16]
@@ -130,7 +133,8 @@ class Job:
             model = build_model(self.benchmark, self.settings, self.seed, self.backbone)
             method = deepcopy(self.method)
             trainer = Trainer(method, model, self.benchmark, self.seed, self.optimizer)
-            journal = Journal(self.folder, trainer, self.on_step, self.first_task_file())
+            kind = StreamJournal if self.settings.online else Journal
+            journal = kind(self.folder, trainer, self.on_step, self.first_task_file())
             resume(journal)
             trainer.train(journal)
             save_run(self._record(journal))

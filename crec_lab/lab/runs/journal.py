@@ -14,6 +14,7 @@ from crec_lab.lab.runs.checkpoints import load_checkpoint, save_checkpoint
 from crec_lab.lab.runs.measures import measure_stage
 from crec_lab.lab.runs.run import stage_file
 from crec_lab.lab.runs.state import learned_by
+from crec_lab.methods.method import overrides
 from crec_lab.models.guard import require_finite
 from crec_lab.seeds import isolated
 from crec_lab.trainer import Observer, Trainer
@@ -38,6 +39,7 @@ class Entries:
     highest_loss: float = 0.0
     probes_done: int = 0  # in this task
     losses: list[float] = field(default_factory=list)  # since the last probe
+    looked_ahead: bool = False  # in an online stream
 
 
 class Journal(Observer):
@@ -54,23 +56,23 @@ class Journal(Observer):
     def seconds(self) -> float:
         return monotonic() - self.started_at
 
+    @property
+    def probed(self) -> list[list[int]]:
+        return [ids[:PROBE_SIZE] for ids in self.evaluated]
+
     def before_training(self) -> None:
-        self._record_stage(steps=0)
-        self._probe(0.0, loss=None)
+        self._record_stage(steps=0, own_ids=[])
+        self._probe(0.0)
 
     def after_step(self, loss: float, progress: float) -> None:
         entries, trainer = self.entries, self.trainer
         entries.losses.append(loss)
         entries.first_loss = abs(loss) if entries.first_loss is None else entries.first_loss
         entries.highest_loss = max(entries.highest_loss, abs(loss))
-        due = sum(progress >= point for point in PROBE_POINTS)
-        if due > entries.probes_done:
-            self._probe(trainer.tasks_done + progress, float(np.mean(entries.losses)))
-            entries.probes_done, entries.losses = due, []
+        self._measure_within_task(progress)
         if self.on_step:
-            step = trainer.progress.steps + sum(stage["steps"] for stage in entries.stages)
             with isolated(0):  # watching a run must not change it
-                self.on_step(step, trainer.tasks[trainer.tasks_done].name, loss)
+                self.on_step(self._steps_so_far(), trainer.tasks[trainer.tasks_done].name, loss)
         if monotonic() - self.reported_at >= SECONDS_BETWEEN_REPORTS:
             share = (trainer.tasks_done + progress) / len(trainer.tasks)
             report = {"share": share, "history": entries.history}
@@ -86,7 +88,11 @@ class Journal(Observer):
             self._save(self._within_task() | {"optimizer": trainer.optimizer.state_dict()})
 
     def after_task(self) -> None:
-        self._record_stage(self.trainer.progress.steps)
+        trainer = self.trainer
+        # The benchmark says what the task's own are: a method may have added to the task's list.
+        tasks = trainer.benchmark.tasks
+        tasks = tasks if trainer.method.merges_tasks else [tasks[trainer.tasks_done - 1]]
+        self._record_stage(trainer.progress.steps, [id for t in tasks for id in t.ids["train"]])
         self.entries.probes_done = 0
         self._save(self._so_far())  # between tasks, the stage's own file has the rest
 
@@ -101,21 +107,44 @@ class Journal(Observer):
                 "no weight moved. Raise learning_rate or gradient_clip, or check that your "
                 "step calls update()."
             )
+        method = self.trainer.method
+        if (
+            len(self.trainer.tasks) == 1
+            and overrides(method, "end_task")
+            and not method.merges_tasks
+        ):
+            found.append(
+                "with one task there is nothing old to replay or protect. Give it several tasks, "
+                "or several windows with online=True (--online)."
+            )
         return found
 
-    def _record_stage(self, steps: int) -> None:
+    def _measure_within_task(self, progress: float) -> None:
+        due = sum(progress >= point for point in PROBE_POINTS)
+        if due > self.entries.probes_done:
+            self._probe(self.trainer.tasks_done + progress)
+            self.entries.probes_done = due
+
+    def _steps_so_far(self) -> int:
+        return self.trainer.progress.steps + sum(stage["steps"] for stage in self.entries.stages)
+
+    def _record_stage(self, steps: int, own_ids: list[int]) -> None:
         for name, parameter in self.trainer.model.named_parameters():
             require_finite(f"The weights {name} are", parameter)
-        measures, answers = measure_stage(self.trainer, self.evaluated)
-        file = stage_file(self.folder, len(self.entries.stages))
-        save_checkpoint(file, learned_by(self.trainer.method) | answers)
+        measures, answers = measure_stage(self.trainer, self.evaluated, own_ids)
+        stage = len(self.entries.stages)
+        beside = stage_file(self.folder, 0) if stage else None
+        content = learned_by(self.trainer.method) | answers
+        save_checkpoint(stage_file(self.folder, stage), content, beside)
         self.entries.stages.append(measures | {"steps": steps})
 
-    def _probe(self, position: float, loss: float | None) -> None:
-        probed = [ids[:PROBE_SIZE] for ids in self.evaluated]
+    def _probe(self, position: float) -> None:
+        probed, losses = self.probed, self.entries.losses
         found = predict(self.trainer.model, self.trainer.benchmark, np.concatenate(probed))
         accuracy = percent_by_task(found.correct, probed).tolist()
+        loss = float(np.mean(losses)) if losses else None
         self.entries.history.append({"position": position, "loss": loss, "accuracy": accuracy})
+        losses.clear()
 
     def _so_far(self) -> dict[str, Any]:
         return {"entries": vars(self.entries), "seconds": self.seconds}
@@ -126,5 +155,5 @@ class Journal(Observer):
         return self._so_far() | learned_by(trainer.method) | standing
 
     def _save(self, content: dict[str, Any]) -> None:
-        save_checkpoint(self.folder / RESUME_FILE, content)
+        save_checkpoint(self.folder / RESUME_FILE, content, stage_file(self.folder, 0))
         self.saved_at = monotonic()

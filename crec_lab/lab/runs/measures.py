@@ -17,9 +17,12 @@ ONLY_FOR_EXPLORERS = ("assessed",)
 
 
 def measure_stage(
-    trainer: Trainer, evaluated: list[list[int]]
+    trainer: Trainer, evaluated: list[list[int]], own_ids: list[int]
 ) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """What goes into the run's record, and each example's answer."""
+    """What goes into the run's record, and each example's answer.
+
+    `own_ids` are those of the task or window that was being trained.
+    """
     benchmark, ids = trainer.benchmark, np.concatenate(evaluated)
     categories = np.stack([categories_of(benchmark, task) for task in benchmark.tasks])
     found = predict(trainer.model, benchmark, ids, categories.repeat([*map(len, evaluated)], 0))
@@ -31,19 +34,12 @@ def measure_stage(
     measures: dict[str, Any] = {
         name: percent_by_task(values, evaluated).tolist() for name, values in shares.items()
     }
-    sums, old = np.nan_to_num(found.module_weights).sum(axis=0), old_examples_read(trainer)
+    sums = np.nan_to_num(found.module_weights).sum(axis=0)
+    old = np.setdiff1d(np.flatnonzero(trainer.loader.was_read), own_ids)
     measures["module_weights"] = (sums / sums.sum()).tolist() if sums.any() else []
     measures["old_examples_read"] = len(old)
     measures["bytes"] = state_bytes(trainer.method, benchmark, old)
     return measures, {"ids": ids, "choice": found.choice, "correct": found.correct}
-
-
-def old_examples_read(trainer: Trainer) -> np.ndarray:
-    """The benchmark says what the task's own are: a method may have added to the task's list."""
-    tasks = trainer.benchmark.tasks
-    own = tasks if trainer.method.merges_tasks else [tasks[trainer.tasks_done - 1]]
-    own_ids = np.concatenate([task.ids["train"] for task in own])
-    return np.setdiff1d(np.flatnonzero(trainer.loader.was_read), own_ids)
 
 
 def categories_of(benchmark: Benchmark, task: TaskSplit) -> np.ndarray:

@@ -35,6 +35,8 @@ def comparable(runs: Run | Iterable[Run]) -> list[Run]:
         raise InputError(
             "These runs were measured on different data. Show one benchmark at a time."
         )
+    if len({run.online for run in runs}) > 1:
+        runs = [_named_as_online(run) if run.online else run for run in runs]
     first: dict[tuple[str, str], Run] = {}
     for run in runs:  # another release has other options and settings, and is named apart below
         alike = first.setdefault((run.method, run.code_version), run)
@@ -52,8 +54,10 @@ def provenance(runs: Run | Iterable[Run], split: str = "") -> list[str]:
     runs = [runs] if isinstance(runs, Run) else list(runs)
     data, settings = runs[0].data, runs[0].settings
     backbones = dict.fromkeys(run.settings["backbone"].rpartition(":")[2] for run in runs)
+    is_online = all(run.online for run in runs)  # in a mix, the names say which are
+    stream = " online (blur {blur}, {windows} windows)".format(**settings) if is_online else ""
     return [
-        f"{data['name']}, {len(runs[0].tasks)} {tasks_word(runs[0])}, "
+        f"{data['name']}, {len(runs[0].tasks)} {tasks_word(runs[0])}{stream}, "
         f"{split or settings['split']} split; {', '.join(backbones)}; "
         f"features: {data['source']['features']}; "
         f"{data['source']['boxes']} boxes.",
@@ -65,6 +69,10 @@ def tasks_word(run: Run) -> str:
     """ "tasks", or a stream's name, as in "3 languages"."""
     stream = run.data["source"].get("tasks")
     return stream if isinstance(stream, str) else "tasks"
+
+
+def _named_as_online(run: Run) -> Run:
+    return replace(run, method=f"{run.method.removesuffix(' online')} online")
 
 
 def _version(run: Run) -> str:

@@ -7,6 +7,7 @@ from crec_lab.lab.runs.checkpoints import load_checkpoint
 from crec_lab.lab.runs.journal import RESUME_FILE, Entries, Journal
 from crec_lab.lab.runs.run import stage_file
 from crec_lab.lab.runs.state import restore_learned
+from crec_lab.optimizers import make_optimizer
 from crec_lab.trainer import Progress
 
 
@@ -14,9 +15,14 @@ def resume(journal: Journal) -> None:
     trainer, device = journal.trainer, journal.trainer.settings.device
     if (journal.folder / RESUME_FILE).exists():
         saved = load_checkpoint(journal.folder / RESUME_FILE, device)
-        trainer.tasks_done = len(saved["entries"]["stages"]) - 1
-        stage = load_checkpoint(stage_file(journal.folder, trainer.tasks_done), device)
-        restore_learned(trainer.method, stage)
+        if trainer.stream:
+            trainer.tasks_done, trainer.progress.steps = saved["windows_done"], saved["steps"]
+            trainer.optimizer = make_optimizer(trainer.model, trainer.new_optimizer)
+            restore_learned(trainer.method, saved)
+        else:
+            trainer.tasks_done = len(saved["entries"]["stages"]) - 1
+            stage = load_checkpoint(stage_file(journal.folder, trainer.tasks_done), device)
+            restore_learned(trainer.method, stage)
         _take_over(journal, saved)
         return
     journal.before_training()

@@ -22,14 +22,15 @@ from crec_lab.lab.support.files import (
     write_whole,
 )
 from crec_lab.methods.method import Method, attach
-from crec_lab.metrics import last_accuracy, summarize
+from crec_lab.metrics import METRICS, anytime_accuracy, last_accuracy, summarize, worst_old_accuracy
 from crec_lab.models import BACKBONES
 from crec_lab.models.backbone import Backbone, Shapes
 from crec_lab.seeds import isolated
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 RECORD = "run.json"
 BEFORE_THERE_WAS_A_CHOICE = {"optimizer": "adam", "min_steps": 0, "max_steps": None}
+BEFORE_THERE_WAS_A_CHOICE |= {"online": False, "blur": 0.05, "windows": 20}
 LAST_ASKED = "last-asked.json"  # a time, since a copy of the folder loses the files' own
 
 T = TypeVar("T")
@@ -39,7 +40,7 @@ T = TypeVar("T")
 class Run:
     """Accuracies are in percent. Stage 0 is the untrained model, stage i follows task i.
 
-    A joint run has one stage after stage 0.
+    A joint run has one stage after stage 0. Online, stage i is where task i would end without blur.
     """
 
     method: str
@@ -67,6 +68,10 @@ class Run:
         return np.array([stage["accuracy"] for stage in self.stages])
 
     @property
+    def online(self) -> bool:
+        return self.settings["online"]
+
+    @property
     def recency(self) -> tuple[bool, float]:
         """Orders runs by when they were last asked for. Those with no note of it come first."""
         with suppress(OSError, ValueError):
@@ -77,9 +82,16 @@ class Run:
     def metrics(self, definition: str = "paper") -> dict[str, float]:
         untrained, accuracy = self.accuracy[0], self.accuracy[1:]
         if self.joint:
-            undefined = dict.fromkeys(["AA", "FWT", "BWT"], float("nan"))
-            return {"LA": last_accuracy(accuracy, self.sizes)} | undefined
-        return summarize(accuracy, untrained, self.sizes, definition)
+            found = dict.fromkeys(METRICS, np.nan) | {"LA": last_accuracy(accuracy, self.sizes)}
+        else:
+            found = summarize(accuracy, untrained, self.sizes, definition)
+        if self.online:
+            probes = [probe["accuracy"] for probe in self.history]
+            examples = [probe.get("examples", 0) for probe in self.history]
+            trained = [probe["position"] for probe in self.history]
+            found["anytime"] = anytime_accuracy(probes, examples, self.sizes)
+            found["worst_old"] = np.nan if self.joint else worst_old_accuracy(probes, trained)
+        return found
 
     def pooled(self, name: str) -> float:
         """A share that the last stage holds for each task, over all tasks. NaN if it lacks it."""
@@ -95,7 +107,8 @@ class Run:
         """The model at that stage, on the CPU and in evaluation mode."""
         settings, saved = Settings(**self.settings), self.checkpoint(stage)
         words = tuple(self.data["vocabulary"]["words"])
-        shapes = Shapes(**self.data["shapes"], vocabulary=words, tasks=len(self.tasks))
+        tasks = settings.windows if self.online else len(self.tasks)
+        shapes = Shapes(**self.data["shapes"], vocabulary=words, tasks=tasks)
         kind = BACKBONES.get(settings.backbone)
         with isolated(0):
             model = (kind or self._own_class(settings.backbone, Backbone))(shapes, settings)

@@ -76,9 +76,10 @@ class Answers:
         self, models: list[Backbone], example: int, expression: str | None
     ) -> tuple[list[Output], np.ndarray]:
         """Each model's output, and the candidates. With no candidate there are no outputs."""
-        tokens = self.benchmark.vocabulary.encode([" ".join(self.words(example, expression))])
+        self.words(example, expression)  # checks both
+        texts = None if expression is None else [expression]
         reader = max(models, key=lambda model: model.reads_whole_images)  # its batch suits all
-        batch, candidates = Loader(self.benchmark, reader).candidate_batch([example], tokens)
+        batch, candidates = Loader(self.benchmark, reader).candidate_batch([example], texts)
         return [answer(model, batch) for model in models if len(candidates)], candidates
 
     def choose(

@@ -42,9 +42,11 @@ class Memories:
         self.states = [run.checkpoint(stage)["method"] for stage in range(1, len(run.stages))]
         self.buffers = [[int(id) for id in state.get("buffer", [])] for state in self.states]
         self.capacity: int = run.options.get("capacity") or max(map(len, self.buffers))
-        self.has_scores = "assessed" in self.states[0]
+        # Online, a method's own scores and quotas are those of windows, not of the tasks.
+        self.has_scores = "assessed" in self.states[0] and not run.online
         # Of a user's method, nothing is known; its author may want to try the paper's rules on it.
-        self.has_rule = self.has_scores or run.method.partition("(")[0] not in METHODS
+        is_own = run.method.partition("(")[0] not in METHODS
+        self.has_rule = self.has_scores or (is_own and not run.online)
         self.assessed = [self._assessed(stage) for stage in range(1, len(run.stages))]
 
     def table(
@@ -60,7 +62,7 @@ class Memories:
         capacity = self.capacity if capacity is None else capacity
         require_integer("capacity", capacity, 1)
         before, now = self._slots(self._buffers(stage, rule, capacity))
-        table = self._examples[self._examples.task <= stage]
+        table = self._so_far(stage)
         rows = pd.MultiIndex.from_arrays([table.index, table.task])
         stored, was_stored = rows.isin(now), rows.isin(before)
         table = table.assign(
@@ -69,15 +71,22 @@ class Memories:
             entered=stored & ~was_stored,
             evicted=was_stored & ~stored,
         )
-        table.attrs["by_scores"] = self.has_scores or rule != AS_TRAINED
+        table.attrs |= {"by_scores": self.has_scores or rule != AS_TRAINED, "stage": stage}
         return table
+
+    def _so_far(self, stage: int) -> pd.DataFrame:
+        """A blurred stream may have put an example of a later task into the buffer already."""
+        examples, kept = self._examples, {id for ids in self.buffers[:stage] for id in ids}
+        past = examples.task <= stage
+        early = examples.index.isin(kept - set(examples.index[past])) & self.run.online
+        return examples[past | early]
 
     def _slots(self, buffers: list[list[int]]) -> tuple[list[Slot], list[Slot]]:
         """The last two buffers. An example that recurs counts for the task that brought it in."""
         before: list[Slot] = []
         now: list[Slot] = []
         for stage, buffer in enumerate(buffers, start=1):
-            task_of = self._examples.task[self._examples.task <= stage].to_dict()  # the latest
+            task_of = self._so_far(stage).task.to_dict()  # the latest
             unplaced, before, now = Counter(buffer), now, []
             for id, task in before:
                 if unplaced[id]:
@@ -118,7 +127,7 @@ class Memories:
     def _assessed(self, stage: int) -> dict[str, Tensor]:
         """The method's own scores; for one that scores nothing, fresh ones from its checkpoint."""
         state = self.states[stage - 1]
-        if "assessed" in state:
+        if "assessed" in state and not self.run.online:
             renamed = {"lot": "random_rank"}  # as format 1 calls it
             return {renamed.get(name, name): values for name, values in state["assessed"].items()}
         model, ids = self.run.model(stage), self.benchmark.tasks[stage - 1].ids["train"]

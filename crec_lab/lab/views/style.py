@@ -117,6 +117,13 @@ def png(figure: Figure) -> bytes:
     return file.getvalue()
 
 
+@styled
+def pdf(figure: Figure) -> bytes:
+    with matplotlib.rc_context({"pdf.fonttype": 42}):  # publishers refuse Type 3 fonts
+        figure.savefig(file := io.BytesIO(), format="pdf")
+    return file.getvalue()
+
+
 def as_html(figure: Figure, encoded_png: str) -> str:
     name, style = style_for(figure)
     image = f'<img style="{_FILL}" src="data:image/png;base64,{encoded_png}">'

@@ -8,7 +8,7 @@ from crec_lab.errors import InputError
 from crec_lab.evaluation import predict
 from crec_lab.lab.runs.run import Run
 from crec_lab.lab.views.sources import benchmark_of
-from crec_lab.models.backbone import MODULES
+from crec_lab.models.backbone import MODULES, owner_of
 
 PARTS = (*MODULES, "language")
 
@@ -38,8 +38,7 @@ def transplants(run: Run, *, benchmark: Benchmark | None = None) -> pd.DataFrame
 
 def part_of(name: str) -> str:
     """All that the three modules share counts as language, CM-Att-Erase's image token too."""
-    owner = name.partition(".")[0]
-    return owner if owner in MODULES else "language"
+    return owner_of(name).replace("shared", "language")
 
 
 def only(part: str, state: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -48,6 +48,7 @@ def _stacked(batch: Batch, examples: Tensor) -> Batch:
         images=batch.images[flat.image_of_expression].unflatten(0, shape),
         image_of_expression=rows,
         pairs=Pairs(rows, rows),
+        target_place=batch.target_place[examples, None],
     )
 
 

@@ -63,7 +63,7 @@ def test_tables_hold_hand_worked_means_and_the_papers_figures(invent, tmp_path):
     table = pd.read_csv(folder / "table2.csv", index_col="method")
     assert table.gap_closed.to_dict() == {"joint": 100, "finetune": 0, "mas": 25, "dmm": 75}
     assert pd.read_csv(folder / "memory.csv").method.tolist() == ["dmm(capacity=80)", "dmm"]
-    assert r"80.0 $\pm$ 3.0 (76.12)" in (folder / "table2.tex").read_text()
+    assert r"\textbf{80.0} $\pm$ 3.0 (76.12)" in (folder / "table2.tex").read_text()
     assert {file.stem for file in folder.glob("*.tex")} == {"table2", "table4", "table6", "memory"}
     assert len(pd.read_csv(folder / "runs.csv")) == 10
     assert PIL.Image.open(next(folder.glob("curves-*.png"))).width == 840
@@ -107,3 +107,16 @@ def test_task_orders_are_told_apart_by_name(benchmark, tmp_path):
     assert (
         "order=person → animal" in page and "order=animal → person" in page and "data=" not in page
     )
+
+
+def test_the_latex_and_the_figures_go_into_a_paper(invent, tmp_path):
+    for method, la in {"joint": 90, "finetune": 50, "dmm": 80, "er": 80.04}.items():
+        invent(method, 0, la)
+    assert "## Table II: five tasks" in report(tmp_path)
+    latex = (tmp_path / "report/table2.tex").read_text()
+    assert r"\caption{Five tasks. In brackets" in latex and r"\pm" not in latex
+    rows = {line.split(" & ")[1]: line for line in latex.splitlines() if line.count(" & ") > 4}
+    assert r"\textbf{80.0} (76.12)" in rows["dmm"] and r"\textbf{80.0}" in rows["er"]
+    assert "textbf" not in rows["joint"] and r"\textbf{50.0}" not in rows["finetune"]
+    figures = [file.with_suffix(".pdf").read_bytes() for file in tmp_path.glob("report/*.png")]
+    assert figures and all(pdf.startswith(b"%PDF") and b"/Type3" not in pdf for pdf in figures)

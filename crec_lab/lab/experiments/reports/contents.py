@@ -9,7 +9,7 @@ from crec_lab.lab.experiments.reports.experiments import Experiment
 from crec_lab.lab.experiments.reports.published import KEYS, published_results
 from crec_lab.lab.experiments.tables import results_table
 from crec_lab.lab.views.figures.capacity import family_of
-from crec_lab.metrics import METRICS
+from crec_lab.metrics import METRICS, ONLINE_METRICS
 from crec_lab.models.backbone import MODULES
 
 MAIN = ["joint", "finetune", "mas", "gdumb", "ewc", "dmm", "er", "dmm++"]
@@ -19,14 +19,17 @@ PARTS = ["finetune", "mas", "w-im", "n-em", "m-em", "n-im+n-em", "dmm"]
 RULES = ["m-em", "m-em-random", "m-em-high"]
 WEIGHTS = [f"w_{module}" for module in MODULES]
 TITLES = {
-    "table2": "Table II: five tasks",
-    "table3": "Table III: ten tasks",
-    "table4": "Table IV: the parts of DMM",
-    "table5": "Table V: which examples to keep",
-    "table6": "Table VI: mean module weights",
+    "table2": "Five tasks",
+    "table3": "Ten tasks",
+    "table4": "The parts of DMM",
+    "table5": "Which examples to keep",
+    "table6": "Mean module weights",
+    "online": "Online streams",
     "memory": "The size of the buffer (K = 120 unless stated)",
     "other": "Other runs",
 }
+IN_THE_PAPER = {"table2": "II", "table3": "III", "table4": "IV", "table5": "V", "table6": "VI"}
+QUANTITIES = {"table6": WEIGHTS, "online": METRICS + ONLINE_METRICS}
 
 
 class Table(NamedTuple):
@@ -37,6 +40,11 @@ class Table(NamedTuple):
     @property
     def title(self) -> str:
         return TITLES[self.name]
+
+    @property
+    def heading(self) -> str:
+        number = IN_THE_PAPER.get(self.name)
+        return f"Table {number}: {self.title[0].lower()}{self.title[1:]}" if number else self.title
 
 
 def make_tables(experiments: list[Experiment]) -> list[Table]:
@@ -52,7 +60,8 @@ def make_tables(experiments: list[Experiment]) -> list[Table]:
 
 def summarize_seeds(results: pd.DataFrame, has_paper_tasks: bool = True) -> pd.DataFrame:
     """From one experiment's row per run to a row per method, with the paper's figures."""
-    by_method = results.groupby(KEYS, sort=False)[METRICS + WEIGHTS + EXTRAS]
+    measured = [name for name in METRICS + ONLINE_METRICS + WEIGHTS + EXTRAS if name in results]
+    by_method = results.groupby(KEYS, sort=False)[measured]
     columns = [
         by_method.size().rename("seeds"),
         by_method.mean(),
@@ -71,6 +80,9 @@ def summarize_seeds(results: pd.DataFrame, has_paper_tasks: bool = True) -> pd.D
 def _places(experiment: Experiment) -> Iterator[tuple[str, list[str]]]:
     """An ablation's table appears only when a method of its own was run."""
     methods, places = set(experiment.methods), {}
+    if experiment.runs[0].online:
+        yield "online", MAIN + sorted(methods.difference(MAIN))
+        return
     if experiment.paper_tasks:
         places["table2" if experiment.paper_tasks == 5 else "table3"] = MAIN
     if methods & {"w-im", "n-em", "n-im+n-em"}:
@@ -93,8 +105,8 @@ def _by_capacity(experiment: Experiment) -> list[str]:
 
 
 def _table(name: str, rows: pd.DataFrame) -> Table:
-    quantities = WEIGHTS if name == "table6" else METRICS
+    quantities = QUANTITIES.get(name, METRICS)
     columns = [f"{quantity}{kind}" for quantity in quantities for kind in ("", "_sd", "_paper")]
     columns += [] if name == "table6" else ["gap_closed", *EXTRAS]
-    rows = rows[["experiment", "method", "seeds", *columns]].reset_index(drop=True)
+    rows = rows.reindex(columns=["experiment", "method", "seeds", *columns]).reset_index(drop=True)
     return Table(name, quantities, rows)

@@ -21,8 +21,8 @@ class Experiment:
 
     @property
     def paper_tasks(self) -> int | None:
-        """5 or 10, if the tasks are the paper's."""
-        tasks = ", ".join(self.runs[0].tasks)
+        """5 or 10, if the tasks are the paper's, and have boundaries as there."""
+        tasks = None if self.runs[0].online else ", ".join(self.runs[0].tasks)
         return next((count for count, known in PAPER_TASKS.items() if known == tasks), None)
 
     @property
@@ -47,7 +47,7 @@ def find_experiments(runs: Iterable[Run]) -> list[Experiment]:
 
 def _headline(run: Run) -> str:
     dataset, backbone = run.data["name"], run.settings["backbone"].rpartition(":")[2]
-    tasks = f"{len(run.tasks):2} {tasks_word(run)}"
+    tasks = f"{len(run.tasks):2} {tasks_word(run)}{' online' if run.online else ''}"
     return f"{NAMES.get(dataset, dataset)}, {tasks}, {NAMES.get(backbone, backbone)}"
 
 

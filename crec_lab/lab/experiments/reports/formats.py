@@ -8,15 +8,19 @@ import pandas as pd
 from crec_lab.lab.experiments.reports.contents import Table
 from crec_lab.lab.experiments.tables import in_bytes
 
-LEGEND = (
-    "Each cell is the mean ± standard deviation over the seeds; in brackets, the figure of "
-    "Shen et al. (IEEE TIP 31, 2022). Gap closed: the share of the way from finetuning's LA to "
-    "joint training's. Task known: with the candidates limited to the task's categories. State: "
-    "what the method keeps besides the model."
-)
+COLUMN_NOTES = {
+    "Anytime": "the mean of LA over the stream",
+    "Worst old": "the mean over old tasks of their lowest accuracy since they ended",
+    "Gap closed": "the share of the way from finetuning's LA to joint training's",
+    "LA, task known": "with the candidates limited to the task's categories",
+    "State": "what the method keeps besides the model",
+}
+HEADS = {"anytime": "Anytime", "worst_old": "Worst old"}
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
-_LATEX |= {"±": r"$\pm$", "−": "$-$", "\n": " "} | {symbol: "\\" + symbol for symbol in "&%$#_{}"}
+_LATEX |= {"±": r"$\pm$", "−": "$-$", "→": r"$\to$", "\n": " "}
+_LATEX |= {symbol: "\\" + symbol for symbol in "&%$#_{}"}
+_SHRINK_ONLY = r"\ifdim\width>\linewidth\linewidth\else\width\fi"
 
 
 def as_text(table: Table) -> pd.DataFrame:
@@ -25,7 +29,7 @@ def as_text(table: Table) -> pd.DataFrame:
     text |= {"Method": rows.method, "Seeds": rows.seeds.astype(str)}
     for quantity in table.quantities:
         figures = rows[[quantity, f"{quantity}_sd", f"{quantity}_paper"]].to_numpy()
-        text[quantity] = [_cell(mean, spread, paper, digits) for mean, spread, paper in figures]
+        text[HEADS.get(quantity, quantity)] = [_cell(digits, *cell) for cell in figures]
     if "gap_closed" in rows and rows.gap_closed.notna().any():
         text["Gap closed"] = [_number("{:.0f}%", share) for share in rows.gap_closed]
     if "state_bytes" in rows and rows.state_bytes.notna().any():
@@ -34,7 +38,18 @@ def as_text(table: Table) -> pd.DataFrame:
     return pd.DataFrame(text)
 
 
-def _cell(mean: float, spread: float, paper: float, digits: int) -> str:
+def legend(table: Table) -> str:
+    """Explains what the table holds, and nothing else."""
+    rows, shown, lines = table.rows, as_text(table), []
+    if (rows.seeds > 1).any():
+        lines.append("Each cell is the mean ± standard deviation over the seeds.")
+    if rows.filter(like="_paper").notna().any(axis=None):
+        lines.append("In brackets, the figure of Shen et al. (IEEE TIP 31, 2022).")
+    lines += [f"{column}: {note}." for column, note in COLUMN_NOTES.items() if column in shown]
+    return " ".join(lines)
+
+
+def _cell(digits: int, mean: float, spread: float, paper: float) -> str:
     number = f"{{:.{digits}f}}"
     return _number(number, mean) + _number(f" ± {number}", spread) + _number(" ({:.2f})", paper)
 
@@ -59,9 +74,17 @@ def to_latex(table: Table, notes: Iterable[str]) -> str:
     def escape(text: str) -> str:
         return "".join(_LATEX.get(symbol, symbol) for symbol in text)
 
-    body = as_text(table).map(escape).rename(columns=escape).style.hide().to_latex(hrules=True)
-    caption = escape(" ".join([f"{table.title}.", LEGEND, *notes]))
+    text, bold = as_text(table).map(escape), "In bold, the best apart from joint training."
+    continual = table.rows[table.rows.AA.notna()] if "AA" in table.rows else table.rows[:0]
+    for quantity in table.quantities:
+        values, column = continual[quantity].round(1), HEADS.get(quantity, quantity)
+        best = values.index[values == values.groupby(continual.experiment).transform("max")]
+        text.loc[best, column] = text[column].str.replace(r"^(\S+)", r"\\textbf{\1}", regex=True)
+    columns = "ll" + "r" * (text.shape[1] - 2)
+    body = text.rename(columns=escape).style.hide().to_latex(hrules=True, column_format=columns)
+    caption = [f"{table.title}.", legend(table), bold if len(continual) else "", *notes]
+    caption_text = escape(" ".join(filter(None, caption)))
     return (
-        f"\\begin{{table*}}\n\\caption{{{caption}}}\n\\label{{tab:{table.name}}}\n"
-        f"\\resizebox{{\\linewidth}}{{!}}{{%\n{body}}}\n\\end{{table*}}\n"
+        f"\\begin{{table*}}\n\\centering\n\\caption{{{caption_text}}}\n\\label{{tab:{table.name}}}\n"
+        f"\\resizebox{{{_SHRINK_ONLY}}}{{!}}{{%\n{body}}}\n\\end{{table*}}\n"
     )

@@ -19,6 +19,8 @@ def notes_on(experiment: Experiment) -> list[str]:
     notes = [f"Measured on {measured_on}", *caveats]
     if run.data["name"] not in NAMES:
         notes.append("The paper does not use this dataset.")
+    elif run.online:
+        notes.append("The paper has no online streams.")
     elif not experiment.paper_tasks:
         notes.append("The paper does not use these tasks.")
     notes.append(f"The paper has features of MAttNet's own Mask R-CNN, not {features}.")

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from crec_lab.lab.experiments.reports.contents import MAIN, Table, make_tables
 from crec_lab.lab.experiments.reports.experiments import Experiment, find_experiments
-from crec_lab.lab.experiments.reports.formats import LEGEND, escape_markdown, to_latex, to_markdown
+from crec_lab.lab.experiments.reports.formats import escape_markdown, legend, to_latex, to_markdown
 from crec_lab.lab.experiments.reports.notes import notes_on
 from crec_lab.lab.experiments.tables import results_table
 from crec_lab.lab.runs.run import Run
@@ -19,7 +19,7 @@ from crec_lab.lab.views.figures.beside_paper import plot_beside_paper
 from crec_lab.lab.views.figures.capacity import family_of, plot_capacity
 from crec_lab.lab.views.figures.curves import plot_forgetting
 from crec_lab.lab.views.figures.errors import plot_errors
-from crec_lab.lab.views.style import png
+from crec_lab.lab.views.style import pdf, png
 
 CAUTION = (
     "Absolute numbers differ from the paper's wherever the data, features or training do, as the "
@@ -30,7 +30,7 @@ CAUTION = (
 def write_report(runs: list[Run], folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     experiments = find_experiments(runs)
-    page = ["# Results", LEGEND, CAUTION]
+    page = ["# Results", CAUTION]
     if repeats := len(runs) - sum(len(experiment.runs) for experiment in experiments):
         page.append(f"Left out: {repeats} runs that were repeated later with the same options.")
     for table in make_tables(experiments):
@@ -51,16 +51,21 @@ def _write_table(table: Table, experiments: list[Experiment], folder: Path) -> l
     in_rows = table.rows.experiment.map(lambda title: " ".join(notes[title]))
     write_csv(table.rows.assign(notes=in_rows), folder / f"{table.name}.csv")
     write_whole(folder / f"{table.name}.tex", to_latex(table, all_notes).encode())
-    section = [f"## {table.title}", to_markdown(table)]
+    section = [f"## {table.heading}", to_markdown(table), legend(table)]
     if "LA" in table.quantities:
         figure = plot_beside_paper(table.rows, table.title, all_notes)
-        write_whole(folder / f"{table.name}.png", png(figure))
+        _write_figure(figure, folder, table.name)
         section.append(f"![LA, here and in the paper]({table.name}.png)")
     return section
 
 
+def _write_figure(figure: Figure, folder: Path, name: str) -> None:
+    write_whole(folder / f"{name}.png", png(figure))
+    write_whole(folder / f"{name}.pdf", pdf(figure))
+
+
 def _write_curves(number: int, experiment: Experiment, folder: Path) -> list[str]:
-    name = f"{number}-{re.sub(r'[^a-z0-9+]+', '-', experiment.title.lower())[:60]}.png"
+    name = f"{number}-{re.sub(r'[^a-z0-9+]+', '-', experiment.title.lower())[:60]}"
     runs = experiment.runs
     main = [run for method in MAIN for run in runs if run.method == method] or runs
     figures: dict[str, tuple[str, Figure]] = {}
@@ -72,9 +77,9 @@ def _write_curves(number: int, experiment: Experiment, folder: Path) -> list[str
     if len({run.options.get("capacity") for run in sized} - {None}) > 1:
         figures["capacity"] = "LA against the size of the buffer", plot_capacity(sized)
     for kind, (_, figure) in figures.items():
-        write_whole(folder / f"{kind}-{name}", png(figure))
+        _write_figure(figure, folder, f"{kind}-{name}")
     return [
         f"### {escape_markdown(experiment.title)}",
         "\n".join(f"- {escape_markdown(note)}" for note in notes_on(experiment)),
-        *(f"![{title}]({kind}-{name})" for kind, (title, _) in figures.items()),
+        *(f"![{title}]({kind}-{name}.png)" for kind, (title, _) in figures.items()),
     ]

@@ -44,6 +44,7 @@ def explore_forgetting(runs: Run | Iterable[Run]) -> Explorer:
         ("Two errors: wrong kind and wrong one", ERRORS),
     ]
     continual = story_order({run.method: run for run in everything})[0]
+    is_online = all(run.online for run in everything)
 
     def draw(
         explorer: Explorer, quantity: Quantity, within_tasks: bool, method: str, **ticked: bool
@@ -53,7 +54,7 @@ def explore_forgetting(runs: Run | Iterable[Run]) -> Explorer:
             explorer.show_only(["method"], optional)
             figure = plot_accuracy_matrix(run for run in everything if run.method == method)
             return View(figure, "Read down a column to follow one task through training.")
-        has_probes = quantity == "LA" or isinstance(quantity, int)
+        has_probes = (quantity == "LA" or isinstance(quantity, int)) and not is_online
         explorer.show_only([*ticks, "within_tasks"] if has_probes else ticks, optional)
         shown = [run for run in everything if run.method in ticked_methods(ticked)]
         if quantity == ERRORS:

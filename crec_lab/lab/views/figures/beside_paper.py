@@ -33,7 +33,9 @@ def plot_beside_paper(
     axes.set_yticks(list(ticks), list(ticks.values()), size=scaled(9))
     axes.set(xlim=(0, 100), ylim=(count - 0.3, -0.7), xlabel="LA (%)")
     axes.grid(axis="x")
-    axes.set_title(f"{title}\nBars: here, ± the standard deviation.   ◆: the paper.", y=1)
+    spread = ", ± the standard deviation" if rows.LA_sd.notna().any() else ""
+    paper = "   ◆: the paper." if rows.LA_paper.notna().any() else ""
+    axes.set_title(f"{title}\nBars: the mean over the seeds{spread}.{paper}", y=1)
     if panel.picture:
         panel.picture.footnote(lines)
     return panel.finish()

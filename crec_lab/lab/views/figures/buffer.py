@@ -114,14 +114,14 @@ def draw_quotas(memories: Memories, table: pd.DataFrame, ax: Axes | None = None)
     )
     axes.locator_params("y", nbins=4, integer=True)
     what = "quota" if table.attrs["by_scores"] else "part of the buffer"
-    axes.set_title(f"Each task's {what} after task {tasks.max()}", y=1)
+    axes.set_title(f"Each task's {what} after task {table.attrs['stage']}", y=1)
     panel.legend()
     return panel.finish(memories.run, "train")
 
 
 @styled
 def draw_scores(memories: Memories, table: pd.DataFrame) -> Picture:
-    task = table[table.task == table.task.max()]
+    task = table[table.task == table.attrs["stage"]]
     kept, ties = task[task.stored], int((task.loss == 0).sum())
     figure, colour = Picture(4.0), look_of(memories.run.method)[0]
     figure.margins(0.8, 0.2, 0.65, 1.0, wspace=0.25)

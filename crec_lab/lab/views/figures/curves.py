@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 import numpy as np
+from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -15,6 +16,8 @@ from crec_lab.metrics import average_accuracy, backward_transfer, forward_transf
 Quantity = str | int  # a metric, or a task's number
 
 CHANGES = ("FWT", "BWT")
+AT_STAGES_ONLY = ("AA", *CHANGES)
+MIX_BOTTOM, MIX_HEIGHT = -16, 13  # on the axis of accuracy
 METRIC_TITLES = {
     "LA": "Accuracy on all tasks, pooled (its last point is LA)",
     "AA": "AA: mean accuracy on the tasks learned so far",
@@ -34,6 +37,7 @@ def plot_curve(
     """One metric, or the accuracy on one task, for each method. Bands span the seeds.
 
     `within_tasks` adds the points inside each task, which are measured on a small sample.
+    Online runs always have them, and the stream's mix of tasks below.
     """
     runs = comparable(runs)
     tasks = runs[0].tasks
@@ -47,6 +51,11 @@ def plot_curve(
     )
     dotted = " (dotted: on a sample of each task)" if within_tasks else ""
     axes.set_xlabel(f"After training task{dotted}")
+    if streamed := [run for run in runs if run.online and not run.joint]:
+        lines = "" if quantity in AT_STAGES_ONLY else " (lines: on a sample of each task)"
+        axes.set_xlabel(f"The stream, marked where each task would end without blur{lines}")
+        if quantity not in CHANGES:
+            _draw_mix(axes, streamed[0])
     axes.set_ylabel("Percentage points" if quantity in CHANGES else "Accuracy (%)")
     axes.set_title(
         METRIC_TITLES.get(str(quantity))
@@ -148,17 +157,20 @@ def _draw_methods(axes: Axes, runs: list[Run], quantity: Quantity, within_tasks:
         trained = curve(seeds[0], quantity)[0]
         values = np.array([curve(run, quantity)[1] for run in seeds])
         colour, marker = look_of(method, [run.method for run in runs])
+        is_stream = seeds[0].online and not seeds[0].joint and quantity not in AT_STAGES_ONLY
         if seeds[0].joint:
             axes.plot(trained, values.mean(0), "--", color=colour, label=f"{method} (ceiling)")
         else:
-            axes.plot(
-                trained, values.mean(0), color=colour, marker=marker, markersize=4.5, label=method
-            )
-        if within_tasks and not seeds[0].joint:
-            probes = [curve(run, quantity, within_tasks) for run in seeds]
+            line = marker if is_stream else f"{marker}-"
+            axes.plot(trained, values.mean(0), line, color=colour, markersize=4.5, label=method)
+        if is_stream or (within_tasks and not seeds[0].joint):
+            probes = [curve(run, quantity, within_tasks=True) for run in seeds]
             # Batches differ between seeds, so their probes can lie a step apart.
-            mean = np.mean([np.interp(probes[0][0], *probe) for probe in probes], axis=0)
-            axes.plot(probes[0][0], mean, ".:", color=colour, markersize=6, linewidth=1.3)
+            fine = np.array([np.interp(probes[0][0], *probe) for probe in probes])
+            line = "-" if is_stream else ".:"
+            axes.plot(probes[0][0], fine.mean(0), line, color=colour, markersize=6, linewidth=1.3)
+            if is_stream:
+                trained, values = probes[0][0], fine
         if len(seeds) > 1:
             axes.fill_between(trained, values.min(0), values.max(0), color=colour, alpha=0.18, lw=0)
     if isinstance(quantity, int):
@@ -171,10 +183,26 @@ def _draw_methods(axes: Axes, runs: list[Run], quantity: Quantity, within_tasks:
     axes.grid()
 
 
+def _draw_mix(axes: Axes, run: Run) -> None:
+    """A strip below zero: each task's share of the examples that arrive."""
+    trained = [probe["position"] for probe in run.history]
+    mix = np.array([probe["mix"] for probe in (run.history[1], *run.history[1:])])
+    top = np.full(len(mix), float(MIX_BOTTOM))
+    for task, shares in enumerate(mix.T):
+        bottom, top = top, top + MIX_HEIGHT * shares
+        axes.fill_between(
+            trained, bottom, top, step="pre", color=colormaps["Set3"](task % 12), lw=0
+        )
+        middle = MIX_BOTTOM + MIX_HEIGHT / 2
+        axes.text(task + 0.5, middle, str(task + 1), ha="center", va="center", color="black")
+    axes.set_yticks([middle, *range(0, 101, 20)], ["mix", *map(str, range(0, 101, 20))])
+    axes.set_ylim(MIX_BOTTOM, 103)
+
+
 def _require_quantity(quantity: Quantity, tasks: list[str], within_tasks: bool) -> None:
     if not isinstance(quantity, int):
         require_choice("metric", quantity, METRIC_TITLES)
     elif not 1 <= quantity <= len(tasks):
         raise InputError(f"These runs have tasks 1 to {len(tasks)}, not {quantity}.")
-    if within_tasks and quantity in ("AA", "FWT", "BWT"):
+    if within_tasks and quantity in AT_STAGES_ONLY:
         raise InputError(f"{quantity} exists only at the end of a task. Choose LA or one task.")

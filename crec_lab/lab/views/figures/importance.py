@@ -44,11 +44,11 @@ class Importances:
                 torch.cat([c["model"][n].flatten() for n in names]) for c in saved
             ]
             found = [checkpoint["method"].get("importance") for checkpoint in saved]
-            if all(
-                isinstance(f, Tensor) and f.shape == self.parameters[method][0].shape
-                for f in found[1:]
-            ):
-                self.importance[method] = found
+            zeros = torch.zeros_like(self.parameters[method][0])
+            is_flat = [isinstance(f, Tensor) and f.shape == zeros.shape for f in found]
+            if is_flat[-1]:  # online, a small first task can end before the first window does
+                pairs = zip(found, is_flat, strict=True)
+                self.importance[method] = [f if flat else zeros for f, flat in pairs]
 
     def draw(self, view: str, method: str, after_task: int, ax: Axes | None = None) -> Figure:
         require_choice("view", view, VIEWS)

@@ -40,7 +40,7 @@ def draw_reasons(
         raise InputError("Nothing was detected in this image, so there is nothing to choose from.")
     [output], item, boxes = outputs, benchmark.dataset.examples[example], benchmark.candidates.boxes
     if not output.modules or output.module_weights is None or output.word_attention is None:
-        raise InputError(f"{method}'s backbone gives a score alone, so it has no reasons to show.")
+        raise InputError(f"{method}'s backbone gives no attention, so it has no reasons to show.")
     weights, attention = output.module_weights[0].numpy(), output.word_attention[0].numpy()
     best = output.score.argsort(descending=True, stable=True)[:SHOWN_CANDIDATES].numpy()
 

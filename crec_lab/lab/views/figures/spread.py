@@ -11,14 +11,13 @@ from crec_lab.errors import require_choice
 from crec_lab.lab.runs.names import comparable
 from crec_lab.lab.runs.run import Run
 from crec_lab.lab.views.style import Panel, look_of, row_label, styled
-from crec_lab.metrics import METRICS
 
 
 @styled
 def plot_spread(runs: Iterable[Run], metric: str = "LA", *, ax: Axes | None = None) -> Figure:
     """A bar for each method's mean, and a dot for each of its seeds."""
-    require_choice("metric", metric, METRICS)
     runs = comparable(runs)
+    require_choice("metric", metric, {name: None for run in runs for name in run.metrics()})
     table = pd.DataFrame({"method": run.method, **run.metrics()} for run in runs)
     table = table.dropna(subset=metric)
     colours = {method: look_of(method, table.method)[0] for method in table.method}

@@ -1,0 +1,90 @@
+"""The journal of an online run. It knows the tasks' boundaries, which the trainer ignores."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from crec_lab.lab.runs.journal import PROBE_SIZE, Journal
+from crec_lab.lab.runs.state import learned_by
+from crec_lab.stream import Stream
+
+EVEN_PROBES = 100
+# As shares of the stream. The stability gap opens in the first steps after a boundary.
+PROBES_AFTER_A_BOUNDARY = (0, 0.001, 0.002, 0.004, 0.007)
+
+
+class StreamJournal(Journal):
+    """Places in the stream are counts of the examples that have arrived."""
+
+    @property
+    def stream(self) -> Stream:
+        assert self.trainer.stream
+        return self.trainer.stream
+
+    @property
+    def probed(self) -> list[list[int]]:
+        """Spread over each task, since the metrics of an online run rest on them."""
+        return [ids[:: math.ceil(len(ids) / PROBE_SIZE)] for ids in self.evaluated]
+
+    @cached_property
+    def stage_places(self) -> np.ndarray:
+        """Where each task would end without blur."""
+        ends = np.append(0, np.bincount(self.stream.task).cumsum())
+        return ends[[0, -1]] if self.trainer.method.merges_tasks else ends
+
+    @cached_property
+    def probe_places(self) -> np.ndarray:
+        shares = self.stage_places[1:-1, None] / len(self.stream.ids) + PROBES_AFTER_A_BOUNDARY
+        shares = np.append(shares, np.linspace(0, 1, EVEN_PROBES + 1))
+        return np.sort(shares * len(self.stream.ids)).round()
+
+    @cached_property
+    def arrival(self) -> np.ndarray:
+        """The place of each id. Those of val and test never arrive."""
+        places = np.full(len(self.trainer.loader.was_read), np.inf)
+        np.minimum.at(places, self.stream.ids, np.arange(1, len(self.stream.ids) + 1))
+        return places
+
+    def after_epoch(self) -> None:
+        """A stream is saved between windows only."""
+
+    def after_task(self) -> None:
+        trainer = self.trainer
+        self._measure_at(self._end_of(trainer.tasks_done), trainer.tasks_done - 1)
+        standing = {"windows_done": trainer.tasks_done, "steps": trainer.progress.steps}
+        optimizer = {"optimizer": trainer.optimizer.state_dict()}
+        self._save(self._so_far() | learned_by(trainer.method) | standing | optimizer)
+
+    def caveats(self) -> list[str]:
+        ahead = "it looks ahead in the stream, as by reading a window before it trains on it."
+        return [*super().caveats(), *([ahead] if self.entries.looked_ahead else [])]
+
+    def _measure_within_task(self, progress: float) -> None:
+        trainer = self.trainer
+        if not trainer.follows_stream:  # so only the window's end has a place in the stream
+            self.entries.looked_ahead = True
+            return
+        place = self._end_of(trainer.tasks_done) + trainer.progress.examples
+        if (trainer.loader.was_read & (self.arrival > place)).any():
+            self.entries.looked_ahead = True
+        if progress < 1:  # a window's end is measured after end_task
+            self._measure_at(place, trainer.tasks_done)
+
+    def _measure_at(self, place: int, window: int) -> None:
+        entries = self.entries
+        for _ in range((self.stage_places <= place).sum() - len(entries.stages)):
+            steps = self.trainer.progress.steps - sum(stage["steps"] for stage in entries.stages)
+            self._record_stage(steps, self.stream.windows[window])
+        last = entries.history[-1].get("examples", 0)
+        if ((last < self.probe_places) & (self.probe_places <= place)).any():
+            tasks_trained = np.interp(place, self.stage_places, range(len(self.stage_places)))
+            self._probe(float(tasks_trained))
+            counts = np.bincount(self.stream.task[last:place], minlength=len(self.evaluated))
+            entries.history[-1] |= {"examples": place, "mix": (counts / counts.sum()).tolist()}
+
+    def _steps_so_far(self) -> int:
+        return self.trainer.progress.steps
+
+    def _end_of(self, windows: int) -> int:
+        return sum(map(len, self.stream.windows[:windows]))

@@ -1,0 +1,170 @@
+"""Online runs: what is measured, resumed and shown."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import crec_lab
+from crec_lab.cli import main
+from crec_lab.config import Settings
+from crec_lab.lab.methods import METHODS
+from crec_lab.lab.views.memories import Memories
+from crec_lab.stream import make_stream
+from tests.support import QUICK, assert_survives_interruptions
+
+ONLINE = {"online": True, "width": 8, "batch_size": 20, "windows": 5}
+SMALL = {"capacity": 20, "importance_samples": 8, "memory_epochs": 2}
+
+
+@pytest.fixture(scope="module")
+def online(benchmark):
+    methods = [name for name in METHODS if "-em" not in name and "-im" not in name]
+    runs = crec_lab.compare(methods, benchmark, workers=1, **ONLINE, **SMALL)
+    return {run.method: run for run in runs}
+
+
+def test_every_method_runs_and_those_that_look_ahead_say_so(online):
+    ahead = {name for name, run in online.items() if "looks ahead" in str(run.data["caveats"])}
+    assert ahead == {"gdumb", "dmm++", "lexicon", "experts"} and len(online) == 14
+    for name, run in online.items():
+        assert run.accuracy.shape == (2 if name == "joint" else 4, 3)
+        assert run.model().shapes.tasks == 5
+
+
+def test_a_look_ahead_from_a_step_is_noticed(benchmark):
+    class Peeks(crec_lab.Method):
+        def begin_task(self, task):
+            self.last = task.ids[-1]
+            return task
+
+        def make_batch(self, ids):
+            return self.load(ids, [self.last])
+
+    assert "looks ahead" in crec_lab.run(Peeks, benchmark, **ONLINE).data["caveats"][-1]
+
+
+def test_a_stage_is_the_first_step_to_reach_its_tasks_end(benchmark):
+    class Counts(crec_lab.Method):
+        seen = before = windows = 0
+
+        def make_batch(self, ids):
+            self.before, self.seen = self.seen, self.seen + len(ids)
+            return self.load(ids)
+
+        def end_task(self, task):
+            self.windows += 1
+
+    steps = []
+    run = crec_lab.run(Counts, benchmark, on_step=lambda *step: steps.append(step), **ONLINE)
+    ends = np.cumsum([len(task.ids["train"]) for task in benchmark.tasks])
+    for stage, end in enumerate(ends, start=1):
+        saved = run.checkpoint(stage)["method"]
+        assert saved["before"] < end <= saved["seen"]
+        found = crec_lab.evaluate(run.model(stage), benchmark, "test")
+        assert found.tolist() == run.accuracy[stage].tolist()
+    assert saved["windows"] == 5
+    total = sum(stage["steps"] for stage in run.stages)
+    assert [step for step, *_ in steps] == [*range(1, total + 1)] and steps[-1][1] == "window 5"
+
+
+def test_the_history_follows_the_stream(online, benchmark):
+    run = online["er"]
+    stream = make_stream(benchmark, Settings(**run.settings), 0, merged=False)
+    examples = [0, *(probe["examples"] for probe in run.history[1:])]
+    mix = np.array([probe["mix"] for probe in run.history[1:]])
+    assert np.diff(examples) @ mix == pytest.approx(np.bincount(stream.task))
+    assert mix[0, 0] > 0.5 and mix[-1, -1] > 0.5 and run.history[-1]["position"] == 3
+    pooled = [np.average(probe["accuracy"], weights=run.sizes) for probe in run.history]
+    along = np.interp(np.arange(len(stream.ids)) + 0.5, examples, pooled)
+    assert run.metrics()["anytime"] == pytest.approx(along.mean())
+    assert 0 < run.metrics()["worst_old"] <= run.accuracy[-1, :2].mean()
+    assert np.isnan(online["joint"].metrics()["worst_old"])
+    assert crec_lab.results_table([run, online["finetune"]]).memory.tolist() == [20, 0]
+
+
+@pytest.mark.parametrize("method", ["joint", "dmm", "lwf", "gdumb"])
+def test_an_online_run_survives_interruptions(benchmark, tmp_path, method):
+    options = ONLINE | {"schedule": "exponential", "decay_steps": 4}
+    options |= {
+        "dmm": {"importance_samples": 4},
+        "gdumb": {"capacity": 20, "memory_epochs": 2},
+    }.get(method, {})
+    assert_survives_interruptions(method, benchmark, tmp_path, every=7, **options)
+
+
+def test_online_runs_are_never_averaged_with_others(benchmark, tmp_path):
+    offline = crec_lab.run("er", benchmark, folder=tmp_path, **QUICK)
+    streamed = crec_lab.run("er", benchmark, folder=tmp_path, seed=1, **ONLINE)
+    table = crec_lab.summary_table([offline, streamed])
+    assert table.seeds.to_dict() == {"er": 1, "er online": 1} and table.anytime["er"] == "-"
+    assert "anytime" not in crec_lab.summary_table([offline])
+    assert crec_lab.explore_forgetting([offline, streamed]).figure
+    main(["report", str(tmp_path)])
+    reported = pd.read_csv(tmp_path / "report/online.csv")
+    assert reported.seeds.tolist() == [1]
+    assert reported.anytime[0] == round(streamed.metrics()["anytime"], 2)
+    sharper = crec_lab.run("er", benchmark, blur=0, **ONLINE)
+    with pytest.raises(crec_lab.InputError, match="Different experiments"):
+        crec_lab.summary_table([streamed, sharper])
+
+
+def test_the_explorers_show_an_online_run(online, benchmark):
+    runs = [online[name] for name in ("joint", "finetune", "dmm", "gdumb", "experts")]
+    axes = crec_lab.plot_curve(runs, 1).axes[0]
+    assert axes.get_yticklabels()[0].get_text() == "mix"
+    assert max(len(line.get_xdata()) for line in axes.lines) == len(runs[1].history)
+    for explore, menu in [
+        (crec_lab.explore_forgetting, "quantity"),
+        (crec_lab.explore_buffer, "view"),
+        (crec_lab.explore_importance, "view"),
+    ]:
+        explorer = explore(runs)
+        for index in range(len(explorer.controls[menu].options)):
+            explorer.controls[menu].index = index
+            assert explorer.figure or "no such examples" in explorer.caption.value
+    assert crec_lab.explore_grounding(runs).figure
+
+
+def test_the_buffer_view_has_what_came_early(benchmark):
+    run = crec_lab.run("dmm", benchmark, blur=0.3, importance_samples=4, **ONLINE | {"windows": 12})
+    table = Memories(run, benchmark).table(1)
+    assert sorted(table.index[table.stored]) == sorted(run.checkpoint(1)["method"]["buffer"])
+    assert table.task[table.stored].max() > 1
+
+
+@dataclass
+class OnlineEWC(crec_lab.Method):
+    online: bool = False
+    windows: str = "all"
+
+
+def test_an_option_of_the_same_name_keeps_the_keyword(benchmark):
+    run = crec_lab.run(OnlineEWC, benchmark, online=True, windows="few", **QUICK)
+    assert run.options == {"online": True, "windows": "few"} and not run.online
+    with pytest.raises(SystemExit, match="option named online"):
+        main(["compare", "--methods", f"{__name__}:OnlineEWC", "--online"])
+
+
+def test_the_flag_and_the_grid_key_make_the_same_run(tmp_path, one_worker):
+    flags = "--methods er --online --set blur=0.1 --set batch_size=200 --set windows=2"
+    main(["compare", *flags.split(), "--out", str(tmp_path)])
+    [run] = crec_lab.load_runs(tmp_path)
+    assert run.online and run.settings["blur"] == 0.1
+    grid = 'methods = "er"\nonline = true\nblur = 0.1\nbatch_size = 200\nwindows = 2'
+    (tmp_path / "grid.toml").write_text(grid)
+    main(["sweep", str(tmp_path / "grid.toml"), "--out", str(tmp_path)])
+    assert [found.folder for found in crec_lab.load_runs(tmp_path)] == [run.folder]
+
+
+def test_replay_on_one_task_warns_and_online_replays(benchmark, caplog):
+    one = crec_lab.load_benchmark(**benchmark.source | {"tasks": "person+animal"})
+    plain, replay = crec_lab.compare(["finetune", "er"], one, workers=1, **QUICK)
+    assert "nothing old to replay" in caplog.text and "online=True" in replay.data["caveats"][-1]
+    assert "replay" not in str(plain.data["caveats"])
+    streamed = crec_lab.run("er", one, **ONLINE)
+    assert streamed.stages[-1]["old_examples_read"] and "replay" not in str(
+        streamed.data["caveats"]
+    )
+    assert crec_lab.plot_curve([streamed]) and np.isnan(streamed.metrics()["worst_old"])
