@@ -26,7 +26,6 @@ dependencies:
   - psutil
   - pooch
   - filelock
-  - jinja2
   - joblib>=1.5
   - lazy-loader
   - safetensors

@@ -88,8 +88,9 @@ def finish(
     for job in jobs:
         remember(job.folder, (type(job.method), job.backbone), job.content, benchmark)
     runs = [job.result() for job in jobs]
-    for caveat in (c for run in runs for c in run.data["caveats"] if c not in benchmark.caveats):
-        log.warning(caveat)
+    for caveat in dict.fromkeys(caveat for run in runs for caveat in run.data["caveats"]):
+        if caveat not in benchmark.caveats:
+            log.warning(caveat)
     return runs
 
 

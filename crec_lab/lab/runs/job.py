@@ -145,6 +145,7 @@ class Job:
         benchmark, shapes = self.benchmark, Shapes.of(self.benchmark)._asdict()
         del shapes["vocabulary"], shapes["tasks"]  # the record has them already
         caveats = [f"{self.name}, seed {self.seed}: {caveat}" for caveat in journal.caveats()]
+        caveats += [f"{self.name} {caveat}" for caveat in journal.method_caveats()]
         return Run(
             method=self.name,
             seed=self.seed,

@@ -1,7 +1,7 @@
 """Watches the trainer: measures the run, and saves enough to carry on after a kill."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import monotonic
@@ -107,17 +107,19 @@ class Journal(Observer):
                 "no weight moved. Raise learning_rate or gradient_clip, or check that your "
                 "step calls update()."
             )
-        method = self.trainer.method
-        if (
-            len(self.trainer.tasks) == 1
-            and overrides(method, "end_task")
-            and not method.merges_tasks
-        ):
-            found.append(
-                "with one task there is nothing old to replay or protect. Give it several tasks, "
-                "or several windows with online=True (--online)."
-            )
         return found
+
+    def method_caveats(self) -> Iterator[str]:
+        """Those that hold for any seed. Each follows the method's name."""
+        method = self.trainer.method
+        remembers = overrides(method, "end_task")
+        if remembers and len(self.trainer.tasks) == 1 and not method.merges_tasks:
+            yield (
+                "has one task, so nothing old to replay or protect. Give it several "
+                "tasks, or several windows with online=True (--online)."
+            )
+        if self.entries.looked_ahead:
+            yield "looks ahead in the stream."
 
     def _measure_within_task(self, progress: float) -> None:
         due = sum(progress >= point for point in PROBE_POINTS)

@@ -56,10 +56,6 @@ class StreamJournal(Journal):
         optimizer = {"optimizer": trainer.optimizer.state_dict()}
         self._save(self._so_far() | learned_by(trainer.method) | standing | optimizer)
 
-    def caveats(self) -> list[str]:
-        ahead = "it looks ahead in the stream, as by reading a window before it trains on it."
-        return [*super().caveats(), *([ahead] if self.entries.looked_ahead else [])]
-
     def _measure_within_task(self, progress: float) -> None:
         trainer = self.trainer
         if not trainer.follows_stream:  # so only the window's end has a place in the stream

@@ -115,7 +115,7 @@ def test_the_latex_and_the_figures_go_into_a_paper(invent, tmp_path):
     assert "## Table II: five tasks" in report(tmp_path)
     latex = (tmp_path / "report/table2.tex").read_text()
     assert r"\caption{Five tasks. In brackets" in latex and r"\pm" not in latex
-    rows = {line.split(" & ")[1]: line for line in latex.splitlines() if line.count(" & ") > 4}
+    rows = {line.split(" & ")[0]: line for line in latex.splitlines() if line.count(" & ") > 4}
     assert r"\textbf{80.0} (76.12)" in rows["dmm"] and r"\textbf{80.0}" in rows["er"]
     assert "textbf" not in rows["joint"] and r"\textbf{50.0}" not in rows["finetune"]
     figures = [file.with_suffix(".pdf").read_bytes() for file in tmp_path.glob("report/*.png")]

@@ -20,7 +20,6 @@ _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasci
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
 _LATEX |= {"±": r"$\pm$", "−": "$-$", "→": r"$\to$", "\n": " "}
 _LATEX |= {symbol: "\\" + symbol for symbol in "&%$#_{}"}
-_SHRINK_ONLY = r"\ifdim\width>\linewidth\linewidth\else\width\fi"
 
 
 def as_text(table: Table) -> pd.DataFrame:
@@ -44,7 +43,7 @@ def legend(table: Table) -> str:
     if (rows.seeds > 1).any():
         lines.append("Each cell is the mean ± standard deviation over the seeds.")
     if rows.filter(like="_paper").notna().any(axis=None):
-        lines.append("In brackets, the figure of Shen et al. (IEEE TIP 31, 2022).")
+        lines.append("In brackets, the figure of Shen et al. (2022), whose setup differs.")
     lines += [f"{column}: {note}." for column, note in COLUMN_NOTES.items() if column in shown]
     return " ".join(lines)
 
@@ -70,21 +69,31 @@ def to_markdown(table: Table) -> str:
 
 def to_latex(table: Table, notes: Iterable[str]) -> str:
     """A table* environment, which needs booktabs and graphicx."""
-
-    def escape(text: str) -> str:
-        return "".join(_LATEX.get(symbol, symbol) for symbol in text)
-
-    text, bold = as_text(table).map(escape), "In bold, the best apart from joint training."
+    text = as_text(table).drop(columns="Experiment").map(_escape_latex)
     continual = table.rows[table.rows.AA.notna()] if "AA" in table.rows else table.rows[:0]
     for quantity in table.quantities:
         values, column = continual[quantity].round(1), HEADS.get(quantity, quantity)
         best = values.index[values == values.groupby(continual.experiment).transform("max")]
-        text.loc[best, column] = text[column].str.replace(r"^(\S+)", r"\\textbf{\1}", regex=True)
-    columns = "ll" + "r" * (text.shape[1] - 2)
-    body = text.rename(columns=escape).style.hide().to_latex(hrules=True, column_format=columns)
-    caption = [f"{table.title}.", legend(table), bold if len(continual) else "", *notes]
-    caption_text = escape(" ".join(filter(None, caption)))
-    return (
-        f"\\begin{{table*}}\n\\centering\n\\caption{{{caption_text}}}\n\\label{{tab:{table.name}}}\n"
-        f"\\resizebox{{{_SHRINK_ONLY}}}{{!}}{{%\n{body}}}\n\\end{{table*}}\n"
+        text.loc[best, column] = text[column].str.replace(r"^\S+", r"\\textbf{\g<0>}", regex=True)
+
+    width, lines = text.shape[1], [" & ".join(map(_escape_latex, text.columns)) + r" \\"]
+    for experiment, rows in text.groupby(table.rows.experiment, sort=False):
+        title = _escape_latex(str(experiment))
+        lines += [r"\midrule", rf"\multicolumn{{{width}}}{{l}}{{\textit{{{title}}}}} \\"]
+        lines += [" & ".join(row) + r" \\" for row in rows.to_numpy()]
+    bold = ["In bold, the best apart from joint training."] if len(continual) else []
+    caption = _escape_latex(" ".join([f"{table.title}.", legend(table), *bold, *notes]))
+    return "\n".join(
+        [
+            r"\begin{table*}\centering",
+            rf"\caption{{{caption}}}\label{{tab:{table.name}}}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",  # never larger
+            rf"\begin{{tabular}}{{l{'r' * (width - 1)}}}\toprule",
+            *lines,
+            "\\bottomrule\\end{tabular}}\n\\end{table*}\n",
+        ]
     )
+
+
+def _escape_latex(text: str) -> str:
+    return "".join(_LATEX.get(symbol, symbol) for symbol in text)

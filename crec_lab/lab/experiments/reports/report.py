@@ -12,6 +12,7 @@ from crec_lab.lab.experiments.reports.experiments import Experiment, find_experi
 from crec_lab.lab.experiments.reports.formats import escape_markdown, legend, to_latex, to_markdown
 from crec_lab.lab.experiments.reports.notes import notes_on
 from crec_lab.lab.experiments.tables import results_table
+from crec_lab.lab.runs.names import provenance
 from crec_lab.lab.runs.run import Run
 from crec_lab.lab.support.files import write_whole
 from crec_lab.lab.support.spreadsheets import write_csv
@@ -50,7 +51,9 @@ def _write_table(table: Table, experiments: list[Experiment], folder: Path) -> l
     all_notes = list(dict.fromkeys(chain(firsts, *others)))
     in_rows = table.rows.experiment.map(lambda title: " ".join(notes[title]))
     write_csv(table.rows.assign(notes=in_rows), folder / f"{table.name}.csv")
-    write_whole(folder / f"{table.name}.tex", to_latex(table, all_notes).encode())
+    caveats = [c for e in experiments if e.title in notes for c in provenance(e.runs)[1:]]
+    latex = to_latex(table, dict.fromkeys([*firsts, *caveats]))
+    write_whole(folder / f"{table.name}.tex", latex.encode())
     section = [f"## {table.heading}", to_markdown(table), legend(table)]
     if "LA" in table.quantities:
         figure = plot_beside_paper(table.rows, table.title, all_notes)
