@@ -115,7 +115,7 @@ RECIPES: dict[str, dict[str, Any]] = {
 # What `online=True` changes. A stream's length is unknown to its learner, so the rate is constant.
 ONLINE_RECIPES: dict[str, dict[str, Any]] = {
     "real": {"batch_size": 90, "learning_rate": 3e-3, "schedule": "constant"},
-    "scenes": {"batch_size": 16, "learning_rate": 3e-3, "schedule": "constant"},
+    "scenes": {"batch_size": 16, "learning_rate": 1.5e-3, "schedule": "constant"},
     "paper": {"schedule": "constant"},
 }
 ONE_PASS: dict[str, Any] = {

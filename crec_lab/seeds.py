@@ -23,8 +23,9 @@ def isolated(threads: int) -> Iterator[None]:
     """Fixes the thread count, and gives the caller's count and generators back afterwards."""
     before = torch.get_num_threads(), np.random.get_state(), random.getstate()
     torch.set_num_threads(threads or before[0])
+    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
     try:
-        with torch.random.fork_rng(devices=[]):
+        with torch.random.fork_rng(devices=gpus):
             yield
     finally:
         torch.set_num_threads(before[0])

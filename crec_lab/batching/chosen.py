@@ -11,11 +11,11 @@ from crec_lab.errors import InputError
 Ids = Sequence[int] | np.ndarray | Tensor
 
 
-def checked_ids(benchmark: Benchmark, ids: Ids) -> np.ndarray:
+def checked_ids(benchmark: Benchmark, ids: Ids, taker: str = "the loader") -> np.ndarray:
     found, count = _whole_numbers(ids), len(benchmark.targets)
     if found is None or (found >= count).any():
         raise InputError(
-            f'Give a list of ids from 0 to {count - 1}, such as task.ids["train"]; '
+            f'Give {taker} a list of ids from 0 to {count - 1}, such as task.ids["train"]; '
             f"got {repr(ids)[:60]}."
         )
     return found
@@ -30,7 +30,7 @@ def chosen_regions(
     if places is None or len(places) != len(ids) or (places >= counts).any():
         raise InputError(
             f"Give wrong_regions a place for each of the {len(ids)} examples: a column in "
-            "which the mask of by_example is true."
+            f"which the mask of by_example is true; got {repr(chosen)[:60]}."
         )
     moves = places - boxes.place_in_image(targets)
     return np.where(moves == 0, drawn, targets + moves)

@@ -101,7 +101,7 @@ class Loader:
         if chosen_places is not None:
             regions = chosen_regions(self.benchmark, ids, chosen_places, regions)
         if chosen_ids is not None:
-            others = checked_ids(self.benchmark, chosen_ids)
+            others = checked_ids(self.benchmark, chosen_ids, "wrong_expressions")
             wrong = chosen_expressions(self.benchmark, ids, others, wrong)
             speakers = np.concatenate([ids, others])
             self.was_read[others] = True

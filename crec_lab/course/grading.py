@@ -4,7 +4,6 @@ import json
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
 from functools import cache
-from itertools import takewhile
 from pathlib import Path
 from threading import Event, Lock
 from typing import Any
@@ -15,17 +14,18 @@ from tqdm.auto import tqdm
 from crec_lab.course.exercise import Verdict
 from crec_lab.course.exercises import EXERCISES
 from crec_lab.course.handout import handout_of, solutions
-from crec_lab.course.marking import Stopped, take_steps
-from crec_lab.course.replaying import Statement, defines, plan
-from crec_lab.course.submissions import Cell, cells_of, find_notebooks, students
+from crec_lab.course.marking import Limits, Stopped, take_steps
+from crec_lab.course.replaying import Judgement, Statement, defines, plan
+from crec_lab.course.submissions import Cell, Submission, cells_of, find_notebooks, students
+from crec_lab.course.written import fitted, written_answer
 from crec_lab.errors import InputError, require_integer
 from crec_lab.lab.benchmarks import load_benchmark
 from crec_lab.lab.experiments.pool import count_workers
 from crec_lab.lab.support.digests import digest
 from crec_lab.lab.support.files import write_whole
+from crec_lab.lab.support.machine import memory_limit
 from crec_lab.lab.support.spreadsheets import write_csv
 
-WRITTEN = "written"  # the id of the cell that takes a written answer
 FIRST, LAST = ["student", "file", "notebook", "points", "out_of"], ["notes", "written_answer"]
 
 Row = dict[str, Any]
@@ -35,10 +35,10 @@ def grade_folder(folder: Path, out: Path, seconds: int, workers: int | None) -> 
     require_integer("timeout", seconds, 1)
     if out.exists():
         raise InputError(f"{out} exists, and may hold your edits. Move it, or give another --out.")
-    found = {place or (folder.name,): cells for place, cells in find_notebooks(folder)}
+    found = {place or (folder.name,): one for place, one in find_notebooks(folder)}
     if not found:
         raise InputError(f"No .ipynb files in or below {folder}. Put the submissions there.")
-    kinds = {place: _recognise(cells or [], place[-1]) for place, cells in found.items()}
+    kinds = {place: _recognise(one.cells or [], place[-1]) for place, one in found.items()}
     out.parent.mkdir(parents=True, exist_ok=True)
     load_benchmark()  # the scenes are drawn now, not within a student's time
     journal = out.with_name(f"{out.name}.unfinished")
@@ -58,7 +58,7 @@ def grade_folder(folder: Path, out: Path, seconds: int, workers: int | None) -> 
 
 
 def _mark_all(
-    notebooks: list[tuple[list[Cell] | None, str | None]],
+    notebooks: list[tuple[Submission, str | None]],
     seconds: int,
     workers: int | None,
     journal: Path,
@@ -67,15 +67,13 @@ def _mark_all(
     marks: dict[str, Row] = {}
     with suppress(OSError, ValueError):
         marks = json.loads(journal.read_bytes())
-    keys, stop, writing = (
-        [digest(at, one, seconds) for at, one in enumerate(notebooks)],
-        Event(),
-        Lock(),
-    )
+    keys = [digest(at, one, seconds) for at, one in enumerate(notebooks)]
+    workers, writing = count_workers(workers, 1), Lock()
+    limits = Limits(seconds, memory_limit() // (2 * workers), Event())
 
-    def mark_and_keep(key: str, cells: list[Cell] | None, notebook: str | None) -> None:
+    def mark_and_keep(key: str, submission: Submission, notebook: str | None) -> None:
         try:
-            row = mark(cells, notebook, seconds, stop)
+            row = mark(submission, notebook, limits)
         except Stopped:
             return
         except Exception as error:
@@ -88,19 +86,20 @@ def _mark_all(
             marks[key] = row
             write_whole(journal, json.dumps(marks).encode())
 
-    pool = ThreadPoolExecutor(count_workers(workers, 1))
+    pool = ThreadPoolExecutor(workers)
     try:
         left = [(key, *one) for key, one in zip(keys, notebooks, strict=True) if key not in marks]
         futures = [pool.submit(mark_and_keep, *arguments) for arguments in left]
         for future in tqdm(as_completed(futures), "Marking", len(futures), disable=None):
             future.result()
     finally:
-        stop.set()
+        limits.stop.set()
         pool.shutdown(cancel_futures=True)
     return [marks[key] for key in keys]
 
 
-def mark(cells: list[Cell] | None, notebook: str | None, seconds: int, stop: Event) -> Row:
+def mark(submission: Submission, notebook: str | None, limits: Limits) -> Row:
+    cells, modules = submission
     problem = "The file is empty, or not a notebook." if cells is None else None
     if not notebook:
         return {"points": 0, "notes": problem or "It is none of the lab's notebooks."}
@@ -112,44 +111,39 @@ def mark(cells: list[Cell] | None, notebook: str | None, seconds: int, stop: Eve
         return row | {"notes": problem or "This notebook has no exercises."}
 
     steps, syntax_errors = plan(cells, names)
-    verdicts = dict.fromkeys(names, Verdict("not attempted"))
+    results = list(zip(steps, take_steps(steps, modules, limits), strict=True))
+    judged = {step: verdict for step, verdict in results if isinstance(step, Judgement)}
+    verdicts = {n: _verdict({j: v for j, v in judged.items() if j.exercise == n}) for n in names}
     troubles = list(syntax_errors.values())
-    for step, verdict in zip(steps, take_steps(steps, seconds, stop), strict=True):
-        if isinstance(step, Statement):
-            if verdict.advice:
-                troubles.append(f"Cell {step.cell}, line {step.line}: {verdict.advice}")
-        elif verdicts[step].status == "not attempted":
-            verdicts[step] = verdict
+    for step, verdict in results:
+        if isinstance(step, Statement) and verdict.advice:
+            troubles.append(f"Cell {step.cell}, line {step.line}: {verdict.advice}")
     for number, error in syntax_errors.items():
         for name in names:
             if verdicts[name].status == "not attempted" and defines(name, cells[number - 1].text):
                 verdicts[name] = Verdict("wrong", error)
 
     notes = [f"{name}: {v.advice.splitlines()[0]}" for name, v in verdicts.items() if v.advice]
-    notes += dict.fromkeys(troubles) if notes else []  # they matter only where a mark was lost
-    written = _written_answer(cells, handout)
-    if written is None:
-        notes.append("The place of the written answer is gone. Look in the notebook.")
+    points = sum(verdict.status == "right" for verdict in verdicts.values())
+    notes += dict.fromkeys(troubles) if points < len(names) else []
+    written, on_written = written_answer(cells, handout)
     return row | {
-        "points": sum(verdict.status == "right" for verdict in verdicts.values()),
+        "points": points,
         **{name: verdict.status for name, verdict in verdicts.items()},
-        "notes": " | ".join(note[:300] for note in notes),
-        "written_answer": written or "",
+        "notes": fitted(" | ".join(note[:300] for note in on_written + notes)),
+        "written_answer": written,
     }
 
 
-def _written_answer(cells: list[Cell], handout: list[Cell]) -> str | None:
-    """From its own cell, or else from below its question, up to the lab's next heading."""
-    at = next((n for n, cell in enumerate(handout) if cell.id == WRITTEN), None)
-    if at is None:
-        return ""
-    question, heading = (handout[at + step].text.splitlines()[0] for step in (-1, 1))
-    starts = [n + 1 for n, cell in enumerate(cells) if cell.text.startswith(question)]
-    starts += [n for n, cell in enumerate(cells) if cell.id == WRITTEN]
-    if not starts:
-        return None
-    parts = takewhile(lambda cell: not cell.text.startswith(heading), cells[min(starts) :])
-    return "\n\n".join(cell.text for cell in parts if cell.text and not cell.is_code)
+def _verdict(judged: dict[Judgement, Verdict]) -> Verdict:
+    """That of the answer that counts, or else of the last attempt."""
+    ranked = sorted(judged, key=lambda j: (judged[j].status != "not attempted", j.counts, j.cell))
+    verdict = judged[ranked[-1]]
+    right = [judgement.cell for judgement in judged if judged[judgement].status == "right"]
+    if right and verdict.status != "right":
+        advice = f"Cell {right[-1]} has a right answer, but cell {ranked[-1].cell} counts."
+        return Verdict("wrong", f"{advice} {verdict.advice}")
+    return verdict
 
 
 @cache

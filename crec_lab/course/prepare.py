@@ -9,7 +9,7 @@ from subprocess import DEVNULL
 from tempfile import TemporaryDirectory
 
 from nbclient import NotebookClient
-from nbclient.exceptions import CellExecutionError
+from nbclient.exceptions import CellExecutionError, DeadKernelError
 
 from crec_lab import __version__
 from crec_lab.course.handout import handout_of, solutions
@@ -56,4 +56,9 @@ def _run_handout(solution: Path, folder: Path) -> None:
             raise InputError(
                 f"{solution.name} stopped with {error.ename}: {error.evalue}. Try "
                 "`crec-lab doctor`. The same command carries on from here."
+            ) from error
+        except DeadKernelError as error:
+            raise InputError(
+                f"Python was killed in {solution.name}, perhaps for lack of memory. The same "
+                "command carries on from here."
             ) from error

@@ -13,6 +13,8 @@ from IPython.core.inputtransformer2 import TransformerManager
 from crec_lab.course.submissions import Cell
 
 DEFINITIONS = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
+# These run a cell as it is. Left in place, they would make one statement of it all.
+_WRAPPING_MAGICS = re.compile(r"\A(\s*%%(time|timeit|capture|prun)\b.*)+")
 
 
 class Statement(NamedTuple):
@@ -22,7 +24,13 @@ class Statement(NamedTuple):
     line: int
 
 
-Step = Statement | str  # to run; or an exercise, to judge
+class Judgement(NamedTuple):
+    exercise: str
+    cell: int  # after which it is judged
+    counts: bool  # the others matter only if this one finds no attempt
+
+
+Step = Statement | Judgement
 
 
 def plan(cells: list[Cell], names: list[str]) -> tuple[list[Step], dict[int, str]]:
@@ -38,18 +46,18 @@ def plan(cells: list[Cell], names: list[str]) -> tuple[list[Step], dict[int, str
             reason = f"{type(error).__name__}: {getattr(error, 'msg', error)}"
             parsed[number], errors[number] = [], f"Cell {number}, line {line}, has a {reason}."
 
-    judged_after = {name: _moments(name, code) for name in names}
+    judgements = [judgement for name in names for judgement in _judgements(name, code)]
     steps: list[Step] = []
-    for number in (n for n in code if n <= max(sum(judged_after.values(), [0]))):
+    for number in (n for n in code if n <= max(judgement.cell for judgement in judgements)):
         steps += [statement for statement, _ in parsed[number]]
-        for name in (name for name in names if number in judged_after[name]):
-            if number == judged_after[name][0] and (checked := code[number].turn):
+        for judgement in (judgement for judgement in judgements if judgement.cell == number):
+            if judgement.counts and (checked := code[number].turn):
                 # A student runs cells in any order, so their definitions are repeated in that one.
                 before = sorted(
                     (c.turn, n) for n, c in code.items() if c.turn and c.turn <= checked
                 )
                 steps += [s for _, n in before for s, node in parsed[n] if _defines(node)]
-            steps.append(name)
+            steps.append(judgement)
     return steps, errors
 
 
@@ -59,16 +67,21 @@ def defines(name: str, text: str) -> bool:
     )
 
 
-def _moments(name: str, code: dict[int, Cell]) -> list[int]:
-    """The cell of its last check; and a later definition's, in case that found no attempt."""
+def _judgements(name: str, code: dict[int, Cell]) -> list[Judgement]:
+    """Its last check counts, or else its last definition."""
     check = re.compile(rf"^[^#\n]*\bcheck\(\s*{name}\s*\)", re.MULTILINE)
+    takes = rf"^from (?!crec_lab)\S+ import .*\b{name}\b|^{name}\s*=(?!=|.*\buse\()"
     checks = [(cell.turn or 0, n) for n, cell in code.items() if check.search(cell.text)]
-    last_check = [max(checks)[1]] if checks else []
-    later = [n for n, cell in code.items() if defines(name, cell.text) and [n] > last_check]
-    return last_check + later[-1:] or [max(code)]
+    answers = [
+        n for n, c in code.items() if defines(name, c.text) or re.search(takes, c.text, re.M)
+    ]
+    counts = max(checks)[1] if checks else max(answers or code)
+    others = [n for n in answers if n > counts or (n < counts and len(answers) > 1)]
+    return [Judgement(name, counts, True), *(Judgement(name, n, False) for n in others)]
 
 
 def _statements(number: int, text: str) -> Iterator[tuple[Statement, ast.stmt]]:
+    text = _WRAPPING_MAGICS.sub(lambda magics: "\n" * magics[0].count("\n"), text)
     blank_lines = len(text) - len(text.lstrip("\n"))  # which IPython would drop
     source = "\n" * blank_lines + TransformerManager().transform_cell(text)
     tree = ast.parse(source)

@@ -3,19 +3,23 @@
 import io
 import json
 import logging
+import re
 import zipfile
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from crec_lab.errors import InputError
-from crec_lab.lab.data.entries import UNPACKING_ERRORS, Entry, is_hidden, read_entry
+from crec_lab.lab.data.entries import UNPACKING_ERRORS, Entry, is_hidden, read_entry, zip_file
 from crec_lab.lab.support.limits import require_small_file
 from crec_lab.lab.support.text import decode
 
 Place = tuple[str, ...]  # the folders, zips and file, from the top
 DEEPEST = 12
+UNREADABLE = (OSError, ValueError, LookupError, TypeError, AttributeError, *UNPACKING_ERRORS)
+_SUFFIXES = re.compile(r"(\.(ipynb|zip|json|txt))+$", re.IGNORECASE)
 
 log = logging.getLogger(__name__)
 
@@ -27,28 +31,43 @@ class Cell(NamedTuple):
     turn: int | None = None  # when it last ran in the student's kernel
 
 
-def find_notebooks(entry: Entry, place: Place = ()) -> Iterator[tuple[Place, list[Cell] | None]]:
-    """Each notebook's cells, or None if it cannot be read. Any other file gets a warning."""
+class Submission(NamedTuple):
+    cells: list[Cell] | None  # None if the file cannot be read
+    modules: dict[str, bytes]  # the .py files beside it
+
+
+def find_notebooks(
+    entry: Entry, place: Place = (), modules: dict[str, bytes] | None = None
+) -> Iterator[tuple[Place, Submission]]:
+    """Any other file gets a warning."""
     try:
         if not entry.is_dir():
-            if not isinstance(entry, Path):
-                require_small_file(entry, entry.root.getinfo(entry.at).file_size)
-            content = read_entry(entry)
-            if not content.startswith(b"PK"):
-                yield place, cells_of(json.loads(decode(content, entry)))
+            if not (content := _content(entry)).startswith(b"PK"):
+                yield place, Submission(cells_of(json.loads(decode(content, entry))), modules or {})
                 return
-            entry = zipfile.Path(zipfile.ZipFile(io.BytesIO(content)))
+            entry = zipfile.Path(zip_file(io.BytesIO(content)))
         children = sorted((c for c in entry.iterdir() if not is_hidden(c)), key=lambda c: c.name)
         if len(place) > DEEPEST or (place and not children):
             raise InputError("there is nothing in it")
-    except (OSError, ValueError, LookupError, TypeError, AttributeError, *UNPACKING_ERRORS):
+    except UNREADABLE:
         if place and ".ipynb" in place[-1].lower():
-            yield place, None
+            yield place, Submission(None, {})
         elif place:
             log.warning("%s holds no notebook, so it is not marked.", "/".join(place))
         return
+    modules = {}
     for child in children:
-        yield from find_notebooks(child, (*place, child.name))
+        if child.name.removesuffix(".py").isidentifier() and child.name.endswith(".py"):
+            with suppress(*UNREADABLE):
+                modules[child.name] = _content(child)
+    for child in [child for child in children if child.name not in modules] or children:
+        yield from find_notebooks(child, (*place, child.name), modules)
+
+
+def _content(file: Entry) -> bytes:
+    if not isinstance(file, Path):
+        require_small_file(file, file.root.getinfo(file.at).file_size)
+    return read_entry(file)
 
 
 def cells_of(notebook: Any) -> list[Cell]:
@@ -69,27 +88,31 @@ def _id_of(cell: Any) -> str:
     return metadata.get("nbgrader", {}).get("grade_id") or cell.get("id") or metadata.get("id", "")
 
 
-def students(notebooks: Mapping[Place, str | None], alone: bool = True) -> dict[Place, str]:
-    """A student is named by the first folder, zip or file that is no wrapper around several."""
-    by_top: dict[str, dict[Place, str | None]] = defaultdict(dict)
-    for (top, *rest), notebook in notebooks.items():
-        by_top[top][tuple(rest)] = notebook
-    names: dict[Place, str] = {}
-    for top, inside in by_top.items():
-        if () not in inside and _is_wrapper(inside, alone and len(by_top) == 1):
-            found = students(inside, alone and len(by_top) == 1)
-        else:
-            is_file = () in inside or top.lower().endswith(".zip")
-            found = dict.fromkeys(inside, Path(top).stem.removesuffix(".ipynb") if is_file else top)
-        names |= {(top, *rest): name for rest, name in found.items()}
-    return names
+def students(notebooks: Mapping[Place, str | None]) -> dict[Place, str]:
+    """`notebooks` says which of the lab's each file is.
 
+    Where each student has one folder or zip, that is the name. Otherwise a/b could be a
+    student's attempt or a group's student, so the name is the path, less what says nothing.
+    """
+    paths = {place: [_SUFFIXES.sub("", part) for part in place] for place in notebooks}
 
-def _is_wrapper(inside: Mapping[Place, str | None], alone: bool) -> bool:
-    """The same notebook in two of its folders; or, if it holds everything, in two of its files."""
-    owners = defaultdict(set)
-    for place, notebook in inside.items():
-        if len(place) > 1 or alone:
-            owners[notebook].add(place[0])
-    only_folders = alone and all(len(place) > 1 for place in inside)
-    return only_folders or any(len(found) > 1 for found in owners.values())
+    def repeats() -> bool:
+        """Whether some top folder holds one notebook twice."""
+        found = [(paths[place][0], notebook) for place, notebook in notebooks.items()]
+        return len(set(found)) < len(found)
+
+    in_folders = min(map(len, paths.values())) > 1
+    while in_folders and len({path[0] for path in paths.values()}) == 1 and repeats():
+        paths = {place: path[1:] for place, path in paths.items()}  # a wrapper around all
+        in_folders = min(map(len, paths.values())) > 1
+    tops = {path[0] for path in paths.values()}
+    if in_folders and len(tops) > 1 and not repeats():
+        return {place: path[0] for place, path in paths.items()}
+    short = {}
+    for place, (top, *rest) in paths.items():
+        short[place] = "/".join([top, *(p for p in rest if p not in (top, notebooks[place]))])
+    shared = Counter((short[place], notebook) for place, notebook in notebooks.items())
+    return {
+        place: name if shared[name, notebooks[place]] == 1 else "/".join(place)
+        for place, name in short.items()
+    }

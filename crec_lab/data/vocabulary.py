@@ -65,6 +65,9 @@ class Vocabulary:
     def read(self, text: str) -> list[str]:
         return tokenize(text, self.any_script)[: self.max_tokens]
 
+    def unread(self, text: str) -> list[str]:
+        return tokenize(text, self.any_script)[self.max_tokens :]
+
     def encode(self, texts: Iterable[str]) -> np.ndarray:
         """Shape (texts, max_tokens). A text with no words becomes one unknown word."""
         rows = []

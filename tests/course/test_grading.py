@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+import zipfile
 from pathlib import Path
 
 import nbformat
@@ -17,7 +18,8 @@ from nbformat.v4 import new_code_cell, new_markdown_cell
 from crec_lab.cli import main
 from crec_lab.course import marking
 from crec_lab.course.handout import handout_of
-from crec_lab.course.submissions import students
+from crec_lab.course.submissions import Cell, cells_of, find_notebooks, students
+from crec_lab.course.written import written_answer
 from tests.notebooks import solution
 
 TASKS, REFCOCO = solution("tasks"), solution("refcoco")
@@ -126,12 +128,18 @@ def test_an_answer_is_marked_as_its_last_check_saw_it(tmp_path):
         "magic": ("right", f"%matplotlib inline\n{helper}", uses, CHECK),
         "experiment": ("right", f"import crec_lab\ncrec_lab.compare()\n{helper}", uses, CHECK),
         "slow": ("right", slow, "while True: pass", RIGHT, CHECK, *[slow] * 9),
+        "above the stub": ("right", RIGHT, "def iou(a, b):\n    raise NotImplementedError", CHECK),
+        "timed": ("right", f"%%time\n{RIGHT}\n{CHECK}"),
+        "captured": ("right", f"\n%%capture out\n%%timeit\n1 / 0\n{RIGHT}", CHECK),
+        "written": ("right", f"%%writefile mine.py\n{RIGHT}", "from mine import iou", CHECK),
+        "renamed": ("right", WRONG, helper, "iou = helper"),
         "syntax": ("wrong", "\ndef iou(a, b):\n    return a +", CHECK),
     }
     files = {f"{name}.ipynb": of_cells(*cells) for name, (_, *cells) in cases.items()}
     rows = graded(tmp_path, files, "--timeout", "2")
     assert {name: row["iou"] for name, row in rows.items()} == {n: c[0] for n, c in cases.items()}
     assert "iou: Cell 1, line 3, has a SyntaxError" in rows["syntax"]["notes"]
+    assert "Cell 3 has a right answer, but cell 2 counts" in rows["wrong then unchecked"]["notes"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it stops a process with a signal")
@@ -173,13 +181,18 @@ def test_exports_of_course_sites_get_rows_or_warnings(tmp_path, caplog):
     [
         ("ann/1 ann/2", "ann ann"),
         ("ann/a/1 ann/b/2 bo/1", "ann ann bo"),
-        ("ann/1 ann/copy1 bo/1", "ann ann bo"),
+        ("ann/1 ann/copy1 bo/1", "ann ann/copy1 bo"),
         ("all/ann1 all/bo1", "ann1 bo1"),
-        ("all/ann/1 all/bo/1 cy/1", "ann bo cy"),
+        ("all/ann1 all/bo2", "all/ann1 all/bo2"),
+        ("all/ann/1 all/bo/1 cy/1", "all/ann all/bo cy"),
+        ("ann/1 cy/final/1 cy/old/1", "ann cy/final cy/old"),
+        ("all.zip/ann1 all.zip/bo2 dan1", "all/ann1 all/bo2 dan1"),
+        ("monday/kim/1 friday/kim/1 friday/li/1", "monday/kim friday/kim friday/li"),
+        ("kim.zip/1 kim/1 li/1", "kim.zip/1 kim/1 li"),
         ("all.zip/week/ann.zip/1 all.zip/week/bo/1", "ann bo"),
     ],
 )
-def test_a_wrapper_is_nobodys_name(paths, names):
+def test_each_row_names_its_student_and_no_other(paths, names):
     notebooks = {tuple(path.split("/")): path[-1] for path in paths.split()}
     assert [students(notebooks)[place] for place in notebooks] == names.split()
 
@@ -206,3 +219,65 @@ if not (file := pathlib.Path({str(child)!r})).exists():
     assert not sleeper.is_running() or sleeper.status() == psutil.STATUS_ZOMBIE
     assert [row["iou"] for row in graded(tmp_path, {}).values()] == ["right", "right"]
     assert runs.read_text() == "x" and not [*tmp_path.glob("*.unfinished")]
+
+
+def test_an_answer_in_the_students_own_module_counts_or_its_absence_is_named(tmp_path, caplog):
+    notebook = solved(iou="from boxes import iou")
+    files = {f"{name}/02_tasks.ipynb": notebook for name in ("ann", "bo")}
+    files |= {"ann/boxes.py": RIGHT.encode(), "cy/boxes.py": RIGHT.encode()}
+    rows = graded(tmp_path, files)
+    assert (rows["ann"]["iou"], rows["bo"]["iou"]) == ("right", "not attempted")
+    assert "No module named 'boxes'" in rows["bo"]["notes"]
+    assert "cy/boxes.py holds no notebook" in caplog.text and "ann/" not in caplog.text
+
+
+def test_a_statement_that_eats_memory_costs_only_itself(tmp_path, monkeypatch):
+    monkeypatch.setenv("MEM_LIMIT", str(4 * 10**8))
+    endless = (
+        "import time\nkept = []\nfor _ in range(200): kept.append(b'x' * 10**7); time.sleep(0.01)"
+    )
+    needs_a_little = f"table = b'x' * 60_000_000\n{RIGHT}"
+    files = {"a.ipynb": of_cells(endless, RIGHT, CHECK)}
+    files["b.ipynb"] = of_cells("most = b'x' * 170_000_000", needs_a_little, CHECK)
+    rows = graded(tmp_path, files, "--workers", "1")
+    assert rows["a"]["iou"] == rows["b"]["iou"] == "right"
+    assert "Cell 1, line 3: It took over 0.2 GB of memory." in rows["a"]["notes"]
+    assert (
+        "Cell 1, line 1: It took over" in rows["b"]["notes"] and "Cell 2" not in rows["b"]["notes"]
+    )
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp437"])
+def test_names_in_a_zip_without_the_flag_keep_their_accents(tmp_path, encoding):
+    name = "Zoë".encode(encoding)
+    with zipfile.ZipFile(file := tmp_path / "all.zip", "w") as archive:
+        archive.writestr(f"{'Q' * len(name)}/a.ipynb", of_cells())
+    file.write_bytes(file.read_bytes().replace(b"Q" * len(name), name))
+    assert [place for place, _ in find_notebooks(file)] == [("Zoë", "a.ipynb")]
+
+
+HANDOUT = cells_of(handout_of(REFCOCO))
+AT = [cell.id for cell in HANDOUT].index("written")
+HEADING, STUB = HANDOUT[AT + 1].text.splitlines()[0], HANDOUT[AT]
+
+
+@pytest.mark.parametrize(
+    ("cells", "answer", "note"),
+    [
+        ([Cell("written", False, f"{HEADING}\nMine")], f"{HEADING}\nMine", ""),
+        ([STUB, Cell("new", False, f"{HEADING}\nMine")], f"{HEADING}\nMine", ""),
+        ([STUB, Cell("new", True, "# Mine")], "# Mine", ""),
+        ([Cell("new", False, "See ![a](attachment:a.png).")], "See [picture].", "a picture"),
+        (
+            [Cell("new", False, f'<img src="data:image/png;base64,{"A" * 10**5}">')],
+            "[picture]",
+            "a picture",
+        ),
+        ([Cell("new", False, "😀" * 20_000)], "😀" * 16_000, "too long"),
+        ([STUB], "", "No written answer"),
+    ],
+    ids=range(7),
+)
+def test_the_written_words_reach_the_table(cells, answer, note):
+    found, notes = written_answer([*HANDOUT[:AT], *cells, *HANDOUT[AT + 1 :]], HANDOUT)
+    assert found == answer and len(notes) == bool(note) and note in " ".join(notes)

@@ -113,3 +113,11 @@ def test_each_fault_names_its_mend(tmp_path, monkeypatch):
     monkeypatch.setenv("CREC_LAB_PREPARED", str(tmp_path / "unplugged"))
     with pytest.raises(crec_lab.InputError, match="Plug in its drive"):
         crec_lab.load_benchmark()
+
+
+def test_a_kernel_that_dies_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        "crec_lab.course.prepare.solutions", lesson_in(tmp_path, "import os; os._exit(1)")
+    )
+    with pytest.raises(SystemExit, match="Python was killed in 01_lesson.ipynb"):
+        main(["prepare", str(tmp_path / "lab")])

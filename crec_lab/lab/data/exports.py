@@ -1,5 +1,6 @@
 """Reads a labelling tool's COCO export as it was downloaded: a JSON file, a folder or a zip."""
 
+import os
 import re
 import shutil
 from pathlib import Path, PureWindowsPath
@@ -9,8 +10,16 @@ from urllib.parse import unquote
 
 from crec_lab.errors import InputError
 from crec_lab.lab.data.annotations import Record
-from crec_lab.lab.data.entries import UNPACKING_ERRORS, folders_at, is_hidden, open_zip, read_json
+from crec_lab.lab.data.entries import (
+    UNPACKING_ERRORS,
+    folders_at,
+    in_any_case,
+    is_hidden,
+    open_zip,
+    read_json,
+)
 from crec_lab.lab.data.expression_table import SPLIT_NAMES
+from crec_lab.lab.data.photos import displayed_size
 from crec_lab.lab.support.files import cache_folder, file_hash, make_once, using
 from crec_lab.lab.support.limits import FILE_BYTES
 
@@ -91,9 +100,15 @@ def _part(file: Path, folder: Path) -> Part:
     except (KeyError, TypeError, AttributeError, ValueError) as error:
         raise InputError(f"{file} is not a COCO instances file. Export it as COCO JSON.") from error
     home, above = file.parent, file.parent.parent
-    places = [home / "images", home, home / "data", above / "images" / subset, above / subset]
+    places = [*in_any_case(home, "images"), home, *in_any_case(home, "data")]
+    if subset.strip("."):
+        places += in_any_case(above, f"images/{subset}") + in_any_case(above, subset)
+    annotated = {item["image_id"] for item in instances["annotations"]}
     for image, name in zip(instances["images"], names, strict=True):
         image["file_name"] = _located(name, places, folder)
+        photo, has_size = folder / image["file_name"], image.get("width") and image.get("height")
+        if not has_size and image["id"] in annotated and os.path.isfile(photo):  # noqa: PTH113
+            image["width"], image["height"] = displayed_size(photo)
     said = (re.sub(r"\d", "", word.lower()) for word in (subset, home.name))
     return Part(file, next((SPLIT_NAMES[w] for w in said if w in SPLIT_NAMES), ""), instances)
 

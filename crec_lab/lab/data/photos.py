@@ -1,9 +1,11 @@
 """Finds and opens a dataset's images."""
 
 import os
+import warnings
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path, PureWindowsPath
 from typing import IO
 
@@ -15,6 +17,7 @@ from pillow_heif import register_heif_opener
 
 from crec_lab.data.dataset import Dataset, Image
 from crec_lab.errors import InputError
+from crec_lab.lab.data.entries import in_any_case
 from crec_lab.lab.support.digests import digest, files_digest
 
 _SUBFOLDERS = (
@@ -29,6 +32,10 @@ _SUBFOLDERS = (
 )
 # The scenes have no EXIF, and COCO's boxes were drawn on the stored pixels.
 _NEVER_TURNED = ("scenes", "refcoco", "refcoco+", "refcocog")
+
+_WHITES = (1, 2**8 - 1, 2**10 - 1, 2**12 - 1, 2**14 - 1, 2**16 - 1)  # of floats, and of sensors
+
+Source = Path | IO[bytes] | PIL.Image.Image
 
 register_heif_opener()
 
@@ -46,12 +53,12 @@ def find_photo(dataset: Dataset, image: Image) -> Path:
         f"{image.id:0>12}.jpg",
     )
     roots = (dataset.folder, dataset.folder / dataset.name, dataset.folder.parent)
-    for root in roots:
-        for subfolder in _SUBFOLDERS:
-            for name in names:
-                path = root.joinpath(subfolder, name)
-                if os.path.isfile(path):  # noqa: PTH113
-                    return path
+    exact = (root / subfolder for root in roots for subfolder in _SUBFOLDERS)
+    inexact = (f for root in roots for name in _SUBFOLDERS[:-1] for f in in_any_case(root, name))
+    for folder in chain(exact, inexact):
+        for name in names:
+            if os.path.isfile(path := folder / name):  # noqa: PTH113
+                return path
     raise MissingPhotoError(
         f"Cannot find the image {image.file_name}. Searched {', '.join(_SUBFOLDERS)} under "
         f"{', '.join(map(str, roots))}. Put the images there, or use the features 'labels', "
@@ -87,12 +94,15 @@ def open_photo(dataset: Dataset, image: Image) -> PIL.Image.Image:
     return photo
 
 
-def as_displayed(source: Path | IO[bytes] | PIL.Image.Image, name: object) -> PIL.Image.Image:
+def as_displayed(source: Source, name: object) -> PIL.Image.Image:
     """A photograph that has no annotations to say otherwise."""
-    if isinstance(source, PIL.Image.Image):
-        return _to_rgb(PIL.ImageOps.exif_transpose(source))
     with _opened(source, name) as file:
-        return as_displayed(file, name)
+        return _to_rgb(PIL.ImageOps.exif_transpose(file))
+
+
+def displayed_size(path: Path) -> tuple[int, int]:
+    orientation, (width, height) = _header(path)
+    return (height, width) if orientation in range(5, 9) else (width, height)
 
 
 def _is_turned(dataset: Dataset, image: Image) -> bool:
@@ -102,14 +112,14 @@ def _is_turned(dataset: Dataset, image: Image) -> bool:
         return by_size
     return (
         dataset.name not in _NEVER_TURNED
-        and _header(dataset, image)[0] in range(2, 9)
+        and _header(find_photo(dataset, image))[0] in range(2, 9)
         and not _tool_ignored_orientation(dataset)
     )
 
 
 def _turn_by_size(dataset: Dataset, image: Image) -> bool | None:
     """Only a quarter turn of a photograph that is not square shows in the annotated size."""
-    orientation, (width, height) = _header(dataset, image)
+    orientation, (width, height) = _header(find_photo(dataset, image))
     if orientation not in range(5, 9) or width == height:
         return None
     return (width, height) != (image.width, image.height)
@@ -124,8 +134,8 @@ def _tool_ignored_orientation(dataset: Dataset) -> bool:
     return evidence - {None} == {False}
 
 
-def _header(dataset: Dataset, image: Image) -> tuple[int, tuple[int, int]]:
-    with _opened(find_photo(dataset, image)) as file:
+def _header(path: Path) -> tuple[int, tuple[int, int]]:
+    with _opened(path) as file:
         if file.format == "TIFF":  # Pillow turns these itself
             return 1, file.size
         # PNG's own getexif would decode the pixels.
@@ -133,20 +143,32 @@ def _header(dataset: Dataset, image: Image) -> tuple[int, tuple[int, int]]:
 
 
 @contextmanager
-def _opened(source: Path | IO[bytes], name: object = None) -> Iterator[PIL.Image.Image]:
+def _opened(source: Source, name: object = None) -> Iterator[PIL.Image.Image]:
+    """A user's own PIL image is read only when it is used, so it can fail in the same ways."""
+    cannot = f"Cannot read the image {name or source}"
     try:
-        with PIL.Image.open(source) as file:
-            yield file
+        with warnings.catch_warnings(action="ignore", category=PIL.Image.DecompressionBombWarning):
+            is_open = isinstance(source, PIL.Image.Image)
+            opened = nullcontext(source) if is_open else PIL.Image.open(source)  # type: ignore[arg-type]
+        with opened as file:
+            yield file  # type: ignore[misc]
     except InputError:
         raise
+    except PIL.Image.DecompressionBombError as error:
+        most = 2 * (PIL.Image.MAX_IMAGE_PIXELS or 0) // 10**6
+        raise InputError(f"{cannot}: it has over {most} megapixels. Make it smaller.") from error
     except Exception as error:  # a decoder can raise nearly anything
+        reason = "not a known format" if isinstance(error, PIL.UnidentifiedImageError) else error
         raise InputError(
-            f"Cannot read the image {name or source} ({error}). "
-            "Get a new copy, or convert it to JPEG or PNG."
+            f"{cannot} ({reason}). Get a new copy, or convert it to JPEG or PNG."
         ) from error
 
 
 def _to_rgb(photo: PIL.Image.Image) -> PIL.Image.Image:
-    if photo.mode.startswith("I;16"):  # Pillow would clip these to white
-        photo = PIL.Image.fromarray((np.asarray(photo) >> 8).astype(np.uint8))
+    if photo.mode.startswith(("I", "F")):  # Pillow would clip these to white or black
+        values = np.asarray(photo, dtype=np.float32)
+        if not 0 <= values.min() <= values.max() <= _WHITES[-1]:
+            raise ValueError(f"its values are not all between 0 and {_WHITES[-1]:,}")
+        white = next(white for white in _WHITES if values.max() <= white)
+        photo = PIL.Image.fromarray((values * (255.99 / white)).astype(np.uint8))
     return photo.convert("RGB")

@@ -10,13 +10,22 @@ from typing import Any, NoReturn
 from crec_lab.data.dataset import Dataset
 from crec_lab.errors import InputError, require_choice
 from crec_lab.lab.data.annotations import Record, build_dataset
-from crec_lab.lab.data.entries import Entry, folders_at, open_zip, read_entry, read_json
+from crec_lab.lab.data.entries import (
+    Entry,
+    folders_at,
+    in_any_case,
+    open_zip,
+    read_entry,
+    read_json,
+)
 from crec_lab.lab.support.files import PathLike, user_path, using, write_whole
 
 OFFICIAL_SPLIT_BY = {"refcoco": "unc", "refcoco+": "unc", "refcocog": "umd"}
 FETCH = "`crec-lab fetch refcoco` gets RefCOCO in the form that the lab reads."
 OTHER_FORMS = {
     ".parquet": "is Parquet, as the copies of RefCOCO on Hugging Face are.",
+    ".arrow": "is Arrow, as the copies of RefCOCO on Hugging Face are.",
+    ".jsonl": "is JSON Lines, as the copies of RefCOCO for language models are.",
     ".pth": "is a torch file, as TransVG's copies of RefCOCO are.",
     ".json": "has no expressions beside it. If it is your own export, add --expressions "
     "FILE.csv. Or it is one of MDETR's or SeqTR's copies of RefCOCO.",
@@ -53,17 +62,21 @@ def _datasets_in(path: Path) -> dict[str, Entry]:
         raise _other_form(path, path.suffix.lower())
     root = open_zip(path) if path.is_file() else path
     if (root / "instances.json").exists():
-        return {path.stem if path.is_file() else path.name: root}
+        return {_spelled(path.stem if path.is_file() else path.name): root}
     found: dict[str, Entry] = {}
     if path.is_dir():
-        found |= {
-            name: zipped for name in OFFICIAL_SPLIT_BY if (zipped := path / f"{name}.zip").is_file()
-        }
+        zips = ((name, z) for name in OFFICIAL_SPLIT_BY for z in in_any_case(path, f"{name}.zip"))
+        found |= {name: zipped for name, zipped in zips if zipped.is_file()}
     for depth in range(1, 4):  # unpacking often adds a folder
-        homes = folders_at(root, depth)
-        if found := found | {h.name: h for h in homes if (h / "instances.json").exists()}:
+        homes = [home for home in folders_at(root, depth) if (home / "instances.json").exists()]
+        if found := found | {_spelled(home.name): home for home in homes}:
             break
     return found
+
+
+def _spelled(name: str) -> str:
+    """RefCOCOg is refcocog. Any other name keeps its capitals."""
+    return name.lower() if name.lower() in OFFICIAL_SPLIT_BY else name
 
 
 def _other_form(path: object, suffix: str) -> InputError:
@@ -82,11 +95,12 @@ def _choose(found: dict[str, Entry], name: str | None, path: Path) -> tuple[str,
             f"No instances.json in {path} or its subfolders. Give the dataset's zip, its folder, "
             f"or the folder that holds it; for a COCO export, add --expressions. {FETCH}"
         )
+    official = found.keys() & OFFICIAL_SPLIT_BY
     if name is None:
         name = next(iter(found)) if len(found) == 1 else "refcoco"
     elif not isinstance(name, str):
         require_choice("dataset", name, sorted(found))
-    elif name in OFFICIAL_SPLIT_BY and len(found) == 1 and not found.keys() & OFFICIAL_SPLIT_BY:
+    elif (name := _spelled(name)) in OFFICIAL_SPLIT_BY and len(found) == 1 and not official:
         found = {name: next(iter(found.values()))}  # a renamed folder, such as "refcoco (1)"
     if name not in found:
         raise InputError(f"{path} has no dataset {name!r}. It has: {', '.join(sorted(found))}.")

@@ -1,8 +1,8 @@
 """`run` and `compare`: from names and settings to finished runs."""
 
 import logging
-from collections.abc import Iterable
-from contextlib import closing, nullcontext
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, nullcontext
 from functools import partial
 from pickle import PicklingError
 from typing import Any
@@ -80,7 +80,7 @@ def finish(
         log.warning(note)
     if pending := [job for job in jobs if not job.is_done]:
         workers = request.workers(asked, max(bytes_needed(j.method, benchmark) for j in pending))
-        with show_progress(pending) if progress else nullcontext():
+        with _without_traceback(), show_progress(pending) if progress else nullcontext():
             if min(workers, len(pending)) > 1:
                 _finish_in_workers(pending, min(workers, len(pending)))
             for job in pending:  # also those that a worker could not take
@@ -92,6 +92,17 @@ def finish(
         if caveat not in benchmark.caveats:
             log.warning(caveat)
     return runs
+
+
+@contextmanager
+def _without_traceback() -> Iterator[None]:
+    """IPython shows an error as its `_render_traceback_` says."""
+    try:
+        yield
+    except KeyboardInterrupt as error:
+        advice = "Interrupted. Run the cell again to carry on from the last save."
+        vars(error)["_render_traceback_"] = lambda: [advice]
+        raise
 
 
 def _finish_in_workers(jobs: list[Job], workers: int) -> None:

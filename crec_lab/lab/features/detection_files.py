@@ -98,11 +98,11 @@ def _read_classes(
     by_id, *others = _class_readings(dataset, found)
     best = max((r for r in others if said <= r.keys()), key=agreement, default=None)
     if said <= by_id.keys() and (not best or agreement(best) <= max(0.5, agreement(by_id))):
-        if len(hits) >= 20 and agreement(by_id) < 0.25:
+        if len(hits) >= 5 and agreement(by_id) < 0.25:
             log.warning("The classes in %s seldom match the annotated ones. Check its ids.", path)
         return by_id
     if best and agreement(best) > 0.5:
-        log.info("%s has the detector's own class numbers, which were matched to yours.", path)
+        log.warning("%s has the detector's own class numbers, which were matched to yours.", path)
         return best
     unknown = said - by_id.keys()
     raise InputError(
@@ -112,11 +112,13 @@ def _read_classes(
 
 
 def _class_readings(dataset: Dataset, found: list[Detection]) -> list[Reading]:
-    """By id; by name; and counted from 0 or 1, with or without a first category as a parent."""
+    """By id; by name; counted from 0 or 1, perhaps past a parent category; by id, off by one."""
     positions = range(len(dataset.categories))
+    by_id = {as_id(category.id): at for at, category in enumerate(dataset.categories)}
     named = {category.name: at for at, category in enumerate(dataset.categories)}
     return [
-        {as_id(category.id): at for at, category in enumerate(dataset.categories)},
+        by_id,
         {d["category_id"]: named[d["name"]] for d in found if str(d["name"]) in named},
         *({at + shift: at for at in positions} for shift in (0, 1, -1)),
+        *({id + by: at for id, at in by_id.items() if isinstance(id, int)} for by in (1, -1)),
     ]

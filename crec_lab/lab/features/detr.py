@@ -31,7 +31,9 @@ class HubDetector:
 
     @torch.inference_mode()
     def __call__(self, photo: PIL.Image.Image) -> list[Found]:
-        inputs = self.processor(resize(photo, SHORT_SIDE), do_resize=False, return_tensors="pt")
+        needs_own_size = self.model.config.model_type != "detr"  # as RT-DETR does
+        given = photo if needs_own_size else resize(photo, SHORT_SIDE)
+        inputs = self.processor(given, do_resize=needs_own_size, return_tensors="pt")
         output = self.model(**inputs.to(self.model.device))
         [found] = self.processor.post_process_object_detection(
             output, LOWEST_CONFIDENCE, [(photo.height, photo.width)]

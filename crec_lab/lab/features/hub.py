@@ -35,7 +35,16 @@ def pretrained(kind: str, name: str) -> tuple[Any, Any]:
         with _quiet(transformers.logging, with_bars=not offline):
             options = {"local_files_only": offline, "trust_remote_code": False}
             processor = transformers.AutoImageProcessor.from_pretrained(source, **options)
-            return getattr(transformers, kind).from_pretrained(source, **options).eval(), processor
+            model, report = getattr(transformers, kind).from_pretrained(
+                source, dtype="float32", output_loading_info=True, **options
+            )
+        # transformers has filled these at random. The pooler is never used.
+        if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+            raise InputError(
+                f"{name} lacks {len(missing)} of its weights, such as {missing[0]}. Get a whole "
+                "copy, or a model that was trained for this job."
+            )
+        return model.eval(), processor
 
     try:
         if not is_folder:
@@ -44,6 +53,8 @@ def pretrained(kind: str, name: str) -> tuple[Any, Any]:
             size = f"{MEGABYTES[name]} MB" if name in MEGABYTES else "the bar shows its size"
             log.warning("Downloading %s (%s). This happens once.", name, size)
         return load(offline=is_folder)
+    except InputError:
+        raise
     except Exception as error:  # the hub's client raises many kinds
         reason = str(error).strip().partition("\n")[0]
         raise InputError(

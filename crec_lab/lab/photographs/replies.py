@@ -1,5 +1,6 @@
 """What a run replies to a photograph and some words."""
 
+import textwrap
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +22,7 @@ class Reply:
     scores: np.ndarray  # one for each candidate
     module_weights: dict[str, float]  # empty without a candidate, or without modules
     unknown_words: list[str]
+    unread_words: list[str]  # the end of a long phrase
 
     @property
     def box(self) -> tuple[float, float, float, float] | None:
@@ -34,6 +36,11 @@ class Reply:
 def require_words(expression: object) -> None:
     if not isinstance(expression, str) or not tokenize(expression):
         raise InputError("The expression has no words. Type some, such as: left person")
+
+
+def note_on_cut(unread: list[str]) -> str:
+    end = textwrap.shorten(" ".join(unread), 40, placeholder=" …")
+    return f"The phrase is too long, so its end is cut: “{end}”." if unread else ""
 
 
 def reply(
@@ -55,6 +62,7 @@ def reply(
             weights = dict(zip(MODULES, best.tolist(), strict=True))
     words = dict.fromkeys(asked.vocabulary.read(expression))
     unknown = [word for word in words if word not in asked.vocabulary.index]
+    method, unread = asked.run.method, asked.vocabulary.unread(expression)
     return Reply(
-        photograph, expression, asked.run.method, stage, candidates, scores, weights, unknown
+        photograph, expression, method, stage, candidates, scores, weights, unknown, unread
     )

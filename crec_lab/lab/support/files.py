@@ -1,5 +1,6 @@
 """Where the lab keeps its files, and how it writes them without losing any."""
 
+import errno
 import hashlib
 import json
 import os
@@ -72,14 +73,22 @@ def using(path: Path) -> Iterator[None]:
     except FileError:
         raise
     except OSError as error:
-        mend = "Check the path, its permissions and the free space"
+        mend = mend_for(error)
         if len(str(path)) >= WINDOWS_PATH_CHARACTERS:
             mend = f"Windows takes {WINDOWS_PATH_CHARACTERS} characters, so choose a shorter path"
         elif path.is_relative_to(cache_folder()):
-            mend = "Set CREC_LAB_CACHE to a folder that you can write to, and that has room"
+            mend += ", or set CREC_LAB_CACHE to another folder"
         raise FileError(
             f"Cannot use {path}: {error.strerror or error}. {mend}. Finished work is kept."
         ) from error
+
+
+def mend_for(error: OSError) -> str:
+    if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "Free some space"
+    if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+        return "Check its permissions"
+    return "Check the path"
 
 
 def read_bytes(path: Path) -> bytes:

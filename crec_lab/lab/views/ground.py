@@ -1,5 +1,6 @@
 """`ground`: a photograph and some words in, a box out."""
 
+import logging
 from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
@@ -14,7 +15,7 @@ from crec_lab.lab.photographs.photograph import (
     given_candidates,
     read_photograph,
 )
-from crec_lab.lab.photographs.replies import Reply, reply, require_words
+from crec_lab.lab.photographs.replies import Reply, note_on_cut, reply, require_words
 from crec_lab.lab.runs.run import RECORD, Run, load_runs
 from crec_lab.lab.support.files import PathLike, user_path
 from crec_lab.lab.views.figures.photograph import draw_reply
@@ -60,7 +61,10 @@ def ground(
         candidates = asked.detected(photograph, str(detector or default_detector()))
     else:
         candidates = given_candidates(boxes, photograph)
-    return Answer(**vars(reply(asked, photograph, candidates, expression, stage)))
+    found = Answer(**vars(reply(asked, photograph, candidates, expression, stage)))
+    if found.unread_words:
+        _warn_once(note_on_cut(found.unread_words))
+    return found
 
 
 def ground_each_stage(
@@ -77,6 +81,7 @@ def ground_each_stage(
 
 
 _grounder = lru_cache(maxsize=16)(Grounder)
+_warn_once = lru_cache(maxsize=1)(logging.getLogger(__name__).warning)  # not for each stage
 
 
 def _one_run(run: Run | PathLike) -> Run:

@@ -25,7 +25,8 @@ class Progress:
         self.reports: list[dict[str, Any]] = [{"share": 0, "history": []} for _ in jobs]
         title = f"Training {jobs[0].name if len(jobs) == 1 else f'{len(jobs)} runs'}"
         shape = "{l_bar}{bar}| {elapsed}<{remaining}"
-        self.bar = Bar(None, title, len(jobs), False, bar_format=shape, smoothing=0, disable=None)
+        steady = {"smoothing": 0, "miniters": 0}  # or after one jump, tqdm would wait for another
+        self.bar = Bar(None, title, len(jobs), False, bar_format=shape, disable=None, **steady)
         self.curve = None
         if _in_notebook():
             from crec_lab.lab.views.live import LiveCurve

@@ -9,6 +9,8 @@ from crec_lab.lab.views.style import as_html, png
 from crec_lab.lab.views.theme import style_for
 
 SAVED = "<p><i>This is a saved picture. Run the notebook to get its controls.</i></p>"
+AROUND_THE_FIGURE = 255  # pixels of JupyterLab's bars and an explorer's controls
+SMALLEST = 0.75  # a figure shrinks to fit a low window, but stays readable
 _OUTPUT = ".jp-OutputArea-child"
 # Where a widget has lost its kernel, its still replaces JupyterLab's error.
 _LOST = f"{_OUTPUT}:not(:has(.widget-box))"
@@ -32,6 +34,8 @@ class Screen(widgets.Box):
         self.figure, self.image.layout.display = figure, None if figure else "none"
         css = f"<style>.{self.name}-still{{display:none}}</style>"
         if figure:
+            lowest = SMALLEST * figure.bbox.height
+            self.image.layout.max_height = f"max(100vh - {AROUND_THE_FIGURE}px, {lowest:.0f}px)"
             self.image.value, css = png(figure), css + style_for(figure, self.name)[1]
         self.css.value = css
 

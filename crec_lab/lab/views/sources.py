@@ -28,7 +28,8 @@ def benchmark_of(run: Run, given: Benchmark | None) -> Benchmark:
             "benchmark=load_benchmark(...)."
         ) from error
     saved = run.data["vocabulary"]
-    if "any_script" not in saved:  # its words were cut another way
+    if "any_script" not in saved or saved["max_tokens"] != benchmark.vocabulary.max_tokens:
+        # Its words were cut another way.
         benchmark = replace(benchmark, vocabulary=Vocabulary.from_record(saved))
     if benchmark.fingerprint != run.data["fingerprint"]:
         raise InputError(

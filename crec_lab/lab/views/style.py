@@ -160,7 +160,10 @@ class Picture(Figure):
         self.text(0.01, bottom, "\n".join(lines), size=scaled(8.5), alpha=0.8, va="bottom")
 
     def credit(self, runs: Run | Iterable[Run], split: str = "") -> None:
+        runs = [runs] if isinstance(runs, Run) else list(runs)
         measured_on, *caveats = provenance(runs, split)
+        seeds = sorted({run.seed for run in runs})
+        measured_on += f" {'Seeds' if len(seeds) > 1 else 'Seed'} {', '.join(map(str, seeds))}."
         caveat_lines = textwrap.wrap(" ".join(caveats), 135, max_lines=2)
         self.footnote([*textwrap.wrap(measured_on, 135), *caveat_lines])
 

@@ -7,7 +7,9 @@ import sys
 import numpy as np
 import PIL.Image
 import pytest
+import torch
 from matplotlib.cbook import get_sample_data
+from safetensors.torch import load_file, save_file
 
 from crec_lab import InputError
 from crec_lab.benchmark import Features
@@ -85,3 +87,44 @@ def test_a_joined_look_is_as_long_as_the_label():
     label, look = np.array([[[0, 1]]]), np.array([[[3, 4], [0, 0]]])
     both = joined(*(Features(part, part, part[:, 0], part) for part in (label, look)))
     assert both.low.ravel() == pytest.approx([0, 1, 0.6, 0.8, 0, 1, 0, 0], abs=1e-3)
+
+
+def saved_vit(folder, dtype):
+    transformers = pytest.importorskip("transformers")
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 1, "patch_size": 8}
+    torch.manual_seed(0)
+    config = transformers.ViTConfig(num_hidden_layers=2, image_size=32, **sizes)
+    transformers.ViTModel(config, add_pooling_layer=False).to(dtype).save_pretrained(folder)
+    transformers.ViTImageProcessor().save_pretrained(folder)
+    return f"hf:{folder}"
+
+
+def test_half_precision_works_and_missing_weights_are_refused(tmp_path):
+    photo, box = PIL.Image.new("RGB", (32, 32), "red"), np.array([[0, 0, 16, 16]])
+    whole, half = (
+        make_extractor(saved_vit(tmp_path / name, dtype), None, 2, 32, "cpu")(photo, box)[1]
+        for name, dtype in (("whole", torch.float32), ("half", torch.float16))
+    )
+    assert half == pytest.approx(whole, abs=0.02)
+    weights = load_file(tmp_path / "whole/model.safetensors")
+    del weights[min(weights)]
+    save_file(weights, tmp_path / "half/model.safetensors", {"format": "pt"})
+    with pytest.raises(InputError, match="lacks 1 of its weights"):
+        make_extractor(f"hf:{tmp_path / 'half'}", None, 2, 32, "cpu")
+
+
+def test_a_detector_that_needs_its_own_size_works(tmp_path):
+    transformers = pytest.importorskip("transformers")
+    stages = {"hidden_sizes": [8] * 4, "depths": [1] * 4, "out_indices": [2, 3, 4]}
+    config = transformers.RTDetrConfig(
+        backbone_config=transformers.RTDetrResNetConfig(embedding_size=8, **stages),
+        **dict.fromkeys(["encoder_in_channels", "decoder_in_channels"], [8] * 3),
+        **dict.fromkeys(["encoder_hidden_dim", "d_model", "encoder_ffn_dim"], 8),
+        decoder_layers=1,
+        num_queries=10,
+    )
+    torch.manual_seed(0)
+    transformers.RTDetrForObjectDetection(config).save_pretrained(tmp_path)
+    transformers.RTDetrImageProcessor().save_pretrained(tmp_path)
+    found = hub_detector(str(tmp_path))(PIL.Image.new("RGB", (500, 333)))
+    assert found and all(x + w <= 500.01 and y + h <= 333.01 for _, (x, y, w, h), _ in found)

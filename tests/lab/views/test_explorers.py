@@ -11,6 +11,7 @@ import ipywidgets as widgets
 import matplotlib.figure
 import matplotlib.pyplot as plt
 import numpy as np
+import PIL.Image
 import pytest
 import torch
 from matplotlib.text import Text
@@ -21,6 +22,7 @@ from crec_lab import InputError
 from crec_lab.batching.loader import Loader
 from crec_lab.data.boxes import iou
 from crec_lab.evaluation import predict
+from crec_lab.lab.views.figures.collage import Collage, Thumbnail
 from crec_lab.lab.views.memories import Memories
 from crec_lab.lab.views.progress import Progress
 from crec_lab.lab.views.style import Picture, look_of
@@ -401,3 +403,32 @@ def test_the_bar_of_finished_runs_is_full():
     progress = Progress([job, job])
     progress.close()
     assert progress.bar.n == 2
+
+
+def test_a_metrics_curve_says_how_it_meets_the_table_and_which_seeds_it_has(runs):
+    explorer = crec_lab.explore_forgetting(runs)
+    figure = move(explorer, quantity="BWT")
+    reported = crec_lab.results_table(runs).groupby("method").BWT.mean()
+    assert "mean of these points" in explorer.caption.value
+    assert f">{reported['dmm']:.1f}</td></tr>" in explorer.table.value
+    assert any("Seeds 0, 1." in text for text in texts(figure))
+    assert any("Seed 1." in text for text in texts(crec_lab.explore_grounding(runs, seed=1).figure))
+    figure = move(explorer, **{f"show {name}": False for name in ("finetune", "mas", "dmm")})
+    assert "Joint training learns all tasks at once, so it has no BWT." in texts(figure)
+
+
+def test_many_methods_share_one_row_of_pictures(runs):
+    explorer = crec_lab.explore_grounding(runs)
+    figure = move(explorer, **{f"show {run.method}": True for run in runs})
+    marks = [text for text in texts(figure) if re.match(r"\d  [✓✗] IoU", text)]
+    assert len(figure.photographs) == 3 and len(marks) == 4 * 3
+
+
+def test_frames_and_numbers_stay_within_their_photograph():
+    collage = Collage(200)
+    collage.photo(Thumbnail(PIL.Image.new("RGB", (100, 80)), 1), 50, 50)
+    whole, corner = (50, 50, 100, 80), (140, 120, 10, 10)
+    collage.target(whole), collage.pick(whole, "red"), collage.ranks([whole, *[corner] * 4])
+    points = [point for corners, *_ in collage.shapes for point in corners]
+    points += [np.add(text.get_position(), d) for text in collage.axes.texts for d in (0, 13)]
+    assert (np.min(points, axis=0) >= 50).all() and (np.max(points, axis=0) <= (150, 130)).all()

@@ -2,12 +2,15 @@
 
 from collections.abc import Iterable
 
+import pandas as pd
+
 from crec_lab.benchmark import Benchmark
 from crec_lab.lab.runs.run import Run
 from crec_lab.lab.views.explorers.explorer import Explorer, View, dropdown, slider
 from crec_lab.lab.views.figures.buffer import CHARTS, GALLERIES, PAGE, draw_gallery
 from crec_lab.lab.views.memories import AS_TRAINED, RULES, Memories, keeps_buffer
 from crec_lab.lab.views.sources import one_seed, story_order
+from crec_lab.methods.nem import NEM
 
 VIEWS = tuple((view, view) for view in (*GALLERIES, *CHARTS))
 VIEWS_WITHOUT_A_RULE = (*VIEWS[: len(GALLERIES)], ("by task", "quotas"), ("coverage", "coverage"))
@@ -51,6 +54,8 @@ def explore_buffer(
             caption += (
                 f" This is what {rule} would pick from {method}'s checkpoints, without retraining."
             )
+        if table.attrs["by_scores"] and view not in ("quotas", "coverage"):
+            caption += _on_ties(table, RULES.get(rule), by_method[method])
         if view in CHARTS:
             return View(CHARTS[view](memories[method], table), caption)
         rows = explorer.page_of(table[view].to_numpy().nonzero()[0].tolist(), PAGE)
@@ -69,3 +74,11 @@ def explore_buffer(
         },
     ]
     return Explorer(rows, draw)
+
+
+def _on_ties(table: pd.DataFrame, rule: NEM | None, run: Run) -> str:
+    options, tied = vars(rule) if rule else run.options, table.score == 0
+    if options.get("selection") == "random" or not (tied & table.stored).any():
+        return ""
+    decides = "the larger w_sub" if options.get("ties") == "weight" else "a random draw"
+    return f" {tied.mean():.0%} of the examples so far tie at a score of 0, and {decides} decides."

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import ipywidgets as widgets
+from IPython import get_ipython
 from IPython.display import display
 from matplotlib.figure import Figure
 
@@ -29,6 +30,7 @@ class Explorer(widgets.VBox):
         self.image = self.screen.image
         self._draw, self._drawing = draw, False
         self._stills: list[Any] = []  # the outputs that hold them
+        self._page: str | None = None  # only the page that showed a still can change it
         indirect = widgets.Play | widgets.FileUpload  # these act through another control
         self._inputs = {n: c for n, c in self.controls.items() if not isinstance(c, indirect)}
         for control in self._inputs.values():
@@ -67,7 +69,8 @@ class Explorer(widgets.VBox):
         finally:
             self._drawing = False
         self.figure = view.figure
-        self.caption.value = f'<div style="line-height:1.4">{html.escape(view.caption)}</div>'
+        caption = view.caption + (RELOADED if self._page not in (None, _browser_page()) else "")
+        self.caption.value = f'<div style="line-height:1.4">{html.escape(caption)}</div>'
         self.screen.show(view.figure)
         self.table.value = _as_html(view.table) if view.table else ""
         for output in filter(None, self._stills):
@@ -78,13 +81,20 @@ class Explorer(widgets.VBox):
         view = {"version_major": 2, "version_minor": 0, "model_id": self.model_id}
         display({"text/plain": "<Explorer>", WIDGET_VIEW: view}, raw=True)
         self._stills.append(display(self._still(), raw=True, display_id=True))
+        self._page = _browser_page()
 
     def _still(self) -> dict[str, str]:
         return self.screen.still(self.caption.value, self.table.value)
 
 
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+RELOADED = " Since the page was reloaded, saving keeps an older picture. Run the cell to mend that."
 _ROW = {"flex_flow": "row wrap", "grid_gap": "2px 12px"}
+
+
+def _browser_page() -> str | None:
+    """An id of the page that sent the kernel its latest request."""
+    return getattr(get_ipython(), "parent_header", {}).get("header", {}).get("session")
 
 
 def _as_html(table: Sequence[Sequence[str]]) -> str:

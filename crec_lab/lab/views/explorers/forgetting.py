@@ -15,6 +15,7 @@ from crec_lab.lab.views.explorers.explorer import (
     ticked_methods,
 )
 from crec_lab.lab.views.figures.curves import (
+    AT_STAGES_ONLY,
     CHANGES,
     METRIC_TITLES,
     Quantity,
@@ -30,6 +31,7 @@ WHAT_THE_ERRORS_ARE = (
     "For “left dog”, a cat is the wrong kind, and the right-hand dog is the wrong one. "
     "If the task is known, only its own categories can be picked."
 )
+MEAN_OF_POINTS = "The results' {} is the mean of these points, not the last."
 
 
 def explore_forgetting(runs: Run | Iterable[Run]) -> Explorer:
@@ -61,6 +63,7 @@ def explore_forgetting(runs: Run | Iterable[Run]) -> Explorer:
             return View(plot_errors(shown), WHAT_THE_ERRORS_ARE)
         notes = [
             "The task is being trained in the grey stretch." if isinstance(quantity, int) else "",
+            MEAN_OF_POINTS.format(quantity) if quantity in AT_STAGES_ONLY else "",
             "Bands span the seeds." if len({run.seed for run in shown}) > 1 else "",
         ]
         figure = plot_curve(shown, quantity, within_tasks and has_probes)
@@ -76,8 +79,12 @@ def explore_forgetting(runs: Run | Iterable[Run]) -> Explorer:
 
 def _values(runs: list[Run], quantity: Quantity) -> list[list[str]]:
     """The curves as numbers, each a mean over its seeds."""
-    table = [["After task", *map(str, curve(runs[0], quantity)[0])]]
+    averaged = [f"Mean: {quantity}"] if quantity in AT_STAGES_ONLY else []
+    table = [["After task", *map(str, curve(runs[0], quantity)[0]), *averaged]]
     for method in dict.fromkeys(r.method for r in runs if not r.joint or quantity not in CHANGES):
-        means = np.mean([curve(run, quantity)[1] for run in runs if run.method == method], axis=0)
+        seeds = [run for run in runs if run.method == method]
+        means = np.mean([curve(run, quantity)[1] for run in seeds], axis=0)
+        if averaged:
+            means = np.append(means, np.mean([run.metrics()[str(quantity)] for run in seeds]))
         table.append([method, *("" if np.isnan(mean) else f"{mean:.1f}" for mean in means)])
-    return table
+    return table if len(table) > 1 else []

@@ -4,10 +4,10 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 import ipywidgets as widgets
-import numpy as np
 
 from crec_lab.benchmark import Benchmark
 from crec_lab.errors import InputError
+from crec_lab.lab.photographs.replies import note_on_cut
 from crec_lab.lab.runs.run import Run
 from crec_lab.lab.views.answers import Answers
 from crec_lab.lab.views.explorers.explorer import (
@@ -73,6 +73,7 @@ def explore_grounding(
             caption += f" You typed “{typed[:200]}”; empty the field to go back."
             if unknown := [word for word in words if word not in known]:
                 caption += f" The models do not know: {', '.join(unknown)}."
+            caption += f" {note_on_cut(answers.benchmark.vocabulary.unread(typed))}".rstrip()
         if view == "Why":
             if expert := answers.expert(method, after_task, example, typed):
                 caption += (
@@ -81,10 +82,10 @@ def explore_grounding(
                 )
             return View(draw_reasons(answers, method, after_task, example, typed), caption)
         own = int(answers.task[answers.ids == example][0])
-        stages = band or np.linspace(max(1, min(own, last - 4)), last, min(5, last)).round()
+        stages = band or range(max(1, min(own, last - 4)), last + 1)
         stage = after_task if view == "One task at a time" else None
-        methods, columns = ticked_methods(ticked), [int(stage) for stage in stages]
-        return View(draw_grounding(answers, example, typed, stage, methods, columns), caption)
+        methods = ticked_methods(ticked)
+        return View(draw_grounding(answers, example, typed, stage, methods, stages), caption)
 
     tasks = [
         ("any", 0),

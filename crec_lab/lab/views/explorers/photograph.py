@@ -12,6 +12,7 @@ from crec_lab.lab.data.photos import as_displayed, open_photo
 from crec_lab.lab.photographs.grounder import WHAT_A_PHOTOGRAPH_NEEDS
 from crec_lab.lab.photographs.photograph import ImageLike, Photograph, read_photograph
 from crec_lab.lab.runs.run import Run
+from crec_lab.lab.support.uploads import upload_limit
 from crec_lab.lab.views.explorers.explorer import (
     Explorer,
     View,
@@ -26,7 +27,10 @@ from crec_lab.lab.views.figures.photograph import draw_drift
 from crec_lab.lab.views.ground import ground_each_stage
 from crec_lab.lab.views.sources import benchmark_of, one_seed, story_order
 
-HOW = "Upload a photograph of under 10 MB, or give the path of any. It goes to no other service."
+HOW = (
+    f"Upload a photograph of under {upload_limit()} MB, or give the path of any. "
+    "It goes to no other service."
+)
 
 
 def explore_photograph(

@@ -63,7 +63,8 @@ def draw_gallery(memories: Memories, rows: pd.DataFrame) -> Picture:
     dataset, scored = memories.benchmark.dataset, rows.attrs["by_scores"]
     collage = Collage(48 + tile_pitch(1 + scored) * -(-len(rows) // TILES_ACROSS))
     for position, row in enumerate(rows.itertuples()):
-        scores = f", score {row.score:.3f}\nloss {row.loss:.3f}, w_sub {row.subject_weight:.2f}"
+        score = f"score {row.score:.2g}" if row.score else "tied at 0"
+        scores = f", {score}\nloss {row.loss:.2g}, w_sub {row.subject_weight:.2f}"
         notes = f"task {row.task}{scores if scored else ''}".split("\n")
         collage.tile(dataset, position, 8, row.Index, notes)
     collage.figure.credit(memories.run, "train")
@@ -170,7 +171,7 @@ def draw_coverage(memories: Memories, table: pd.DataFrame) -> Picture:
     everywhere, kept = (part[part > UNKNOWN] for part in (tokens, tokens[stored]))
     _shares(right, "words", benchmark.vocabulary.words, everywhere, kept, colour)
     figure.suptitle(
-        f"The {COMMONEST} commonest of each.   Grey bars: all tasks so far.   ▲: the buffer.",
+        "The commonest of each.   Grey bars: all tasks so far.   ▲: the buffer.",
         size=scaled(10),
     )
     figure.credit(memories.run, "train")

@@ -65,16 +65,18 @@ class Collage:
         self.axes = self.figure.add_axes((0, 0, 1, 1))
         self.axes.set_axis_off()
         self.shapes: list[tuple[Any, ...]] = []
+        self.edges = np.zeros(4)  # of the latest photograph, which frames and numbers stay within
 
     def photo(self, picture: Thumbnail, left: int, top: int) -> Frame:
         self.canvas.paste(picture.pixels, (left, top))
+        self.edges = np.array([left, top, left + picture.pixels.width, top + picture.pixels.height])
         sizes = np.tile(self.canvas.size, 2)
         self.figure.photographs.append(tuple((left, top, *picture.pixels.size) / sizes))
         return Frame(left, top, picture.scale)
 
     def pick(self, xywh: ArrayLike, colour: str, dashed: bool = False) -> None:
         """Thick, and on white, so that it stands out from any photograph and any other box."""
-        widened = np.asarray(xywh) + [-2, -2, 4, 4]  # so that it hides none of a small object
+        widened = self._within(xywh, 2, margin=5)  # so that it hides none of a small object
         self.rectangle(widened, "white", 3.6)
         self.rectangle(widened, colour, 2.4, dashed)
 
@@ -82,13 +84,15 @@ class Collage:
         self.rectangle((x, y + 1, 6, 12), fill=look_of(method)[0])
         self.text(x + 10, y, label, weight="bold")
 
-    def ranks(self, boxes: Sequence[np.ndarray]) -> None:
+    def ranks(self, boxes: Sequence[Any]) -> None:
         """Numbers the boxes from 1, each at the first place along its top that is still free."""
         taken = [(0.0, 0.0, 0.0, 0.0)]
         for rank, (x, y, *sides) in enumerate(boxes, start=1):
             if min(sides) < 60:  # a label inside would hide it
-                x, y = max(x - 16, 0), y - 16
-            places = ((x + 3 + 14 * step, y + 3, 13, 16) for step in count())
+                x, y = x - 16, y - 16
+            x, y = np.clip((x, y), self.edges[:2], self.edges[2:] - 20)
+            across = 14 if x < self.edges[2] - 14 * len(boxes) else -14
+            places = ((x + 3 + across * step, y + 3, 13, 16) for step in count())
             place = next(p for p in places if not iou(taken, p).any())
             taken.append(place)
             label = {"facecolor": "white", "pad": 1, "linewidth": 0.5}
@@ -108,7 +112,7 @@ class Collage:
 
     def target(self, xywh: ArrayLike) -> None:
         """Yellow on black, which shows on any photograph. It lies just outside a chosen box."""
-        widened = np.asarray(xywh) + [-6, -6, 12, 12]
+        widened = self._within(xywh, 6, margin=2)
         self.rectangle(widened, "black", 2.6)
         self.rectangle(widened, TARGET, 1.5)
 
@@ -129,6 +133,12 @@ class Collage:
             left, top + TILE_HEIGHT + 5, "\n".join([*quoted(example.text, 26, 2), *notes]), size=9
         )
         return frame
+
+    def _within(self, xywh: ArrayLike, widening: int, margin: int) -> np.ndarray:
+        x, y, w, h = np.asarray(xywh)
+        corners = [(x - widening, y - widening), (x + w + widening, y + h + widening)]
+        first, last = np.clip(corners, self.edges[:2] + margin, self.edges[2:] - margin)
+        return np.append(first, last - first)
 
     def finish(self) -> Picture:
         if self.shapes:

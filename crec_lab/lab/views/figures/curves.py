@@ -42,7 +42,7 @@ def plot_curve(
     runs = comparable(runs)
     tasks = runs[0].tasks
     _require_quantity(quantity, tasks, within_tasks)
-    panel = Panel(ax, 3.9, (0.75, 1.75, 0.4, 1.25))
+    panel = Panel(ax, 3.6, (0.75, 1.75, 0.3, 1.2))
     axes = panel.axes
     _draw_methods(axes, runs, quantity, within_tasks)
     names = [f"{n}\n{short_name(task)}" for n, task in enumerate(tasks, start=1)]
@@ -64,6 +64,9 @@ def plot_curve(
     )
     if axes.get_legend_handles_labels()[0]:
         panel.legend()
+    else:
+        why = f"Joint training learns all tasks at once, so it has no {quantity}."
+        axes.text(0.5, 0.6, why, ha="center", transform=axes.transAxes)
     return panel.finish(runs)
 
 
@@ -79,11 +82,12 @@ def plot_forgetting(runs: Iterable[Run]) -> Picture:
     panels = figure.subplots(rows, 3, sharey=True).ravel()
     titles: dict[Quantity, str] = {n: f"Task {n}: {short_name(t)}" for n, t in enumerate(tasks, 1)}
     titles["LA"] = "All tasks, pooled"
+    trained = "The stream, in tasks" if any(run.online for run in runs) else "After training task"
     for position, (axes, quantity) in enumerate(zip(panels, titles, strict=False)):
         _draw_methods(axes, runs, quantity, within_tasks=False)
         axes.set(title=titles[quantity], xticks=range(len(tasks) + 1))
         axes.set_ylabel("Accuracy (%)" if position % 3 == 0 else "")
-        axes.set_xlabel("After training task" if position >= len(titles) - 3 else "")
+        axes.set_xlabel(trained if position >= len(titles) - 3 else "")
     for axes in panels[len(titles) :]:
         axes.remove()
     figure.legend(
@@ -102,7 +106,7 @@ def plot_accuracy_matrix(runs: Run | Iterable[Run], *, ax: Axes | None = None) -
         raise InputError("The matrix shows one method. Pass that method's runs alone.")
     accuracy = np.mean([run.accuracy for run in runs], axis=0)
     names = [f"{n} {short_name(task)}" for n, task in enumerate(run.tasks, start=1)]
-    panel = Panel(ax, 4.4, (1.6, 0.4, 0.4, 1.25))
+    panel = Panel(ax, 3.9, (1.6, 0.4, 0.3, 1.2))
     axes = panel.axes
     axes.pcolormesh(accuracy, cmap="cividis", vmin=0, vmax=100, edgecolors="white")
     for (stage, task), value in np.ndenumerate(accuracy):

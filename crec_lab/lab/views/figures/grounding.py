@@ -12,7 +12,14 @@ from crec_lab.evaluation import NO_CANDIDATE, is_correct
 from crec_lab.lab.runs.run import Run
 from crec_lab.lab.views.answers import Answers
 from crec_lab.lab.views.figures.collage import thumbnail
-from crec_lab.lab.views.figures.strip import Pick, Picks, methods_across, tasks_across
+from crec_lab.lab.views.figures.strip import (
+    MOST_ROWS,
+    Pick,
+    Picks,
+    methods_across,
+    numbered_across,
+    tasks_across,
+)
 from crec_lab.lab.views.style import PICKED, RIGHT, WRONG, Picture, fixed_style
 
 JUDGED = "Yellow: the target.   Solid blue, ✓: a right pick.   Dashed orange, ✗: a wrong pick."
@@ -44,7 +51,7 @@ def draw_grounding(
     methods: Sequence[str] = (),
     stages: Sequence[int] = (),
 ) -> Picture:
-    """`methods` and `stages` limit what is shown."""
+    """`methods` and `stages` are an explorer's choice of what is shown."""
     answers.words(example, expression)  # refuses a bad id or expression
     if after_task is not None and after_task not in answers.stages:
         raise InputError(f"These runs have tasks 1 to {len(answers.stages)}, not {after_task}.")
@@ -52,6 +59,7 @@ def draw_grounding(
         answers.benchmark.dataset,
         [after_task] if after_task else stages or answers.stages,
     )
+    across = numbered_across if len(methods) > MOST_ROWS else tasks_across
     item, methods = dataset.examples[example], methods or list(answers.runs)
     cells = [(method, stage) for method in methods for stage in stages]
     picks: Picks = {method: {} for method in methods}
@@ -67,7 +75,7 @@ def draw_grounding(
     if after_task:
         collage = methods_across({m: row[after_task] for m, row in picks.items()}, photo, target)
     else:
-        collage = tasks_across(picks, answers.first.tasks, photo, target)
+        collage = across(picks, answers.first.tasks, photo, target)
 
     when = f", after task {after_task}" if after_task else ""
     collage.text(8, 5, answers.title(example, expression) + when, size=12, weight="bold")

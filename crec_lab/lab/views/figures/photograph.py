@@ -6,10 +6,16 @@ from functools import partial
 import PIL.Image
 
 from crec_lab.lab.photographs.photograph import Photograph
-from crec_lab.lab.photographs.replies import Reply
+from crec_lab.lab.photographs.replies import Reply, note_on_cut
 from crec_lab.lab.runs.run import Run
 from crec_lab.lab.views.figures.collage import Collage, Thumbnail, fit, quoted
-from crec_lab.lab.views.figures.strip import Pick, methods_across, tasks_across
+from crec_lab.lab.views.figures.strip import (
+    MOST_ROWS,
+    Pick,
+    methods_across,
+    numbered_across,
+    tasks_across,
+)
 from crec_lab.lab.views.style import NEUTRAL, PICKED, Picture, fixed_style
 
 SHOWN_CANDIDATES = 6
@@ -51,7 +57,7 @@ def draw_drift(
     runs: Sequence[Run], rows: Sequence[Sequence[Reply]], stages: Sequence[int] = ()
 ) -> Picture:
     """`rows` holds each run's reply at each stage. A single one of `stages` is drawn large."""
-    first = rows[0][0]
+    first, in_explorer = rows[0][0], bool(stages)
     photo, stages = (
         partial(thumbnail_of, first.photograph),
         stages or range(1, len(runs[0].tasks) + 1),
@@ -65,10 +71,12 @@ def draw_drift(
             {m: next(iter(row.values())) for m, row in picks.items()}, photo, None
         )
     else:
-        collage = tasks_across(picks, runs[0].tasks, photo, None)
+        across = numbered_across if in_explorer and len(runs) > MOST_ROWS else tasks_across
+        collage = across(picks, runs[0].tasks, photo, None)
     _title(collage, first, f", after task {stages[0]}" if len(stages) == 1 else "")
     source = runs[0].data["source"]
-    collage.figure.footnote([f"Trained on {runs[0].data['name']}; features: {source['features']}."])
+    trained = f"Trained on {runs[0].data['name']}; features: {source['features']}."
+    collage.figure.footnote([f"{trained} Seed {runs[0].seed}."])
     return collage.finish()
 
 
@@ -78,9 +86,9 @@ def _pick(reply: Reply) -> Pick:
 
 def _title(collage: Collage, reply: Reply, more: str) -> None:
     collage.text(8, 5, " ".join(quoted(reply.expression, 56, 1)) + more, size=12, weight="bold")
-    unknown = reply.unknown_words and f"   Unknown words: {', '.join(reply.unknown_words)[:80]}."
+    unknown = reply.unknown_words and f"   Unknown words: {', '.join(reply.unknown_words)[:36]}."
     found = "Purple: the pick." if reply.candidates else "No object that the model knows was found."
-    collage.text(8, 27, found + (unknown or ""))
+    collage.text(8, 27, f"{found}{unknown or ''}   {note_on_cut(reply.unread_words)}".strip())
 
 
 def thumbnail_of(photograph: Photograph, width: int, height: int) -> Thumbnail:

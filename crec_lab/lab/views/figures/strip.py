@@ -10,7 +10,8 @@ from crec_lab.lab.views.figures.collage import COLLAGE_WIDTH, Collage, Thumbnail
 from crec_lab.lab.views.style import short_name
 
 TOP, HEADING, CAPTION, NOTE, FOOT, ROW_LABEL = 50, 20, 22, 16, 42, 100  # pixels
-MOST_COLUMNS, TALLEST = 5, 300
+MOST_COLUMNS, TALLEST, LINE = 5, 300, 18
+MOST_ROWS = 3  # in an explorer; more would not fit a laptop's screen
 
 
 class Pick(NamedTuple):
@@ -40,8 +41,7 @@ def tasks_across(
     collage = Collage(TOP + sum(HEADING + row_pitch * len(methods) for methods in rows) + FOOT)
     for band, methods in zip(bands, rows, strict=True):
         for column, stage in enumerate(band):
-            name = textwrap.shorten(f"after {stage}: {short_name(tasks[stage - 1])}", pitch // 6)
-            collage.text(ROW_LABEL + column * pitch, y, name, size=9)
+            _heading(collage, ROW_LABEL + column * pitch, y, stage, tasks, pitch)
         y += HEADING
         for method in methods:
             label = "\n".join(textwrap.wrap(method, 9, max_lines=4))
@@ -54,18 +54,54 @@ def tasks_across(
     return collage
 
 
+def numbered_across(
+    picks: Picks, tasks: Sequence[str], photo: Photo, target: ArrayLike | None
+) -> Collage:
+    """For many methods: one tile a task, with its picks numbered, above a line for each method."""
+    stages = sorted({stage for row in picks.values() for stage in row} - {0}) or [len(tasks)]
+    pitch = (COLLAGE_WIDTH - ROW_LABEL) // MOST_COLUMNS
+    picture = photo(pitch - 8, pitch - 8)
+    band_pitch = HEADING + picture.pixels.height + 8 + LINE * len(picks)
+    collage = Collage(TOP + band_pitch * -(-len(stages) // MOST_COLUMNS) + FOOT)
+    for position, stage in enumerate(stages):
+        band, column = divmod(position, MOST_COLUMNS)
+        x, y = ROW_LABEL + column * pitch, TOP + band * band_pitch
+        _heading(collage, x, y, stage, tasks, pitch)
+        frame, boxes = collage.photo(picture, x, y + HEADING), []
+        if target is not None:
+            collage.target(frame.place(target))
+        for row, (method, own) in enumerate(picks.items()):
+            pick, number = own.get(stage) or own[0], ""
+            if pick.box is not None:
+                if (box := frame.place(pick.box).tolist()) not in boxes:
+                    boxes.append(box)
+                    collage.pick(box, pick.colour, pick.dashed)
+                number = f"{boxes.index(box) + 1}  "
+            line = y + HEADING + picture.pixels.height + 5 + LINE * row
+            collage.text(x, line, number + pick.label, color=pick.colour, size=9)
+            if not column:
+                collage.method_label(8, line, method[:9], method)
+        collage.ranks(boxes)
+    return collage
+
+
 def methods_across(picks: dict[str, Pick], photo: Photo, target: ArrayLike | None) -> Collage:
     """One stage, in tiles that grow as there are fewer methods."""
-    columns = min(3, len(picks))
+    columns = min(MOST_COLUMNS + 1, len(picks))
     pitch = (COLLAGE_WIDTH - 8) // columns
     picture = photo(pitch - 8, min(pitch - 8, TALLEST))
     row_pitch = HEADING + picture.pixels.height + _caption_height(picks.values())
     collage = Collage(TOP + row_pitch * -(-len(picks) // columns) + FOOT)
     for position, (method, pick) in enumerate(picks.items()):
         x, y = 8 + position % columns * pitch, TOP + position // columns * row_pitch
-        collage.method_label(x, y, method[:26], method)
+        collage.method_label(x, y, method[: pitch // 10], method)
         _tile(collage, picture, x, y + HEADING, pick, target)
     return collage
+
+
+def _heading(collage: Collage, x: int, y: int, stage: int, tasks: Sequence[str], room: int) -> None:
+    name = textwrap.shorten(f"after {stage}: {short_name(tasks[stage - 1])}", room // 6)
+    collage.text(x, y, name, size=9)
 
 
 def _tile(
