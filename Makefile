@@ -1,5 +1,6 @@
 VENV := $(CURDIR)/.venv
 CONDA := $(shell command -v micromamba || command -v mamba || command -v conda)
+SITE_TOOLS := $(CURDIR)/build/site-tools
 LOWEST := $(CURDIR)/build/lowest
 TEST_OPTIONS ?= --nbval-lax --nbval-current-env -n 2 --dist loadgroup
 QUICK_TESTS := $(addprefix tests/,batching data models methods extras test_architecture.py \
@@ -9,7 +10,7 @@ PYTHON ?= python3
 CPU_TORCH := --extra-index-url https://download.pytorch.org/whl/cpu
 export PATH := $(VENV)/bin:$(PATH)
 
-.PHONY: lab env quick test lint bench lowest
+.PHONY: lab env quick test lint bench lowest site
 
 lab: env
 	"$(VENV)/bin/crec-lab" handout work
@@ -29,6 +30,18 @@ lint: env
 
 bench: env
 	"$(VENV)/bin/python" -m benchmarks $(if $(DATA),--data "$(DATA)")
+
+# The course and the manual as web pages, in build/site/_site. lychee fails on a broken link.
+site: env $(SITE_TOOLS)/.ready
+	"$(VENV)/bin/python" docs/site/stage.py build/site
+	"$(CONDA)" run --prefix "$(SITE_TOOLS)" quarto render build/site --quiet
+	"$(SITE_TOOLS)/bin/lychee" --offline --include-fragments --no-progress "build/site/_site/**/*.html"
+
+$(SITE_TOOLS)/.ready:
+	$(if $(CONDA),,$(error make site needs micromamba, mamba or conda))
+	rm -rf "$(SITE_TOOLS)"
+	"$(CONDA)" create --yes --prefix "$(SITE_TOOLS)" --channel conda-forge quarto lychee
+	touch "$@"
 
 # The tests against Python 3.11 and the lowest versions that pyproject.toml allows.
 lowest: UV = "$(LOWEST)/bin/uv" pip install --python "$(LOWEST)"

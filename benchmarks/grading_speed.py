@@ -18,8 +18,8 @@ STUDENTS = 80
 def grading() -> None:
     with TemporaryDirectory() as folder:
         for student in range(STUDENTS):
-            shutil.copy(solutions()[4], Path(folder, f"student {student}.ipynb"))
+            shutil.copy(solutions()[5], Path(folder, f"student {student}.ipynb"))
         command = [sys.executable, "-m", "crec_lab", "grade", folder, "--out", f"{folder}/out.csv"]
         taken = seconds(partial(subprocess.run, command, check=True, capture_output=True))
         points = pd.read_csv(f"{folder}/out.csv").points.sum()
-    report(f"Marking {STUDENTS} copies of notebook 5", f"{taken:.0f} s", f"{points} points")
+    report(f"Marking {STUDENTS} copies of notebook 6", f"{taken:.0f} s", f"{points} points")

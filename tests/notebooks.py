@@ -44,7 +44,7 @@ def printed(notebook):
 
 
 def snippets(notebook):
-    further = notebook.cells[-1].source.partition("**Go further**")[2]
+    further = "".join(cell.source.partition("**Go further**")[2] for cell in notebook.cells)
     blocks = re.findall(r"```python\n(.*?)```", further, re.S)
     inline = re.findall("`(.*?)`", re.sub("```.*?```", "", further, flags=re.S), re.S)
     return [span for span in inline if re.search(r"[(\[=]", span)] + blocks

@@ -133,7 +133,7 @@ def test_a_cache_that_cannot_be_written_names_the_variable(benchmark, monkeypatc
         raise PermissionError(13, "Permission denied")
 
     monkeypatch.setattr(Path, "mkdir", refuse)
-    with pytest.raises(InputError, match="Permission denied. Set CREC_LAB_CACHE"):
+    with pytest.raises(InputError, match="Permission denied.* set CREC_LAB_CACHE"):
         crec_lab.run("finetune", benchmark, seed=77, progress=False, **QUICK)
 
 

@@ -24,6 +24,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: mamba-org/setup-micromamba@v2
       - run: make lint
+      - run: make site
       - run: make test
 
   pip:

@@ -9,6 +9,7 @@ from .exercises.own_method import review as review
 from .figures import measured as measured
 from .figures import plot_measured as plot_measured
 from .figures import real_data as real_data
+from .figures import recorded as recorded
 from .figures import table_one as table_one
 from .inspection import answers as answers
 from .inspection import assessment as assessment

@@ -15,7 +15,7 @@ def check(answer: Any) -> None:
     name = _name_of(answer)
     verdict = judge(name, answer)
     if verdict.status == "right":
-        print(f"✓ {name} is right.")
+        print(f"✓ {name} is right. {verdict.advice}".strip())
     elif verdict.status == "wrong":
         print(f"✗ {name} is not right yet. {verdict.advice}")
     else:
@@ -32,8 +32,10 @@ def use(*answers: Any, method: Any = None, instead: Any = None) -> Any:
 
     With `method`, a class that calls the answers: that class if all are right, or else `instead`.
     """
-    if not (open_ones := [_name_of(answer) for answer in answers if not passes(answer)]):
-        print(f"Using your {', '.join(map(_name_of, answers))}.")
+    verdicts = {_name_of(answer): judge(_name_of(answer), answer) for answer in answers}
+    if not (open_ones := [name for name, verdict in verdicts.items() if verdict.status != "right"]):
+        warnings = filter(None, (verdict.advice for verdict in verdicts.values()))
+        print(f"Using your {', '.join(verdicts)}.", *warnings)
         return method or answers[0]
     stand_in = instead or EXERCISES[_name_of(answers[0])].reference
     name = stand_in if isinstance(stand_in, str) else "version"

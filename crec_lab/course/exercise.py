@@ -1,10 +1,12 @@
 """An exercise, and how an answer to it is judged."""
 
+import ast
 import inspect
 import random
 import textwrap
 import traceback
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
@@ -12,17 +14,22 @@ from typing import Any, Literal, NamedTuple, Protocol
 import numpy as np
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from crec_lab.course.values import agrees, leaves, plain, show
 from crec_lab.lab.support.fingerprints import is_installed
 
 Arguments = tuple[Any, ...]
-RANDOM_CASES = 60
+LONG = 200  # numbers in each vector of a large case
 NO_GRADIENT = (
     "No gradient gets through all of it. "
     "Avoid .item(), float(), .detach(), NumPy, and torch.tensor around a result."
 )
 CHANGES = "It changes its argument, which the caller still needs. Work on a copy."
+SLOW = (
+    "But it loops over single numbers, so training with it will be very slow. Let torch work on "
+    "whole vectors, and use .sum()."
+)
 # A part of an error's message, and advice.
 ERRORS = {
     "Tensor that requires grad": NO_GRADIENT,
@@ -55,25 +62,27 @@ class FunctionExercise:
     errors: dict[str, str] = field(default_factory=dict)  # as in ERRORS
     trained: tuple[int, ...] = ()  # the arguments that gradients must reach
     gives_positions: bool = False
+    large: Arguments = ()  # for an answer that runs in every step of training
+    random_cases: int = 60
 
     def cases(self, seed: int = 0) -> list[Arguments]:
         rng = random.Random(seed)
-        return self.examples + [self.draw(rng) for _ in range(RANDOM_CASES)]
+        return self.examples + [self.draw(rng) for _ in range(self.random_cases)]
 
     def judge(self, answer: Callable[..., Any]) -> Verdict:
         for case in self.cases():
             try:
                 advice = self._fault(answer, case)
-            except NotImplementedError:
-                return Verdict("not attempted")
             except Exception as error:
+                if verdict := verdict_on_stub(error):
+                    return verdict
                 hints = [h for part, h in (ERRORS | self.errors).items() if part in repr(error)]
                 brief = textwrap.shorten(repr(error), 160)  # torch lists every signature
                 raised = " ".join([*hints, f"It raised {brief}{place_of(error)}"])
                 advice = f"{raised}\n  on {_show_call(answer, case)}"
             if advice:
                 return Verdict("wrong", advice)
-        return Verdict("right")
+        return Verdict("right", SLOW if self.large and _calls(answer, self.large) > LONG else "")
 
     def _fault(self, answer: Callable[..., Any], case: Arguments) -> str | None:
         given = deepcopy(case)
@@ -82,8 +91,16 @@ class FunctionExercise:
         if not agrees(got, expected):
             advice = self._advice(answer, got, expected)
             return f"{advice}\n{call}\n  it gave  {show(got)}\n  expected {show(expected)}"
-        if show(given) != show(case):
-            return f"{CHANGES}\n{call}\n  it left  {_show_call(answer, given)}"
+        for name, before, after in zip(
+            _names(answer) + ["…"] * len(case), case, given, strict=False
+        ):
+            if show(before) != show(after):
+                copy = f"{name}.clone()" if torch.is_tensor(before) else f"{name}.copy()"
+                return (
+                    f"It changes its argument {name}, which the caller still needs. Start with "
+                    f"`{name} = {copy}`, or build a new value.\n"
+                    f"  before {show(before)}\n  after  {show(after)}"
+                )
         if self.gives_positions and any(type(leaf) is not int for leaf in leaves(got)):
             return f"Positions must be whole numbers, or they cannot index. Use int.\n{call}"
         if self.gives_positions and isinstance(got, tuple) and isinstance(expected, np.ndarray):
@@ -129,6 +146,21 @@ class FunctionExercise:
         return "That is not the expected result. Work this case by hand:"
 
 
+def verdict_on_stub(error: Exception) -> Verdict | None:
+    """If the handout's `raise` ran: no attempt, unless its function has more in it."""
+    *_, (frame, line) = traceback.walk_tb(error.__traceback__)
+    if not isinstance(error, NotImplementedError) or frame.f_globals.get("__name__", "").startswith(
+        "torch"
+    ):
+        return None
+    with suppress(OSError, SyntaxError):
+        function: Any = ast.parse(textwrap.dedent(inspect.getsource(frame.f_code))).body[0]
+        if len(function.body) > 1 + bool(ast.get_docstring(function)):
+            advice = f"Line {line}, `raise NotImplementedError`, stops your code. Delete that line."
+            return Verdict("wrong", advice)
+    return Verdict("not attempted")
+
+
 def place_of(error: BaseException) -> str:
     """The last line of the student's own code that led to the error."""
     frames = zip(
@@ -149,5 +181,23 @@ def _behave_alike(answer: Any, mistake: Any, case: Arguments) -> bool:
 
 
 def _show_call(answer: Callable[..., Any], case: Arguments) -> str:
-    names = [f"{name}=" for name in inspect.signature(answer).parameters] + [""] * len(case)
+    names = [f"{name}=" for name in _names(answer)] + [""] * len(case)
     return ", ".join(name + show(value) for name, value in zip(names, case, strict=False))
+
+
+def _names(answer: Callable[..., Any]) -> list[str]:
+    return list(inspect.signature(answer).parameters)
+
+
+def _calls(answer: Callable[..., Any], case: Arguments) -> int:
+    """How often the answer calls torch. Unlike a time, that is the same on every computer."""
+    given, calls = deepcopy(case), []
+
+    class Counting(TorchFunctionMode):
+        def __torch_function__(self, call: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+            calls.append(call)
+            return call(*args, **kwargs or {})
+
+    with suppress(Exception), Counting():  # the other cases have judged it already
+        answer(*given)
+    return len(calls)

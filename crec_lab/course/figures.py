@@ -1,6 +1,7 @@
 """Real data where there is some, and the figures that the lab and the paper measured on it."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
@@ -15,7 +16,17 @@ from crec_lab.lab.experiments.reports.published import published_counts
 from crec_lab.lab.support.files import bundled, prepared
 from crec_lab.lab.views.figures.beside_paper import plot_beside_paper
 
-MEASURED = ("scenes", "streams", "labels", "long", "photographs", "resnet")
+MEASURED = ("scenes", "streams", "labels", "long", "online", "photographs", "resnet")
+# What the notebooks call a stream: its grid, and its experiment there.
+STREAMS = {
+    "scenes": ("scenes", "scenes, 5 tasks, MAttNet"),
+    "scenes, CM-Att-Erase": ("scenes", "scenes, 5 tasks, CM-Att-Erase"),
+    "languages": ("streams", "scenes, 3 languages, MAttNet"),
+    "clues": ("streams", "scenes, 4 clues, MAttNet"),
+    "CRefCOCO": ("labels", "CRefCOCO, 5 tasks, MAttNet"),
+    "CRefCOCO+": ("labels", "CRefCOCO+, 5 tasks, MAttNet"),
+    "CRefCOCO online": ("online", "CRefCOCO, 5 tasks online, MAttNet"),
+}
 SHOWN = (
     *("joint", "finetune", "gdumb", "ewc", "mas", "n-em", "m-em", "dmm"),
     *("er", "dmm++", "lexicon", "experts"),
@@ -31,7 +42,7 @@ def real_data() -> Path | None:
             return folder
     print(
         "RefCOCO is not here, so this notebook goes on with the built-in scenes.\n"
-        "To get it (54 MB), run `crec-lab fetch refcoco` in this notebook's folder."
+        "To get it (54 MB), type `crec-lab fetch refcoco` in a terminal in this notebook's folder."
     )
     return None
 
@@ -49,6 +60,19 @@ def measured(name: str) -> pd.DataFrame:
     """The lab's own runs, one row each, of the grid of that name."""
     require_choice("measurement", name, MEASURED)
     return pd.read_csv(bundled("data") / "measured" / f"{name}.csv")
+
+
+def recorded(stream: str, methods: Sequence[str], column: str = "LA") -> pd.DataFrame:
+    """One column of the lab's own runs, with a row for each seed and a column for each method."""
+    require_choice("stream", stream, STREAMS)
+    grid, experiment = STREAMS[stream]
+    runs = measured(grid)
+    runs = runs[runs.experiment == experiment]
+    require_choice("column", column, runs.select_dtypes("number").columns.tolist())
+    for method in methods:
+        require_choice("method", method, runs.method.unique().tolist())
+    table = runs.pivot(index="seed", columns="method", values=column)
+    return table[list(methods)].dropna(how="all").rename_axis(columns=None)
 
 
 def plot_measured(

@@ -184,7 +184,7 @@ def _skip_experiments() -> None:
         raise NotImplementedError("experiments are skipped in marking")
 
     for name in dir(crec_lab):
-        if name.startswith(("run", "compare", "ground", "explore_", "plot_")):
+        if name.startswith(("run", "compare", "new_model", "ground", "explore_", "plot_")):
             setattr(crec_lab, name, skipped)
     for name in ("check", "passes", "use", "diagram", "explore_penalty", "plot_looks"):
         setattr(course, name, skipped)

@@ -88,6 +88,11 @@ def _id_of(cell: Any) -> str:
     return metadata.get("nbgrader", {}).get("grade_id") or cell.get("id") or metadata.get("id", "")
 
 
+def _is_stock(name: str, notebook: str | None) -> bool:
+    """Whether it is the lab's own name for the notebook. Its number differs between releases."""
+    return bool(notebook) and name.lstrip("0123456789b") == str(notebook).lstrip("0123456789")
+
+
 def students(notebooks: Mapping[Place, str | None]) -> dict[Place, str]:
     """`notebooks` says which of the lab's each file is.
 
@@ -110,7 +115,9 @@ def students(notebooks: Mapping[Place, str | None]) -> dict[Place, str]:
         return {place: path[0] for place, path in paths.items()}
     short = {}
     for place, (top, *rest) in paths.items():
-        short[place] = "/".join([top, *(p for p in rest if p not in (top, notebooks[place]))])
+        short[place] = "/".join(
+            [top, *(p for p in rest if p != top and not _is_stock(p, notebooks[place]))]
+        )
     shared = Counter((short[place], notebook) for place, notebook in notebooks.items())
     return {
         place: name if shared[name, notebooks[place]] == 1 else "/".join(place)

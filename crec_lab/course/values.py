@@ -21,6 +21,8 @@ def agrees(got: Any, expected: Any) -> bool:
     if isinstance(expected, list):
         same_length = isinstance(got, list) and len(got) == len(expected)
         return same_length and all(map(agrees, got, expected))
+    if isinstance(expected, str):
+        return got == expected
     is_number = isinstance(got, int | float | Fraction)
     return is_number and bool(np.isclose(float(got), expected, 1e-4, 1e-5, True))
 

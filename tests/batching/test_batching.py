@@ -94,7 +94,7 @@ def test_an_object_alone_gets_a_blank_as_its_wrong_region(tmp_path):
 @pytest.mark.parametrize("ids", [[-1], [10**9], [0.5], ["a"], 3, [[1]], [True], None, {1}])
 def test_what_is_no_list_of_ids_is_refused(loader, ids):
     for call in (loader.load, loader.batches):
-        with pytest.raises(InputError, match="Give a list of ids from 0 to"):
+        with pytest.raises(InputError, match="Give the loader a list of ids from 0 to"):
             call(ids)
 
 

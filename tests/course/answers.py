@@ -1,6 +1,6 @@
 """For each exercise, a right answer that is unlike the notebook's, and plausible slips."""
 
-from collections import Counter, defaultdict, deque
+from collections import Counter, OrderedDict, defaultdict, deque
 from fractions import Fraction
 
 import numpy as np
@@ -80,7 +80,7 @@ class Counting(crec_lab.Replay):
     def end_task(self, task):
         for id in task.ids:
             self.seen[kind := self.examples[id].category] += 1
-            self.of_kind[kind][task.name].append(id)
+            self.of_kind[kind][task.name] += [id] * (self.seen[kind] <= 3)
         self.last.append(task.name)
         self.buffer = [
             id for kind in self.of_kind.values() for ids in kind.values() for id in ids[:3]
@@ -120,8 +120,40 @@ def through_numpy(size):
     return lambda batches: torch.tensor(size(np.vstack(batches).astype(float)).mean(axis=0))
 
 
+def train_by_hand(model, batches, rate):
+    """Adam's equations, for the check's model of one weight."""
+    [weight], losses, mean, square = model.parameters(), [], 0, 0
+    for step, batch in enumerate(batches, start=1):
+        losses.append(loss := model.loss(batch).mean())
+        [gradient] = torch.autograd.grad(loss, weight)
+        mean, square = 0.9 * mean + 0.1 * gradient, 0.999 * square + 0.001 * gradient**2
+        move = mean / (1 - 0.9**step) / ((square / (1 - 0.999**step)).sqrt() + 1e-8)
+        weight.data -= rate * (1 - (step - 1) / len(batches)) * move
+    return losses
+
+
+def train_clearing_last(model, batches, rate):
+    optimizer, losses = torch.optim.Adam(model.parameters(), rate), []
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: 1 - step / len(batches))
+    for batch in batches:
+        (loss := model.loss(batch).mean()).backward()
+        optimizer.step(), schedule.step(), model.zero_grad()
+        losses.append(loss.item())
+    return np.array(losses)
+
+
 # A third way, with other types and shapes.
 OTHER_TYPES = {
+    "train_task": train_by_hand,
+    "transplant": lambda final, old, module: OrderedDict(
+        (name, (old if name.split(".")[0] == module else final)[name].clone()) for name in old
+    ),
+    "keep_easiest": lambda loss, w, ties, count: (by := ties.argsort())[
+        (w * loss)[by].argsort(stable=True)
+    ][:count],
+    "add_to_reservoir": lambda kept, id, slot, capacity: np.array(
+        [*kept, id] if len(kept) < capacity else np.where(np.arange(capacity) == slot, id, kept)
+    ),
     "iou": lambda a, b: Fraction(len(pixels(a) & pixels(b)), len(pixels(a) | pixels(b))),
     "split_by_task": lambda names, groups: [
         torch.tensor([name in group for name in names]).nonzero()[:, 0] for group in groups
@@ -174,6 +206,14 @@ OTHER_TYPES = {
 }
 
 ALSO_RIGHT = {
+    "train_task": train_clearing_last,
+    "transplant": lambda final, old, module: (
+        old | {name: value for name, value in final.items() if name.find(module)}
+    ),
+    "keep_easiest": lambda loss, weight, ties, count: np.lexsort((ties, weight * loss))[:count],
+    "add_to_reservoir": lambda kept, id, slot, capacity: (
+        kept + [id] if len(kept) < capacity else (kept[:slot] + [id] + kept[slot + 1 :])[:capacity]
+    ),
     "iou": lambda a, b: mask.iou([a], [b], [False])[0, 0],
     "split_by_task": split_by_task,
     "location_features": location_features,
@@ -204,6 +244,38 @@ ALSO_RIGHT = {
 
 # Text of the notebook's solution, what a student might write instead, and a part of the advice.
 SLIPS = {
+    "train_task": [
+        ("optimizer.zero_grad()", "pass", "zero_grad"),
+        ("loss.backward()", "pass", "never move"),
+        ("optimizer.step()", "optimizer.step", "never move"),
+        ("loss.backward()", "loss.backward(), optimizer.zero_grad()", "in that order"),
+        ("schedule.step()", "pass", "never falls"),
+        (".mean()", "", "Take their mean"),
+        ("model.loss(batch)", "model(batch)", "not model(batch)"),
+        ("model.parameters()", "model.parameters", "with the brackets"),
+        ("    return losses", "        return losses", "after the first step"),
+        (
+            "    return losses",
+            "    raise NotImplementedError",
+            "Line 14, `raise NotImplementedError`",
+        ),
+    ],
+    "transplant": [
+        ("dict(final)", "final", "changes its argument final"),
+        ("dict(final)", "{}", "module alone"),
+        ('name.startswith(module + ".")', "module in name", "middle of a name"),
+        ('name.startswith(module + ".")', "name == module", "Nothing is replaced"),
+    ],
+    "keep_easiest": [
+        (", ties[k]", ",", "given order"),
+        ("(subject_weight * loss)", "loss", "loss alone"),
+        ("order[:count]", "order", "every position"),
+    ],
+    "add_to_reservoir": [
+        ("list(kept)", "kept", "kept = kept.copy()"),
+        ("len(new) < capacity", "len(new) <= capacity", "must not grow"),
+        ("slot < capacity", "slot <= capacity", "capacity - 1"),
+    ],
     "add_examples": [
         ("a + x.T @ x\n    new_b = b + ", "x.T @ x\n    new_b = ", "drops the old sums"),
         ("x.T @ x", "x @ x.T", "one row for each word"),
@@ -218,7 +290,9 @@ SLIPS = {
         (" - both)", ")", "twice"),
         ("max(0, ", "(", "Clip each side"),
         ("return both", "both", "return"),
-        ("height = max(0, ", "height = (", "Work this case"),
+        ("height = max(0, ", "height = (", "Only one side"),
+        ("a[0] + a[2]", "a[0] + a[3]", "Work this case"),
+        ("    width =", "    raise NotImplementedError\n    width =", "Line 4, `raise"),
         ("a[3] + b[2]", "a[4] + b[2]", "IndexError"),
     ],
     "split_by_task": [
@@ -245,8 +319,8 @@ SLIPS = {
     ],
     "average_accuracy": [
         ("a[i, : i + 1]", "a[i]", "not learned yet"),
-        ("np.mean(steps)", "steps[-1]", "GEM"),
-        ("np.mean(steps)", "steps", "their mean"),
+        ("np.mean(stages)", "stages[-1]", "GEM"),
+        ("np.mean(stages)", "stages", "their mean"),
         ("a[i, : i + 1]", "a[: i + 1, i]", "swapped"),
     ],
     "forward_transfer": [
@@ -291,7 +365,9 @@ SLIPS = {
         (" / 2", "", "½"),
         ("group, 1)", "group, 0)", "shared"),
         ("weights.get(group, 1)", "weights[group]", "weight 1"),
-        ("springs.sum", "springs.mean", "mean"),
+        ("costs.sum", "costs.mean", "mean"),
+        (".square()", "", "not squared"),
+        ("total = 0", 'total, weights["shared"] = 0, 1', "`weights = weights.copy()`"),
     ],
     "quotas": [("+= 1", "+= 0", "unused"), ("slots[task] +=", "slots[-1] +=", "last task")],
     "select": [
@@ -303,8 +379,8 @@ SLIPS = {
     "dmm_loss": [
         ("new.mean() + old.mean()", "losses.mean()", "outvote"),
         ("0.5 * ", "", "½"),
-        ("* springs", "* springs.item()", "No gradient"),
-        ("* springs", "* torch.tensor(springs.tolist())", "torch.tensor"),
+        ("* held", "* held.item()", "No gradient"),
+        ("* held", "* torch.tensor(held.tolist())", "torch.tensor"),
         ("replayed == 0", "False", "TypeError"),
         ("return losses.mean()", "return losses[:-replayed].mean()", "empty slice"),
     ],
@@ -320,6 +396,20 @@ SLIPS = {
             "3.0 times finetuning's steps",
         ),
         ("self.buffer + random", "random", "last task alone"),
+        ("def end_task", "def end_tasks", "Did you mean end_task?"),
+        ("def end_task", "def after_task", "exactly as finetuning"),
+        ("sample(task.ids,", "sample(range(len(task.ids)),", "Are they positions?"),
+        (
+            "        words = {",
+            "        self.all = [*task.ids]\n        words = {",
+            "self.all keeps",
+        ),
+        ("(crec_lab.Replay)", "(crec_lab.MAS, crec_lab.Replay)", "super().end_task(task)"),
+        (
+            "    def end_task",
+            "    def __post_init__(self):\n        self.mine = []\n    def end_task",
+            "super().__post_init__()",
+        ),
         (
             "crec_lab.Replay):",
             "crec_lab.Method):\n    buffer = []\n    capacity = 120",

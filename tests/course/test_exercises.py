@@ -1,3 +1,4 @@
+import linecache
 import random
 from dataclasses import dataclass
 
@@ -8,12 +9,15 @@ import torch
 
 import crec_lab
 from crec_lab import course
+from crec_lab.course.exercise import SLOW
 from crec_lab.course.exercises import EXERCISES
+from crec_lab.course.figures import STREAMS
 from crec_lab.course.handout import handout_of, solutions
 from crec_lab.course.values import agrees
 from crec_lab.lab.runs.state import restore
 from tests.course.answers import ALSO_RIGHT, OTHER_TYPES, SLIPS, Counting
 from tests.notebooks import solution
+from tests.released.conftest import FIXTURES
 from tests.support import QUICK
 
 
@@ -22,12 +26,21 @@ def answer_cells(notebooks):
 
 
 SOLVED = answer_cells(nbformat.read(path, 4) for path in solutions())
-UNSOLVED = answer_cells(map(handout_of, solutions()))
+# Only released notebooks have this one.
+[SELECT] = FIXTURES.glob("release-ce77c95/notebooks/06_*")
+SOLVED["select"] = next(
+    c.source for c in nbformat.read(SELECT, 4).cells if "def select" in c.source
+)
+UNSOLVED = {"select": "def select(*_):\n    raise NotImplementedError"}
+UNSOLVED |= answer_cells(map(handout_of, solutions()))
 
 
 def define(name, source):
     names = {"np": np, "torch": torch, "crec_lab": crec_lab, "random": random}
-    exec(source, names := names | {"dataclass": dataclass, "__name__": "__main__"})
+    file = f"<cell {hash(source)}>"
+    linecache.cache[file] = len(source), None, source.splitlines(True), file  # as IPython does
+    names |= {"dataclass": dataclass, "__name__": "__main__"}
+    exec(compile(source, file, "exec"), names)
     return names[name]
 
 
@@ -40,7 +53,7 @@ def test_every_exercise_is_in_a_notebook_and_tested_here():
 def test_right_answers_pass_and_the_stub_is_not_attempted(name):
     judge = EXERCISES[name].judge
     for answer in (define(name, SOLVED[name]), ALSO_RIGHT[name], OTHER_TYPES[name]):
-        assert judge(answer) == ("right", "")
+        assert judge(answer) == ("right", SLOW if answer is OTHER_TYPES["penalty"] else "")
     assert judge(define(name, UNSOLVED[name])).status == "not attempted"
 
 
@@ -128,3 +141,40 @@ def test_right_answers_give_the_librarys_lexicon(benchmark, answers):
         for method in (names["MyLexicon"], "lexicon")
     )
     torch.testing.assert_close(own @ own.T, usual @ usual.T, atol=0.02, rtol=0.01)
+
+
+def test_a_slow_answer_gets_its_tick_and_a_warning(capsys):
+    def penalty(*given):
+        return OTHER_TYPES["penalty"](*given)
+
+    course.check(penalty)
+    assert course.use(penalty) is penalty
+    ticked, used = capsys.readouterr().out.splitlines()
+    assert ticked.startswith("✓") and "very slow" in ticked and "very slow" in used
+
+
+def test_an_own_method_needs_no_buffer_but_may_not_hoard_out_of_sight():
+    class Shrinks(crec_lab.Replay):
+        def end_task(self, task):
+            self.model.subject.requires_grad_(False)
+
+    class Hoards(crec_lab.Replay):
+        everything = ""
+
+        def end_task(self, task):
+            self.everything += " ".join(map(str, task.ids)) + " "
+            self.buffer = random.sample([*map(int, self.everything.split())], 120)
+
+    judge = EXERCISES["MyMethod"].judge
+    assert judge(Shrinks) == ("right", "") and "kept somewhere else" in judge(Hoards).advice
+
+
+def test_recorded_runs_come_by_seed_and_method():
+    table = course.recorded("scenes", ["w-im", "dmm"], "BWT")
+    runs = course.measured("scenes").query("tasks == 5 and backbone == 'mattnet'")
+    assert list(table) == ["w-im", "dmm"] and table.count().tolist() == [3, 5]
+    assert table.dmm[2] == runs.query("method == 'dmm' and seed == 2").BWT.item()
+    for stream in STREAMS:
+        assert len(course.recorded(stream, ["finetune"])) >= 3
+    with pytest.raises(crec_lab.InputError, match="Unknown method 'mine'"):
+        course.recorded("scenes", ["mine"])

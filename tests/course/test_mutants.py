@@ -93,7 +93,7 @@ def behaviour(function, case, trained):
 @pytest.mark.parametrize("name", [name for name in EXERCISES if name != "MyMethod"])
 def test_a_mutant_that_passes_behaves_as_the_solution(name):
     exercise, solution, rng = EXERCISES[name], define(name, SOLVED[name]), random.Random(99)
-    cases, survivors = [exercise.draw(rng) for _ in range(300)], []
+    cases, survivors = [exercise.draw(rng) for _ in range(5 * exercise.random_cases)], []
     sources = {s for s in mutants(SOLVED[name]) if exercise.trained or ".detach()" not in s}
     with warnings.catch_warnings(action="ignore"):
         for source in sources:

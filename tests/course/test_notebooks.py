@@ -27,6 +27,8 @@ def test_a_solution_reads_well_on_github(path):
     assert "stands in" not in printed(notebook) and "✗" not in printed(notebook)
     for cell in code:
         assert all(output.get("name") != "stderr" for output in cell.outputs)
+        if "course.check(" in cell.source:
+            assert "nbval-check-output" in cell.metadata.tags
         if re.search(r"\.(explore|plot)_", cell.source):
             assert "image/png" in cell.outputs[-1].data
 
@@ -57,7 +59,7 @@ def test_the_real_data_notebook_uses_refcoco_when_it_is_there(real_data, one_wor
 def test_handout_keeps_a_students_work(tmp_path, capsys):
     main(["handout", str(folder := tmp_path / "my lab")])
     first, second, *others = sorted(folder.iterdir())
-    assert len(others) == 9
+    assert len(others) == 11
     first.write_text("my work")
     second.unlink()
     main(["handout", str(folder)])
@@ -70,7 +72,7 @@ def test_the_wheel_carries_the_course(tmp_path):
     subprocess.run(build, cwd=Path(__file__).parents[2], check=True)
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path)
     subprocess.run([sys.executable, "-m", "crec_lab", "handout", "lab"], cwd=tmp_path, check=True)
-    assert len(list(tmp_path.glob("lab/*.ipynb"))) == 11
+    assert len(list(tmp_path.glob("lab/*.ipynb"))) == 13
     for name in (
         "notebooks/01_tour.ipynb",
         "grids/paper/table2.toml",

@@ -21,30 +21,56 @@ MEETINGS = {
 
 
 def on_the_short_route(path):
-    notebook, cells, is_skipped = handout_of(path), [], False
+    """A heading with a ★ covers the cells up to the next heading of its level or higher."""
+    notebook, cells, starred = handout_of(path), [], 0
     for cell in notebook.cells:
-        if cell.cell_type == "markdown" and (headings := re.findall("^## .*", cell.source, re.M)):
-            is_skipped = "★" in headings[-1]
-        cells += [cell] * (not is_skipped)
+        prose = re.sub("```.*?```", "", cell.source, flags=re.S) * (cell.cell_type == "markdown")
+        for heading in re.finditer("^(#+) (★?)", prose, re.M):
+            if not starred or len(heading[1]) <= starred:
+                assert not (starred or heading[2]) or heading.start() == 0, "it must begin a cell"
+                starred = len(heading[1]) if heading[2] else 0
+        cells += [cell] * (not starred)
     notebook.cells = cells
     return notebook
 
 
-def test_two_meetings_of_100_minutes_cover_the_splits_methods_and_explorers():
-    for meeting in (1, 2):
-        assert 60 < sum(minutes for at, minutes in MEETINGS.values() if at == meeting) <= 90
-    cells = [cell for path in MEETINGS for cell in on_the_short_route(path).cells]
-    code = "\n".join(cell.source for cell in cells if cell.cell_type == "code")
+def minutes_for(notebook):
+    """At 130 words a minute, with five for an exercise and one for any other cell of code."""
+    code = [cell.source for cell in notebook.cells if cell.cell_type == "code"]
+    prose = [cell.source for cell in notebook.cells[:-1] if cell.cell_type == "markdown"]
+    words = len(" ".join(text.partition("**Go further**")[0] for text in prose).split())
+    return words / 130 + len(code) + 3 * sum("course.check(" in text for text in code)
+
+
+def test_two_meetings_of_100_minutes_cover_the_loop_the_methods_and_the_explorers():
+    for meeting in (1, 2, 3):
+        assert 60 < sum(minutes for at, minutes in MEETINGS.values() if at == meeting) <= 100
+    for path, (_, minutes) in MEETINGS.items():
+        assert minutes_for(on_the_short_route(path)) <= minutes, path.name
+    short = [on_the_short_route(path) for path, (meeting, _) in MEETINGS.items() if meeting < 3]
+    code = "\n".join(
+        c.source for notebook in short for c in notebook.cells if c.cell_type == "code"
+    )
     methods = [f'"{name}"' for name in ("finetune", "mas", "ewc", "gdumb", "dmm")]
-    explorers = [f"explore_{name}(" for name in ("forgetting", "grounding", "buffer")]
-    assert all(name in code for name in ("split_by_task", *methods, *explorers))
+    explorers = [f"explore_{name}(" for name in ("tasks", "forgetting", "grounding", "buffer")]
+    exercises = [f"check({name})" for name in ("train_task", "transplant", "module_weights")]
+    assert all(name in code for name in (*exercises, *methods, *explorers))
 
 
 @pytest.mark.parametrize("path", [p for p in MEETINGS if "★" in OPENINGS[p]], ids=lambda p: p.stem)
 def test_a_handout_runs_without_its_starred_sections(path, short_training):
-    assert "★" in "".join(cell.source for cell in handout_of(path).cells[1:])
-    code = [cell for cell in execute(on_the_short_route(path)).cells if cell.cell_type == "code"]
+    short = on_the_short_route(path)
+    assert len(short.cells) < len(handout_of(path).cells)
+    code = [cell for cell in execute(short).cells if cell.cell_type == "code"]
     assert code[-1].execution_count == len(code)
+
+
+@pytest.mark.parametrize("path", solutions(), ids=lambda path: path.stem)
+def test_a_notebook_ends_with_three_questions_and_readings(path):
+    cells = nbformat.read(path, 4).cells
+    questions, readings = cells[-1].source.split("## Readings")
+    assert questions.count("<details><summary>Answer") == 3 and readings.count("\n- ") >= 2
+    assert ("★" in OPENINGS[path]) == any("# ★" in cell.source for cell in cells)
 
 
 @pytest.mark.parametrize("path", solutions(), ids=lambda path: path.stem)

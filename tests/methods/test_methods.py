@@ -30,11 +30,11 @@ def test_old_examples_are_read_only_through_the_buffer(
     """Watches every training batch, on both backbones: its examples, words and regions."""
     seen, gather, blank = [], Loader._gather, benchmark.vocabulary.encode([""])
 
-    def spy(self, table, ids, tokens, images, regions, expressions):
+    def spy(self, table, ids, tokens, texts, images, regions, expressions):
         if benchmark.dataset.examples[ids[0]].split == "train":
             task = len(list(tmp_path.rglob("stage-*"))) - 1
             seen.append((task, set(ids), set(map(bytes, tokens)), set(table.boxes.image[regions])))
-        return gather(self, table, ids, tokens, images, regions, expressions)
+        return gather(self, table, ids, tokens, texts, images, regions, expressions)
 
     monkeypatch.setattr(Loader, "_gather", spy)
     run = crec_lab.run(name, benchmark, folder=tmp_path, backbone=backbone, **QUICK, **small(name))

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from random import Random
 
+import torch
 from torch import Tensor, tensor
 
 from crec_lab import buffer, regularizers
-from crec_lab.course.exercise import Arguments, FunctionExercise
+from crec_lab.course.exercise import LONG, Arguments, FunctionExercise
 from crec_lab.course.exercises.draws import tenths
 
 
@@ -31,6 +32,26 @@ def select(loss: Tensor, subject_weight: Tensor, count: int) -> list[int]:
 def _draw_selection(rng: Random) -> Arguments:
     weights = tensor(rng.sample([0.11, 0.23, 0.37, 0.47, 0.59, 0.71, 0.83], 7))
     return tenths(rng, 7, low=-0.6).relu(), weights, rng.randint(1, 7)
+
+
+def keep_easiest(loss: Tensor, subject_weight: Tensor, tie_break: Tensor, count: int) -> list[int]:
+    return buffer.rank(subject_weight * loss, tie_break)[:count].tolist()
+
+
+def _draw_easiest(rng: Random) -> Arguments:
+    loss, weights, count = _draw_selection(rng)
+    return loss, weights, tensor(rng.sample(range(7), 7)), count
+
+
+def add_to_reservoir(kept: list[int], id: int, slot: int, capacity: int) -> list[int]:
+    if len(kept) < capacity:
+        return [*kept, id]
+    return [id if at == slot else old for at, old in enumerate(kept)]
+
+
+def _draw_reservoir(rng: Random) -> Arguments:
+    id, *kept = rng.sample(range(10, 99), rng.randint(1, 5))
+    return kept, id, rng.randint(0, 6 if len(kept) == 4 else len(kept)), 4
 
 
 def dmm_loss(
@@ -67,9 +88,12 @@ EXERCISES = {
             "The spare slots all go to the last task. Give one to each largest remainder.": (
                 lambda sizes, capacity: _rest_to(-1, sizes, capacity)
             ),
+            "Those are the shares. Slots are whole numbers: round down, then add the spare ones.": (
+                lambda sizes, capacity: [capacity * size / sum(sizes) for size in sizes]
+            ),
         },
     ),
-    "select": FunctionExercise(
+    "select": FunctionExercise(  # only released notebooks have it
         select,
         [(tensor([0.2, 0, 0.3, 0, 0.9]), tensor([0.9, 0.3, 0.2, 0.8, 0.5]), 3)],
         _draw_selection,
@@ -105,7 +129,73 @@ EXERCISES = {
             ),
             "The penalty is not multiplied by its strength.": _with_strength(lambda _: 1),
             "The penalty's factor ½ is missing.": _with_strength(lambda strength: 2 * strength),
+            "That sums the examples' losses. Take the mean of the new, and that of the old.": (
+                lambda losses, k, *rest: losses.sum() + dmm_loss(0 * losses, k, *rest)
+            ),
+            "The first mean includes the replayed rows. Take it over the new rows alone.": (
+                lambda losses, k, *rest: (
+                    dmm_loss(losses, k, *rest) + losses.mean() - losses[: len(losses) - k].mean()
+                )
+            ),
+            "The penalty is missing.": _with_strength(lambda _: 0),
+        },
+        errors={
+            "NoneType": "In the first task, anchor is None. Return the mean loss before you use it."
         },
         trained=(0, 2),
+        large=(torch.ones(4), 2, *torch.ones(3, LONG), 1.0),
+    ),
+    "keep_easiest": FunctionExercise(
+        keep_easiest,
+        [
+            (
+                tensor([0.2, 0, 0.3, 0, 0.9]),
+                tensor([0.9, 0.8, 0.2, 0.3, 0.5]),
+                tensor([0, 4, 2, 3, 1]),
+                3,
+            )
+        ],
+        _draw_easiest,
+        {
+            "That ranks by the loss alone. M-EM's score is subject_weight * loss.": (
+                lambda loss, weight, ties, count: keep_easiest(loss, weight**0, ties, count)
+            ),
+            "Equal scores stay in their given order. Put the lower tie_break first.": (
+                lambda loss, weight, ties, count: keep_easiest(loss, weight, 0 * ties, count)
+            ),
+            "Among equal scores the higher tie_break leads. It should be the lower.": (
+                lambda loss, weight, ties, count: keep_easiest(loss, weight, -ties, count)
+            ),
+            "That keeps the highest scores. Keep the lowest.": (
+                lambda loss, weight, ties, count: keep_easiest(-loss, weight, ties, count)
+            ),
+            "That is every position. Keep the first count of them.": (
+                lambda loss, weight, ties, _: keep_easiest(loss, weight, ties, len(loss))
+            ),
+            "Those are the scores. Return their positions.": (
+                lambda loss, weight, _, count: (weight * loss).sort().values[:count]
+            ),
+        },
+        gives_positions=True,
+    ),
+    "add_to_reservoir": FunctionExercise(
+        add_to_reservoir,
+        [([7, 8, 9], 5, 1, 3), ([7, 8, 9], 5, 3, 3), ([7, 8], 5, 0, 3)],
+        _draw_reservoir,
+        {
+            "While there is room, add the example and replace none.": (
+                lambda kept, id, slot, _: [id if at == slot else old for at, old in enumerate(kept)]
+            ),
+            "A full buffer must not grow. There is room only while len(kept) < capacity.": (
+                lambda kept, id, slot, capacity: add_to_reservoir(kept, id, slot, capacity + 1)
+            ),
+            "A slot beyond the buffer means that the example is not kept.": (
+                lambda kept, id, slot, capacity: add_to_reservoir(
+                    kept, id, slot % capacity, capacity
+                )
+            ),
+        },
+        errors={"IndexError": "The slots run from 0 to capacity - 1. A higher one keeps nothing."},
+        gives_positions=True,
     ),
 }

@@ -5,7 +5,7 @@ from random import Random
 import torch
 from torch import Tensor, tensor
 
-from crec_lab.course.exercise import Arguments, FunctionExercise
+from crec_lab.course.exercise import LONG, Arguments, FunctionExercise
 from crec_lab.course.exercises.draws import box, tenths
 from crec_lab.data import boxes, geometry
 
@@ -28,6 +28,10 @@ def _areas(a: Box, b: Box) -> int:
 def _unclipped_iou(a: Box, b: Box) -> float:
     width, height = _sides(a, b)
     return width * height / (_areas(a, b) - width * height)
+
+
+def _as_if_corners(box: Box) -> Box:
+    return [box[0], box[1], box[2] - box[0], box[3] - box[1]]
 
 
 def split_by_task(supercategories: list[str], groups: list[list[str]]) -> list[list[int]]:
@@ -72,6 +76,16 @@ EXERCISES = {
             "That divides by the first box's area. Divide by the union.": (
                 lambda a, b: _overlap(a, b) / (a[2] * a[3])
             ),
+            "A box's right edge is x + width, and its bottom y + height.": (
+                lambda a, b: (
+                    _overlap(*map(_as_if_corners, (a, b)))
+                    / (_areas(a, b) - _overlap(*map(_as_if_corners, (a, b))))
+                )
+            ),
+            "Only one side is clipped at 0. Boxes can lie apart in either direction.": (
+                lambda a, b: _unclipped_iou(a, b) * (_sides(a, b)[0] > 0)
+            ),
+            "That is the area covered by both. Divide by the union.": _overlap,
         },
     ),
     "split_by_task": FunctionExercise(
@@ -99,6 +113,9 @@ EXERCISES = {
                 ]
             ),
             "Ids count from 0.": lambda names, groups: split_by_task(["", *names], groups),
+            "Those are names. List the positions, which enumerate gives.": (
+                lambda names, groups: [[n for n in names if n in group] for group in groups]
+            ),
         },
         gives_positions=True,
     ),
@@ -123,6 +140,11 @@ EXERCISES = {
             "Each box should be a row. Stack along dim=1.": (
                 lambda b, w, h: location_features(b, w, h).T
             ),
+            "The third and fourth are the last pixel, x + w - 1 and y + h - 1, not w and h.": (
+                lambda b, w, h: torch.cat(
+                    [b / tensor([w, h, w, h]), location_features(b, w, h)[:, 4:]], 1
+                )
+            ),
         },
     ),
     "ranking_loss": FunctionExercise(
@@ -142,8 +164,16 @@ EXERCISES = {
             "Return one loss for each example, not their mean.": (
                 lambda *given: ranking_loss(*given).mean()
             ),
+            "The margin is missing.": lambda s, r, e, _: ranking_loss(s, r, e, 0),
+            "That is the wrong region's term alone. Add the wrong expression's.": (
+                lambda s, r, _, m: (m + r - s).relu()
+            ),
+            "Both terms use wrong_region. The second needs wrong_expression.": (
+                lambda s, r, _, m: ranking_loss(s, r, r, m)
+            ),
         },
         errors={"is ambiguous": "Python's max cannot compare tensors. Use .clamp(min=0)."},
         trained=(0, 1, 2),
+        large=(*torch.ones(3, LONG), 0.1),
     ),
 }

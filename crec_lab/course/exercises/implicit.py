@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, tensor
 
 from crec_lab import regularizers
-from crec_lab.course.exercise import Arguments, FunctionExercise
+from crec_lab.course.exercise import LONG, Arguments, FunctionExercise
 from crec_lab.course.exercises.draws import tenths
 from crec_lab.models.backbone import MODULES
 
@@ -15,6 +15,8 @@ Parts = dict[str, Tensor]
 GROUPS = (*MODULES, "shared")
 GRADIENTS = [tensor([[1.0, 2], [-1, 2]]), tensor([[3.0, -4]])]
 UNEVEN = "Batches differ in size, so a mean of their means is off. Count the examples."
+BY_BATCHES = "That divides by the number of batches. Divide by the number of examples."
+NO_DIM = "That also sums over the parameters. Sum over the examples alone, with dim=0."
 UNDIVIDED = "That is the sum. Divide by the number of examples."
 
 
@@ -70,6 +72,9 @@ EXERCISES = {
             ),
             UNEVEN: lambda batches: sum(fisher([batch]) for batch in batches) / len(batches),
             UNDIVIDED: lambda batches: torch.cat(batches).square().sum(dim=0),
+            BY_BATCHES: lambda batches: torch.cat(batches).square().sum(dim=0) / len(batches),
+            NO_DIM: lambda batches: fisher(batches).sum(),
+            "The gradients are not squared.": lambda batches: torch.cat(batches).mean(dim=0),
         },
     ),
     "mas_importance": FunctionExercise(
@@ -83,6 +88,11 @@ EXERCISES = {
             "That squares the gradients, as EWC does. MAS takes their absolute value.": fisher,
             UNEVEN: lambda batches: sum(mas_importance([b]) for b in batches) / len(batches),
             UNDIVIDED: lambda batches: torch.cat(batches).abs().sum(dim=0),
+            BY_BATCHES: lambda batches: torch.cat(batches).abs().sum(dim=0) / len(batches),
+            NO_DIM: lambda batches: mas_importance(batches).sum(),
+            "That is the plain mean, in which +1 and -1 cancel. Take abs first.": (
+                lambda batches: torch.cat(batches).mean(dim=0)
+            ),
         },
     ),
     "module_weights": FunctionExercise(
@@ -98,6 +108,11 @@ EXERCISES = {
             ),
             "Those are the means of Eq. 4. Divide by their total.": (
                 lambda omega: {module: omega[module].mean() for module in MODULES}
+            ),
+            '"shared" is no module. Leave it out of the total and of the result.': (
+                lambda omega: {
+                    g: omega[g].mean() / sum(v.mean() for v in omega.values()) for g in omega
+                }
             ),
         },
     ),
@@ -121,8 +136,23 @@ EXERCISES = {
             "Eq. 6 sums over a module's parameters; that takes their mean.": (
                 lambda t, a, i, w: penalty(t, a, i, {g: w.get(g, 1) / len(t[g]) for g in t})
             ),
+            "The distance from the anchor is not squared.": (
+                lambda t, a, i, w: sum(w.get(g, 1) * i[g] @ (t[g] - a[g]) for g in t) / 2
+            ),
+            "The importance is squared too. Square only theta - anchor.": (
+                lambda t, a, i, w: penalty(t, a, {g: i[g] ** 2 for g in i}, w)
+            ),
+            "The importance is not applied.": lambda t, a, i, w: penalty(
+                t, a, dict.fromkeys(i, tensor(1)), w
+            ),
+            "Only the last group counts. Add each group's part to the total.": (
+                lambda t, a, i, w: penalty({"shared": t["shared"]}, a, i, w)
+            ),
         },
-        errors={"KeyError('shared')": "weights has no 'shared'. Give that group the weight 1."},
+        errors={
+            "KeyError('shared')": "weights has no 'shared'. Give it the weight 1: see dict.get."
+        },
         trained=(0,),
+        large=(*[dict.fromkeys(GROUPS, torch.ones(LONG))] * 3, dict.fromkeys(MODULES, 1 / 3)),
     ),
 }

@@ -62,6 +62,10 @@ EXERCISES = {
             "That reads the last column. The last row is the one after the last task.": (
                 lambda a, sizes: metrics.last_accuracy(a.T, sizes)
             ),
+            "That divides by the number of tasks. Divide by the sum of the sizes.": (
+                lambda a, sizes: (a[-1] * sizes).mean()
+            ),
+            "That is the weighted sum. Divide by the sum of the sizes.": lambda a, n: a[-1] @ n,
         },
     ),
     "average_accuracy": FunctionExercise(
@@ -71,13 +75,16 @@ EXERCISES = {
         {
             SWAPPED: lambda a: _reported(a.T)["AA"],
             "That includes tasks that were not learned yet. Row i stops at column i.": np.mean,
-            "That is the last step alone, as GEM has it. Average over the steps.": (
+            "That is the last stage alone, as GEM has it. Average over the stages.": (
                 lambda a: a[-1].mean()
             ),
-            "That pools the triangle, so late steps count more. Average each row first.": (
+            "That pools the triangle, so late stages count more. Average each row first.": (
                 lambda a: a[np.tril_indices(len(a))].mean()
             ),
-            "Those are the values of the steps. Return their mean.": metrics.average_accuracy,
+            "Those are the values of the stages. Return their mean.": metrics.average_accuracy,
+            "That leaves out the task just learned. A slice stops before its end: use : i + 1.": (
+                lambda a: np.mean([a[i, :i].mean() for i in range(1, len(a))])
+            ),
         },
     ),
     "backward_transfer": FunctionExercise(
@@ -90,11 +97,23 @@ EXERCISES = {
                 lambda a: np.mean([(a[:i, i] - a[i, i]).mean() for i in range(1, len(a))])
             ),
             "The sign is reversed: forgetting makes BWT negative.": lambda a: -_reported(a)["BWT"],
-            "That is the last step alone, as GEM has it. Average over the steps.": (
+            "That is the last stage alone, as GEM has it. Average over the stages.": (
                 lambda a: _reported(a, kind="gem")["BWT"]
             ),
             "Compare a task with its own diagonal entry a[j, j], not with a[i, i].": (
                 lambda a: np.mean([(a[i, :i] - a[i, i]).mean() for i in range(1, len(a))])
+            ),
+            "That includes the task just learned. Earlier tasks are the columns :i.": (
+                lambda a: np.mean([(a - a.diagonal())[i, : i + 1].mean() for i in range(1, len(a))])
+            ),
+            "That pools the triangle, so late stages count more. Average each row first.": (
+                lambda a: (a - a.diagonal())[np.tril_indices(len(a), -1)].mean()
+            ),
+            "Those are the values of the stages. Return their mean.": (
+                lambda a: metrics.backward_transfer(a)[1:]
+            ),
+            "The first stage has no earlier task, so it does not count. Divide by N - 1.": (
+                lambda a: _reported(a)["BWT"] * (len(a) - 1) / len(a)
             ),
         },
     ),
@@ -113,6 +132,12 @@ EXERCISES = {
             "The untrained model's accuracy is not subtracted.": lambda a, _: _reported(a)["FWT"],
             "That looks at the next task alone, as GEM does. Take every later task.": (
                 lambda a, b: _reported(a, b, "gem")["FWT"]
+            ),
+            "That includes the task just learned. Later tasks are the columns i + 1 onwards.": (
+                lambda a, b: np.mean([(a - b)[i, i:].mean() for i in range(len(a) - 1)])
+            ),
+            "That pools the triangle, so early stages count more. Average each row first.": (
+                lambda a, b: (a - b)[np.triu_indices(len(a), 1)].mean()
             ),
         },
     ),
@@ -134,6 +159,12 @@ EXERCISES = {
             ),
             "The sign is reversed: subtract second from first.": (
                 lambda a, b, t: paired_interval(b, a, t)
+            ),
+            "That is the mean and the reach. Return mean - reach and mean + reach.": (
+                lambda a, b, t: ((a - b).mean(), paired_interval(a, b, t)[1] - (a - b).mean())
+            ),
+            "That divides by n. Divide by √n.": lambda a, b, t: paired_interval(
+                a, b, t / len(a) ** 0.5
             ),
         },
     ),
@@ -175,6 +206,9 @@ EXERCISES = {
                 lambda la: {method: 100 * value / la["joint"] for method, value in la.items()}
             ),
             "Give it in percent.": lambda la: {m: v / 100 for m, v in gap_closed(la).items()},
+            "That divides by joint training's LA. Divide by the gap, joint minus finetune.": (
+                lambda la: {m: 100 * (v - la["finetune"]) / la["joint"] for m, v in la.items()}
+            ),
         },
     ),
 }

@@ -62,6 +62,10 @@ EXERCISES = {
             "That multiplies by the matrix, not by its inverse. See torch.linalg.solve.": (
                 lambda a, b, ridge: (a + ridge * torch.eye(len(a))) @ b
             ),
+            "`*` and `/` work entry by entry. Use torch.linalg.solve, or an inverse and @.": (
+                lambda a, b, ridge: (a + ridge * torch.eye(len(a))).reciprocal() @ b
+            ),
         },
+        errors={"must match the size": "`*` and `/` work entry by entry. See torch.linalg.solve."},
     ),
 }

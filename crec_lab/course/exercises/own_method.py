@@ -1,25 +1,36 @@
 """The last exercise has no right answer, only rules. A miniature run shows whether they hold."""
 
-from collections.abc import Iterable
+import inspect
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from crec_lab.batching.sampling import batch_count
+from torch import Tensor
+
 from crec_lab.benchmark import Benchmark
 from crec_lab.config import Settings
-from crec_lab.course.exercise import Verdict, place_of
+from crec_lab.course.exercise import Verdict, place_of, verdict_on_stub
+from crec_lab.course.exercises.rules import broken_rules
+from crec_lab.extras.lwf import LwF
+from crec_lab.extras.si import SI
 from crec_lab.lab.benchmarks import load_benchmark
+from crec_lab.lab.experiments.advice import misspelt_hooks
 from crec_lab.lab.experiments.compare import run
 from crec_lab.lab.models import settings_for
 from crec_lab.lab.runs.identity import class_digest
 from crec_lab.lab.runs.run import Run
 from crec_lab.lab.views.sources import benchmark_of
+from crec_lab.methods.mas import MAS
 from crec_lab.methods.method import Method
-from crec_lab.trainer import plan_tasks
+from crec_lab.regularizers import flat_parameters
 
-CAPACITY = 120
+NO_SUPER = "Start __post_init__ with super().__post_init__(), which sets up the base class."
+DOES_NOTHING = (
+    "It trains exactly as finetuning does. Check the names of your hooks, and that what you keep "
+    "goes into an attribute, such as self.buffer."
+)
 # Whole tasks, since a buffer may grow with them; but few steps.
 MINIATURE: dict[str, Any] = {"width": 8, "epochs": 1, "batch_size": 400, "progress": False}
 
@@ -30,17 +41,24 @@ class OwnMethod:
     def judge(self, answer: Any) -> Verdict:
         if not (isinstance(answer, type) and issubclass(answer, Method)) or answer.merges_tasks:
             return Verdict("wrong", "Subclass crec_lab.Method, or any method of the lab but Joint.")
+        if advice := next(_never_runs(answer), None):
+            return Verdict("wrong", advice)
         benchmark = _miniature()
         with TemporaryDirectory() as folder:
             try:
                 trial = run(answer, benchmark, folder=folder, **MINIATURE)
-            except NotImplementedError:
-                return Verdict("not attempted")
             except Exception as error:
-                return Verdict("wrong", f"A miniature run raised {error!r}{place_of(error)}")
-            advice = _broken_rule(trial, benchmark, Settings(**trial.settings))
-            advice = advice or _unused_buffer(trial, benchmark)
-        return Verdict("wrong", advice) if advice else Verdict("right")
+                if verdict := verdict_on_stub(error):
+                    return verdict
+                hint = isinstance(error, AttributeError) and _lacks_super(answer, "__post_init__")
+                raised = f"A miniature run raised {error!r}{place_of(error)}"
+                return Verdict("wrong", f"{NO_SUPER} {raised}" if hint else raised)
+            if advice := next(broken_rules(trial, benchmark, Settings(**trial.settings)), None):
+                return Verdict("wrong", advice)
+            is_finetuning = flat_parameters(trial.model()).equal(_finetuned())
+        if is_finetuning and answer.score_bonus is Method.score_bonus:
+            return Verdict("wrong", DOES_NOTHING)
+        return Verdict("right")
 
 
 def review(runs: Run | Iterable[Run], method: type[Method]) -> None:
@@ -54,39 +72,25 @@ def review(runs: Run | Iterable[Run], method: type[Method]) -> None:
     else:
         benchmark = benchmark_of(own[0], None)
         usual = settings_for(benchmark, "laptop", {})
-        broken = (_broken_rule(run, benchmark, usual) for run in own)
-        advice = next(filter(None, broken), None)
+        advice = next((rule for run in own for rule in broken_rules(run, benchmark, usual)), None)
         print(f"✗ {advice}" if advice else f"These runs of {method.__name__} keep the rules.")
 
 
-def _broken_rule(trial: Run, benchmark: Benchmark, usual: Settings) -> str | None:
-    read = max(stage["old_examples_read"] for stage in trial.stages)
-    held = max(read, *map(len, _buffers(trial)))
-    if held > CAPACITY:
-        return f"It uses {held} old examples, and the limit is {CAPACITY}. Trim the old tasks too."
-    plan = plan_tasks(benchmark, usual, merged=False)
-    allowed = sum(task.epochs * batch_count(len(task.ids), usual.batch_size) for task in plan)
-    steps = sum(stage["steps"] for stage in trial.stages)
-    if steps > 1.1 * allowed:
-        return f"It takes {steps / allowed:.1f} times finetuning's steps. Leave the epochs alone."
-    if trial.settings["width"] != usual.width:
-        return f"Its model has the width {trial.settings['width']}. Leave the model as it is."
-    return None
+def _never_runs(kind: type[Method]) -> Iterator[str]:
+    yield from misspelt_hooks(kind)
+    if issubclass(kind, MAS | SI | LwF) and _lacks_super(kind, "end_task"):
+        yield "end_task does not call super().end_task(task), so the penalty is never set up."
 
 
-def _unused_buffer(trial: Run, benchmark: Benchmark) -> str | None:
-    if not (buffer := _buffers(trial)[-1]):
-        return "It remembers no examples. Put their ids into the list self.buffer."
-    if not any(stage["old_examples_read"] for stage in trial.stages):
-        return "The buffer is never replayed. Subclass crec_lab.Replay, or override make_batch."
-    if set(buffer) <= set(benchmark.tasks[-1].ids["train"]):
-        return "The buffer holds the last task alone. Keep some examples of the earlier ones."
-    return None
+def _lacks_super(kind: type, hook: str) -> bool:
+    """In the student's own class."""
+    return hook in vars(kind) and "super" not in inspect.unwrap(vars(kind)[hook]).__code__.co_names
 
 
-def _buffers(trial: Run) -> list[list[int]]:
-    states = (trial.checkpoint(stage)["method"] for stage in range(1, len(trial.stages)))
-    return [[int(id) for id in state.get("buffer", [])] for state in states]
+@cache
+def _finetuned() -> Tensor:
+    with TemporaryDirectory() as folder:
+        return flat_parameters(run("finetune", _miniature(), folder=folder, **MINIATURE).model())
 
 
 @cache

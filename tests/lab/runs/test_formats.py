@@ -58,6 +58,18 @@ def test_a_format_2_checkpoint_opens_with_its_sparse_sums():
     assert pairs_of_words[-1, -1] == sum(len(task.ids["train"]) for task in benchmark.tasks)
 
 
+def test_a_format_3_online_run_opens_with_the_weights_that_it_saved_once():
+    [run] = crec_lab.load_runs(FORMAT_1.with_name("format-3"))
+    benchmark, saved = (
+        program.load(FORMAT_1.with_name("release-950b083") / "data"),
+        run.checkpoint(),
+    )
+    assert (run.folder / "stage-2.safetensors").stat().st_size < checkpoints.LARGE
+    assert saved["method"]["frozen"].equal(torch.arange(25_000.0))
+    assert predict(run.model(), benchmark, saved["ids"]).choice.tolist() == saved["choice"].tolist()
+    assert run.online and run.history[-1]["mix"] == [0, 1]
+
+
 def test_a_format_1_store_opens():
     """It holds the tiny annotations' boxes on a red image and a white one."""
     features = open_store(FORMAT_1 / "features")

@@ -104,7 +104,7 @@ def test_online_runs_are_never_averaged_with_others(benchmark, tmp_path):
     main(["report", str(tmp_path)])
     reported = pd.read_csv(tmp_path / "report/online.csv")
     assert reported.seeds.tolist() == [1]
-    assert reported.anytime[0] == round(streamed.metrics()["anytime"], 2)
+    assert reported.anytime[0] == round(streamed.metrics()["anytime"], 3)
     sharper = crec_lab.run("er", benchmark, blur=0, **ONLINE)
     with pytest.raises(crec_lab.InputError, match="Different experiments"):
         crec_lab.summary_table([streamed, sharper])

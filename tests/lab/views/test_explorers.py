@@ -142,7 +142,12 @@ def test_grounding_shows_each_checkpoints_box(benchmark, runs):
             [choice], [right], *_ = predict(run.model(stage), benchmark, [example])
             overlap = iou(boxes[choice], boxes[benchmark.targets[example]])
             expected.append(f"{'✓' if right else '✗'} IoU {overlap:.2f}")
-    assert [text[:10] for text in texts(figure) if "IoU" in text] == expected
+    rows = [expected[0:3], expected[3:6], expected[6:9], expected[9:] * 3]
+    by_task = [mark for column in zip(*rows, strict=True) for mark in column]
+    assert [text[3:13] for text in texts(figure) if "IoU" in text] == by_task  # after its number
+    figure = move(explorer, **{"show mas": False})
+    assert [t[:10] for t in texts(figure) if "IoU" in t] == expected[:6] + expected[9:]
+    move(explorer, **{"show mas": True})
     figure = move(explorer, view="One task at a time", play=2)
     assert [text[:10] for text in texts(figure) if "IoU" in text] == [*expected[1::3], expected[-1]]
 
@@ -165,8 +170,8 @@ def test_a_typed_expression_is_answered_live_with_reasons(benchmark, runs):
     figure = move(
         explorer, where="any example", view="Why", method="mas", after_task=2, expression="Red DOG!"
     )
-    tokens = benchmark.vocabulary.encode(["red dog"])
-    batch, _ = Loader(benchmark, runs[0].model()).candidate_batch([shown_example(explorer)], tokens)
+    loader = Loader(benchmark, runs[0].model())
+    batch, _ = loader.candidate_batch([shown_example(explorer)], ["red dog"])
     with torch.no_grad():
         output = runs[4].model(2)(batch)
     assert f"subject  w = {output.module_weights[0, 0]:.2f}" in texts(figure)
@@ -207,7 +212,7 @@ def test_the_gallery_and_quotas_are_the_saved_buffer(benchmark, runs):
         move(explorer, after_task=2, view=view)
         pages = range(1, explorer.controls["page"].max + 1)
         tiles = [
-            text for page in pages for text in texts(move(explorer, page=page)) if "score" in text
+            text for page in pages for text in texts(move(explorer, page=page)) if "w_sub" in text
         ]
         shown = [" ".join(re.match("“(.*)”", tile, re.DOTALL)[1].split()) for tile in tiles]
         assert ids and Counter(shown) == Counter(benchmark.dataset.examples[id].text for id in ids)

@@ -1,6 +1,7 @@
 import base64
 import re
 import shutil
+from functools import partial
 
 import nbformat
 import numpy as np
@@ -63,10 +64,12 @@ def test_each_explorer_follows_its_controls_and_training_can_be_interrupted(runs
         until(browser, lambda: picture(training) not in (first_curve, False, 0))
         assert training.find_elements(By.CSS_SELECTOR, ".widget-hprogress")
         clocks = set()  # after the quick run has made the bar jump to its middle
-        until(browser, lambda: clocks.update(CLOCK.findall(training.text)) or len(clocks) > 3)
+        words = partial(training.get_property, "textContent")
+        until(browser, lambda: clocks.update(CLOCK.findall(words())) or len(clocks) > 3)
         command(browser, "notebook:interrupt-kernel")
         [error] = until(browser, lambda: training.find_elements(By.CSS_SELECTOR, ERROR))
-        assert error.text == "Interrupted. Run the cell again to carry on from the last save."
+        line = error.get_property("textContent").strip()
+        assert line == "Interrupted. Run the cell again to carry on from the last save."
         browser.execute_script(f"{NOTEBOOK}.activeCellIndex = {len(cells) - 1}")
         command(browser, "notebook:run-cell")
         until(browser, lambda: "<Run: finetune" in after.get_property("textContent"))

@@ -28,7 +28,7 @@ from crec_lab.lab.views.sources import story_order
 
 MATRIX, ERRORS = "matrix", "errors"
 WHAT_THE_ERRORS_ARE = (
-    "For “left dog”, a cat is the wrong kind, and the right-hand dog is the wrong one. "
+    "For “left dog”, a cat is the wrong category, and the right-hand dog is the wrong object. "
     "If the task is known, only its own categories can be picked."
 )
 MEAN_OF_POINTS = "The results' {} is the mean of these points, not the last."
@@ -43,7 +43,7 @@ def explore_forgetting(runs: Run | Iterable[Run]) -> Explorer:
         *((f"Task {n}: {task}", n) for n, task in enumerate(everything[0].tasks, start=1)),
         *((title, metric) for metric, title in METRIC_TITLES.items()),
         ("Accuracy matrix", MATRIX),
-        ("Two errors: wrong kind and wrong one", ERRORS),
+        ("Two errors: wrong category and wrong object", ERRORS),
     ]
     continual = story_order({run.method: run for run in everything})[0]
     is_online = all(run.online for run in everything)

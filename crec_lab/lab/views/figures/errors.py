@@ -1,4 +1,4 @@
-"""The two errors: a pick of the wrong kind, and the wrong one of the right kind."""
+"""The two errors: a pick of the wrong category, and the wrong object of the right one."""
 
 from collections.abc import Iterable
 
@@ -12,7 +12,7 @@ from crec_lab.lab.runs.names import comparable
 from crec_lab.lab.runs.run import Run
 from crec_lab.lab.views.style import WRONG, Panel, row_label, scaled, styled
 
-PARTS = {"wrong kind": (WRONG, "white"), "wrong one of the right kind": ("#F0C987", "black")}
+PARTS = {"wrong category": (WRONG, "white"), "right category, wrong object": ("#F0C987", "black")}
 NARROWEST_LABEL = 0.045  # of the axis
 
 
@@ -21,7 +21,7 @@ def plot_errors(runs: Run | Iterable[Run], *, ax: Axes | None = None) -> Figure:
     """Each method's errors after the last task, and those left if it were told the task."""
     runs = comparable(runs)
     table = pd.DataFrame(map(_errors, runs)).groupby("method", sort=False).mean()
-    if table["wrong kind"].isna().all():
+    if table["wrong category"].isna().all():
         raise InputError("These runs did not record the kind of each error. Train them again.")
     panel = Panel(ax, 1.75 + 0.46 * len(table), (1.7, 0.3, 0.5, 1.0))
     axes, rows, left = panel.axes, np.arange(len(table)), np.zeros(len(table))

@@ -1,0 +1,63 @@
+"""Lays out the site's sources for Quarto: `python docs/site/stage.py FOLDER`."""
+
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import nbformat
+from nbformat import NotebookNode
+from nbformat.v4 import new_markdown_cell
+
+from crec_lab.course.diagrams import DIAGRAMS, diagram
+from crec_lab.course.handout import HIDDEN_TESTS, SOLUTION, handout_of, solutions, write_handouts
+
+HERE = Path(__file__).parent
+ROOT = HERE.parents[1]
+MARKERS = re.compile(r"^ *### (BEGIN|END) SOLUTION\n?", re.MULTILINE)
+WIDGET = "*In JupyterLab this picture has controls.*"
+
+
+def stage(folder: Path) -> None:
+    """The pages keep their places, so that their links hold."""
+    shutil.rmtree(folder, ignore_errors=True)
+    shutil.copytree(HERE, folder, ignore=shutil.ignore_patterns("*.py", "__pycache__"))
+    for name in ("docs", "crec_lab"):
+        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("site", "*.pyc"))
+    shutil.copy(ROOT / "LICENSE", folder)
+    shutil.copy(ROOT / "README.md", folder / "index.md")
+    for page in folder.glob("docs/*.md"):
+        page.write_text(page.read_text("utf-8").replace("../README.md", "../index.md"), "utf-8")
+    write_handouts(folder / "handouts")
+    (folder / "notebooks").mkdir()
+    for solution in solutions():
+        nbformat.write(web_page(solution), folder / "notebooks" / solution.name)
+    for name in DIAGRAMS:
+        diagram(name).savefig(folder / "slides" / f"{name}.png", dpi=160)
+
+
+def web_page(solution: Path) -> NotebookNode:
+    """The solved notebook, with each solution folded away below its stub."""
+    notebook, cells = nbformat.read(solution, as_version=4), []
+    for cell, stub in zip(notebook.cells, handout_of(solution).cells, strict=True):
+        if SOLUTION.search(cell.source):
+            asked, solved = stub.source, MARKERS.sub("", cell.source).rstrip()
+            if cell.cell_type == "code":
+                asked, solved = (f"```python\n{text}\n```" for text in (asked, solved))
+            folded = f"<details><summary>Solution</summary>\n\n{solved}\n\n</details>"
+            cells.append(new_markdown_cell(f"{asked}\n\n{folded}"))
+        else:
+            cell.source = HIDDEN_TESTS.sub("", cell.source)
+            cells.append(cell)
+        if cell.cell_type == "code" and ".explore_" in cell.source:
+            cells.append(new_markdown_cell(WIDGET))
+    handout = f'<a href="../handouts/{solution.name}" download>Download the handout</a>'
+    cells.insert(
+        1, new_markdown_cell(f"{handout}, to run it [on your computer](../docs/course.md).")
+    )
+    notebook.cells = cells
+    return notebook
+
+
+if __name__ == "__main__":
+    stage(Path(sys.argv[1]))
