@@ -33,6 +33,7 @@ SLOW = (
 # A part of an error's message, and advice.
 ERRORS = {
     "Tensor that requires grad": NO_GRADIENT,
+    "stack expects each tensor": "The batches differ in size. Join their rows with torch.cat.",
     "in-place operation": CHANGES,
     "max() received an invalid": "torch.max cannot take a plain 0. Use .clamp(min=0).",
     "maximum(): argument": "torch.maximum cannot take a plain 0. Use .clamp(min=0).",
@@ -134,9 +135,13 @@ class FunctionExercise:
         if isinstance(got, tuple) and len(got) == 1:
             return "That is a tuple around the answer, as np.where gives. Take its [0]."
         if show(got) == "nan":
-            return "nan is usually the mean of an empty slice, such as [:0] or [:-0]."
+            return (
+                "nan is usually the mean of an empty slice, such as [:0]. Handle that case first."
+            )
         if show(got) in ("inf", "-inf"):
-            return "That is a division by zero. The formulas count from 1, and your code from 0."
+            return (
+                "That divides by zero. The formulas count from 1: in code, row i has i before it."
+            )
         if torch.is_tensor(expected) and not torch.is_tensor(got):
             return "It should return a tensor."
         if isinstance(expected, Mapping) != isinstance(got, Mapping) or inspect.isgenerator(got):

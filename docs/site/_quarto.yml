@@ -4,10 +4,10 @@ project:
   resources: [handouts/*]
 
 # As GitHub reads the same files.
-from: markdown+gfm_auto_identifiers+lists_without_preceding_blankline-implicit_figures-citations
+from: markdown+gfm_auto_identifiers-implicit_figures-citations
 execute:
   enabled: false  # the notebooks' stored outputs are shown
-html-math-method: mathml  # which browsers draw themselves, so a page loads nothing from elsewhere
+html-math-method: mathml  # which browsers draw themselves, with no script from elsewhere
 
 website:
   title: crec_lab
@@ -54,5 +54,7 @@ format:
   html:
     theme: default
     toc: true
+    grid:
+      body-width: 900px
     css: site.css
     code-overflow: scroll

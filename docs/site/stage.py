@@ -26,8 +26,9 @@ def stage(folder: Path) -> None:
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("site", "*.pyc"))
     shutil.copy(ROOT / "LICENSE", folder)
     shutil.copy(ROOT / "README.md", folder / "index.md")
-    for page in folder.glob("docs/*.md"):
-        page.write_text(page.read_text("utf-8").replace("../README.md", "../index.md"), "utf-8")
+    for page in folder.rglob("*.md"):
+        text = page.read_text("utf-8").replace("../README.md", "../index.md")
+        page.write_text(text.replace(" ± ", "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}"), "utf-8")
     write_handouts(folder / "handouts")
     (folder / "notebooks").mkdir()
     for solution in solutions():
@@ -49,6 +50,10 @@ def web_page(solution: Path) -> NotebookNode:
         else:
             cell.source = HIDDEN_TESTS.sub("", cell.source)
             cells.append(cell)
+        for output in cell.get("outputs", ()):
+            # For a table in HTML, Quarto would load jQuery from another host.
+            if table := output.get("data", {}).pop("text/html", None):
+                output.data["text/markdown"] = f"```{{=html}}\n{table}\n```"
         if cell.cell_type == "code" and ".explore_" in cell.source:
             cells.append(new_markdown_cell(WIDGET))
     handout = f'<a href="../handouts/{solution.name}" download>Download the handout</a>'

@@ -319,14 +319,14 @@ SLIPS = {
     ],
     "average_accuracy": [
         ("a[i, : i + 1]", "a[i]", "not learned yet"),
-        ("np.mean(stages)", "stages[-1]", "GEM"),
+        ("np.mean(stages)", "stages[-1]", "last stage alone"),
         ("np.mean(stages)", "stages", "their mean"),
         ("a[i, : i + 1]", "a[: i + 1, i]", "swapped"),
     ],
     "forward_transfer": [
         ("gain[i, i + 1 :]", "gain[i + 1 :, i]", "swapped"),
         ("a - untrained", "a", "not subtracted"),
-        ("i + 1 :", "i + 1", "GEM"),
+        ("i + 1 :", "i + 1", "next task alone"),
     ],
     "backward_transfer": [
         ("a - np.diagonal(a)", "np.diagonal(a) - a", "sign"),

@@ -138,9 +138,13 @@ EXERCISES = {
                 )
             ),
             "The penalty is missing.": _with_strength(lambda _: 0),
+            "With nothing replayed, [-0:] takes every row again. Handle replayed == 0 first.": (
+                lambda losses, k, *rest: dmm_loss(losses, k, *rest) * (1 if k else 2)
+            ),
         },
         errors={
-            "NoneType": "In the first task, anchor is None. Return the mean loss before you use it."
+            "NoneType": "In the first task, anchor is None. Return the mean loss before that.",
+            "is ambiguous": "A tensor is neither true nor false. Ask `if anchor is None`.",
         },
         trained=(0, 2),
         large=(torch.ones(4), 2, *torch.ones(3, LONG), 1.0),
@@ -153,7 +157,8 @@ EXERCISES = {
                 tensor([0.9, 0.8, 0.2, 0.3, 0.5]),
                 tensor([0, 4, 2, 3, 1]),
                 3,
-            )
+            ),
+            (tensor([0.001, 0.002]), tensor([0.5, 0.5]), tensor([2000, 5]), 1),
         ],
         _draw_easiest,
         {
@@ -175,7 +180,19 @@ EXERCISES = {
             "Those are the scores. Return their positions.": (
                 lambda loss, weight, _, count: (weight * loss).sort().values[:count]
             ),
+            "Those are pairs of values. Sort the positions, with such a pair as the key.": (
+                lambda loss, weight, ties, count: sorted(
+                    zip((weight * loss).tolist(), ties.tolist(), strict=True)
+                )[:count]
+            ),
+            "That sorts from the highest down. Keep the lowest.": (
+                lambda loss, weight, ties, count: keep_easiest(-loss, weight, -ties, count)
+            ),
+            "tie_break is no part of the score. It decides only among equal scores.": (
+                lambda loss, weight, ties, count: (weight * loss + ties).argsort()[:count]
+            ),
         },
+        errors={"is ambiguous": "The key of position k is two numbers: (score[k], tie_break[k])."},
         gives_positions=True,
     ),
     "add_to_reservoir": FunctionExercise(

@@ -40,6 +40,13 @@ def _shares(values: Parts) -> Parts:
     return {module: values[module] / sum(values.values()) for module in MODULES}
 
 
+def _in_place(importance: Parts) -> Parts:
+    means = {module: importance[module].mean() for module in MODULES}
+    for module in means:
+        means[module] = means[module] / sum(means.values())
+    return means
+
+
 def penalty(theta: Parts, anchor: Parts, importance: Parts, weights: Parts) -> Tensor:
     each = [
         weights.get(group, 1) * regularizers.penalty(theta[group], anchor[group], importance[group])
@@ -114,6 +121,7 @@ EXERCISES = {
                     g: omega[g].mean() / sum(v.mean() for v in omega.values()) for g in omega
                 }
             ),
+            "The total changes while you divide. Work it out once, before the loop.": _in_place,
         },
     ),
     "penalty": FunctionExercise(

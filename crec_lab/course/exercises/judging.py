@@ -75,7 +75,7 @@ EXERCISES = {
         {
             SWAPPED: lambda a: _reported(a.T)["AA"],
             "That includes tasks that were not learned yet. Row i stops at column i.": np.mean,
-            "That is the last stage alone, as GEM has it. Average over the stages.": (
+            "That is the last stage alone, as some papers have it. Average over the stages.": (
                 lambda a: a[-1].mean()
             ),
             "That pools the triangle, so late stages count more. Average each row first.": (
@@ -97,7 +97,7 @@ EXERCISES = {
                 lambda a: np.mean([(a[:i, i] - a[i, i]).mean() for i in range(1, len(a))])
             ),
             "The sign is reversed: forgetting makes BWT negative.": lambda a: -_reported(a)["BWT"],
-            "That is the last stage alone, as GEM has it. Average over the stages.": (
+            "That is the last stage alone, as some papers have it. Average over the stages.": (
                 lambda a: _reported(a, kind="gem")["BWT"]
             ),
             "Compare a task with its own diagonal entry a[j, j], not with a[i, i].": (
@@ -130,7 +130,7 @@ EXERCISES = {
                 lambda a, b: _reported((a - b).T)["FWT"]
             ),
             "The untrained model's accuracy is not subtracted.": lambda a, _: _reported(a)["FWT"],
-            "That looks at the next task alone, as GEM does. Take every later task.": (
+            "That looks at the next task alone. Take every later task.": (
                 lambda a, b: _reported(a, b, "gem")["FWT"]
             ),
             "That includes the task just learned. Later tasks are the columns i + 1 onwards.": (

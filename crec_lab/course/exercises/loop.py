@@ -109,5 +109,8 @@ EXERCISES = {
                 lambda final, earlier, _: transplant(final, earlier, "subject")
             ),
         },
+        errors={
+            "KeyError": "The keys are whole names, such as subject.weight. See str.startswith."
+        },
     ),
 }

@@ -432,6 +432,7 @@ def test_many_methods_share_one_row_of_pictures(runs):
 def test_frames_and_numbers_stay_within_their_photograph():
     collage = Collage(200)
     collage.photo(Thumbnail(PIL.Image.new("RGB", (100, 80)), 1), 50, 50)
+    collage.photo(Thumbnail(PIL.Image.new("RGB", (100, 80)), 1), 300, 50)
     whole, corner = (50, 50, 100, 80), (140, 120, 10, 10)
     collage.target(whole), collage.pick(whole, "red"), collage.ranks([whole, *[corner] * 4])
     points = [point for corners, *_ in collage.shapes for point in corners]

@@ -65,11 +65,11 @@ class Collage:
         self.axes = self.figure.add_axes((0, 0, 1, 1))
         self.axes.set_axis_off()
         self.shapes: list[tuple[Any, ...]] = []
-        self.edges = np.zeros(4)  # of the latest photograph, which frames and numbers stay within
+        self.photos: list[tuple[int, ...]] = []  # where each lies
 
     def photo(self, picture: Thumbnail, left: int, top: int) -> Frame:
         self.canvas.paste(picture.pixels, (left, top))
-        self.edges = np.array([left, top, left + picture.pixels.width, top + picture.pixels.height])
+        self.photos.append((left, top, *picture.pixels.size))
         sizes = np.tile(self.canvas.size, 2)
         self.figure.photographs.append(tuple((left, top, *picture.pixels.size) / sizes))
         return Frame(left, top, picture.scale)
@@ -88,10 +88,11 @@ class Collage:
         """Numbers the boxes from 1, each at the first place along its top that is still free."""
         taken = [(0.0, 0.0, 0.0, 0.0)]
         for rank, (x, y, *sides) in enumerate(boxes, start=1):
+            first, last = self._corners_around((x, y, *sides))
             if min(sides) < 60:  # a label inside would hide it
                 x, y = x - 16, y - 16
-            x, y = np.clip((x, y), self.edges[:2], self.edges[2:] - 20)
-            across = 14 if x < self.edges[2] - 14 * len(boxes) else -14
+            x, y = np.clip((x, y), first, last - 20)
+            across = 14 if x < last[0] - 14 * len(boxes) else -14
             places = ((x + 3 + across * step, y + 3, 13, 16) for step in count())
             place = next(p for p in places if not iou(taken, p).any())
             taken.append(place)
@@ -137,8 +138,15 @@ class Collage:
     def _within(self, xywh: ArrayLike, widening: int, margin: int) -> np.ndarray:
         x, y, w, h = np.asarray(xywh)
         corners = [(x - widening, y - widening), (x + w + widening, y + h + widening)]
-        first, last = np.clip(corners, self.edges[:2] + margin, self.edges[2:] - margin)
+        lowest, highest = self._corners_around(xywh)
+        first, last = np.clip(corners, lowest + margin, highest - margin)
         return np.append(first, last - first)
+
+    def _corners_around(self, xywh: ArrayLike) -> np.ndarray:
+        """Those of the box's photograph, so that its frame and number cover no caption."""
+        overlaps = iou(self.photos, np.asarray(xywh) + [-1, -1, 2, 2])
+        x, y, w, h = self.photos[overlaps.argmax() if overlaps.any() else -1]
+        return np.array([(x, y), (x + w, y + h)])
 
     def finish(self) -> Picture:
         if self.shapes:
