@@ -36,6 +36,13 @@ def defined(name):
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
 def test_each_example_runs_on_its_own(example, one_worker, tmp_path, monkeypatch, capsys):
+    if "transformers" in example:
+        assert len(example.splitlines()) < 40
+        pytest.importorskip("transformers")
+        try:
+            defined("MiniLM")
+        except OSError as error:
+            pytest.skip(f"needs pretrained weights: {error}")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(config.RECIPES, "scenes", config.RECIPES["scenes"] | SHORT_RECIPE)
     exec(SETUP + example, {"__name__": "__main__"})

@@ -1,6 +1,8 @@
 """Online runs: what is measured, resumed and shown."""
 
+import re
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -156,6 +158,14 @@ def test_the_flag_and_the_grid_key_make_the_same_run(tmp_path, one_worker):
     (tmp_path / "grid.toml").write_text(grid)
     main(["sweep", str(tmp_path / "grid.toml"), "--out", str(tmp_path)])
     assert [found.folder for found in crec_lab.load_runs(tmp_path)] == [run.folder]
+
+
+def test_the_manuals_examples_run(tmp_path, one_worker, monkeypatch, capsys):
+    page = (Path(__file__).parents[3] / "docs/online.md").read_text(encoding="utf-8")
+    monkeypatch.chdir(tmp_path)
+    for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
+        exec(example, {"__name__": "__main__"})
+    assert (tmp_path / "task1.png").exists() and "'worst_old'" in capsys.readouterr().out
 
 
 def test_replay_on_one_task_warns_and_online_replays(benchmark, caplog):
