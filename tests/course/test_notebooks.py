@@ -29,6 +29,10 @@ def test_a_solution_reads_well_on_github(path):
         assert all(output.get("name") != "stderr" for output in cell.outputs)
         if "course.check(" in cell.source:
             assert "nbval-check-output" in cell.metadata.tags
+        if re.search(
+            r"crec_lab\.(load_|compare|run\()", cell.source
+        ):  # its bar depends on the cache
+            assert "nbval-check-output" not in cell.metadata.get("tags", ())
         if re.search(r"\.(explore|plot)_", cell.source):
             assert "image/png" in cell.outputs[-1].data
 
