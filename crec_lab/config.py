@@ -75,6 +75,10 @@ class Settings:
         if not isinstance(self.word_vectors, str | None):
             raise InputError(f"word_vectors must be a path as text; got {self.word_vectors!r}.")
 
+    def tasks_told(self, tasks: int) -> int:
+        """How many tasks a method and its model are told of. Online, those are the windows."""
+        return self.windows if self.online else tasks
+
     def learning_rate_factor(self, step: int, progress: float) -> float:
         """The step, and the progress towards 1, start from zero with each task or stream."""
         if self.schedule == "linear":

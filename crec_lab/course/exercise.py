@@ -154,9 +154,8 @@ class FunctionExercise:
 def verdict_on_stub(error: Exception) -> Verdict | None:
     """If the handout's `raise` ran: no attempt, unless its function has more in it."""
     *_, (frame, line) = traceback.walk_tb(error.__traceback__)
-    if not isinstance(error, NotImplementedError) or frame.f_globals.get("__name__", "").startswith(
-        "torch"
-    ):
+    is_torchs = frame.f_globals.get("__name__", "").startswith("torch")  # as for a missing forward
+    if is_torchs or not isinstance(error, NotImplementedError):
         return None
     with suppress(OSError, SyntaxError):
         function: Any = ast.parse(textwrap.dedent(inspect.getsource(frame.f_code))).body[0]

@@ -111,9 +111,8 @@ def mark(submission: Submission, notebook: str | None, limits: Limits) -> Row:
     names = _exercises_in(handout)
     if notebook in RELEASED and cells:
         added, code = set(names) - set(RELEASED[notebook]), [c.text for c in cells if c.is_code]
-        names = (
-            names if any(name in text for name in added for text in code) else RELEASED[notebook]
-        )
+        if not any(name in text for name in added for text in code):
+            names = RELEASED[notebook]
     # As text, or the blanks of other rows would make it a float.
     row: Row = {"notebook": notebook, "points": 0, "out_of": str(len(names))}
     if cells is None or not names or not any(cell.is_code for cell in cells):

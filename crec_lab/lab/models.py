@@ -32,8 +32,7 @@ def build_model(
     benchmark: Benchmark, settings: Settings, seed: int, backbone: type[Backbone] | None
 ) -> Backbone:
     reseed(seed, "initialise")
-    tasks = settings.windows if settings.online else len(benchmark.tasks)
-    shapes = Shapes.of(benchmark)._replace(tasks=tasks)
+    shapes = Shapes.of(benchmark)._replace(tasks=settings.tasks_told(len(benchmark.tasks)))
     model = (backbone or BACKBONES[settings.backbone])(shapes, settings)
     if settings.word_vectors:
         load_word_vectors(model.word_embedding(), benchmark.vocabulary.index, settings.word_vectors)

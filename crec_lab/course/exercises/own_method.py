@@ -1,6 +1,5 @@
 """The last exercise has no right answer, only rules. A miniature run shows whether they hold."""
 
-import inspect
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cache
@@ -16,7 +15,7 @@ from crec_lab.course.exercises.rules import broken_rules
 from crec_lab.extras.lwf import LwF
 from crec_lab.extras.si import SI
 from crec_lab.lab.benchmarks import load_benchmark
-from crec_lab.lab.experiments.advice import misspelt_hooks
+from crec_lab.lab.experiments.advice import misspelt_hooks, skips_super
 from crec_lab.lab.experiments.compare import run
 from crec_lab.lab.models import settings_for
 from crec_lab.lab.runs.identity import class_digest
@@ -50,7 +49,7 @@ class OwnMethod:
             except Exception as error:
                 if verdict := verdict_on_stub(error):
                     return verdict
-                hint = isinstance(error, AttributeError) and _lacks_super(answer, "__post_init__")
+                hint = isinstance(error, AttributeError) and skips_super(answer, "__post_init__")
                 raised = f"A miniature run raised {error!r}{place_of(error)}"
                 return Verdict("wrong", f"{NO_SUPER} {raised}" if hint else raised)
             if advice := next(broken_rules(trial, benchmark, Settings(**trial.settings)), None):
@@ -78,13 +77,8 @@ def review(runs: Run | Iterable[Run], method: type[Method]) -> None:
 
 def _never_runs(kind: type[Method]) -> Iterator[str]:
     yield from misspelt_hooks(kind)
-    if issubclass(kind, MAS | SI | LwF) and _lacks_super(kind, "end_task"):
+    if issubclass(kind, MAS | SI | LwF) and skips_super(kind, "end_task"):
         yield "end_task does not call super().end_task(task), so the penalty is never set up."
-
-
-def _lacks_super(kind: type, hook: str) -> bool:
-    """In the student's own class."""
-    return hook in vars(kind) and "super" not in inspect.unwrap(vars(kind)[hook]).__code__.co_names
 
 
 @cache

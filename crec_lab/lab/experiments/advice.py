@@ -21,6 +21,11 @@ def misspelt_hooks(kind: type[Method]) -> Iterator[str]:
             yield f"{kind.__name__}.{name} is no hook. Did you mean {hook}?"
 
 
+def skips_super(kind: type, hook: str) -> bool:
+    """Whether the class has a hook of its own that never calls super()."""
+    return hook in vars(kind) and "super" not in inspect.unwrap(vars(kind)[hook]).__code__.co_names
+
+
 def clashes(kind: type[Method]) -> Iterator[str]:
     """Between two bases of which neither builds on the other."""
     bases = [base for base in kind.__mro__ if base not in Method.__mro__]
@@ -37,7 +42,7 @@ def clashes(kind: type[Method]) -> Iterator[str]:
     for hook in HOOKS:
         having = [base for base in bases if inspect.isfunction(vars(base).get(hook))]
         for at, base in enumerate(having):
-            if "super" not in inspect.unwrap(vars(base)[hook]).__code__.co_names:
+            if skips_super(base, hook):
                 for hidden in (other for other in having[at:] if not issubclass(base, other)):
                     yield (
                         f"In {kind.__name__}, {base.__name__}.{hook} does not call super(), so "

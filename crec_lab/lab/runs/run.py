@@ -107,7 +107,7 @@ class Run:
         """The model at that stage, on the CPU and in evaluation mode."""
         settings, saved = Settings(**self.settings), self.checkpoint(stage)
         words = tuple(self.data["vocabulary"]["words"])
-        tasks = settings.windows if self.online else len(self.tasks)
+        tasks = settings.tasks_told(len(self.tasks))
         shapes = Shapes(**self.data["shapes"], vocabulary=words, tasks=tasks)
         kind = BACKBONES.get(settings.backbone)
         with isolated(0):
