@@ -37,10 +37,11 @@ dependencies:
   - pytest-xdist
   - nbval
   - selenium
-  - threadpoolctl  # for release ce77c95, which the tests run
+  - threadpoolctl  # for release ce77c95, which the benchmarks run
   - ruff
   - mypy
   - pip
   - pip:
       - fontawesomefree==6.6.0
+      - peft
       - pillow-heif

@@ -9,7 +9,8 @@ from torch import Tensor
 from crec_lab.batching.batch import Batch
 from crec_lab.errors import InputError, require_choice
 from crec_lab.models.backbone import Backbone
-from crec_lab.models.modes import evaluating
+from crec_lab.models.modes import measuring
+from crec_lab.models.wrappers import backbone_in
 
 __all__ = ["quotas", "trim", "assess", "rank", "sample"]
 
@@ -41,11 +42,10 @@ def trim(rankings: list[list[T]], shares: Sequence[int], capacity: int) -> list[
     return [ranking[:limit] for ranking, limit in zip(rankings, limits, strict=True)]
 
 
-@torch.no_grad()
 def assess(model: Backbone, batches: Iterable[Batch]) -> dict[str, Tensor]:
     """Each example's id, ranking loss ℓ and subject weight w_sub, and a random rank."""
-    ids, losses, weights = [], [], []
-    with evaluating(model):
+    model, ids, losses, weights = backbone_in(model), [], [], []
+    with measuring(model):
         for batch in batches:
             output = model(batch)
             ids.append(batch.ids)
@@ -55,7 +55,7 @@ def assess(model: Backbone, batches: Iterable[Batch]) -> dict[str, Tensor]:
             else:
                 weights.append(output.module_weights[: len(batch.ids), 0])
     if not ids:
-        raise InputError("There are no batches. Pass a new loader.batches(ids): each serves once.")
+        raise InputError("There are no batches. Pass loader.batches(ids), with an id or more.")
     columns = {"id": ids, "loss": losses, "subject_weight": weights}
     assessed = {name: torch.cat(column).cpu() for name, column in columns.items()}
     return assessed | {"random_rank": torch.randperm(len(assessed["id"]))}
@@ -67,6 +67,8 @@ def rank(score: Tensor, tie_break: Tensor, selection: str = "low") -> Tensor:
     Ties are the rule here: the loss is exactly 0 once an example meets both margins.
     """
     require_choice("selection", selection, SELECTIONS)
+    if selection == "random":
+        return torch.randperm(len(score))
     order = tie_break.argsort(stable=True)
     return order[score[order].argsort(stable=True, descending=selection == "high")]
 

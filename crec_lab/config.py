@@ -95,6 +95,13 @@ _CHOICES = {
     "device": DEVICES,
     "precision": ("float32", "bfloat16"),
 }
+_ONLY_WITH = {
+    "decay_steps": ("schedule", "exponential"),
+    "adam_beta1": ("optimizer", "adam"),
+    "adam_beta2": ("optimizer", "adam"),
+    "blur": ("online", True),
+    "windows": ("online", True),
+}
 SETTING_NAMES = tuple(field.name for field in fields(Settings))
 
 PRESETS = ("laptop", "paper")
@@ -156,6 +163,7 @@ def make_settings(
     for name, value in overrides.items():
         if online and value != ONE_PASS.get(name, value):
             raise InputError(f"An online run makes one pass, so leave out {name}={value!r}.")
-        if not online and name in ("blur", "windows") and value != getattr(Settings, name):
-            raise InputError(f"{name} shapes an online stream. Add online=True, or --online.")
+    for name, (other, needed) in _ONLY_WITH.items():
+        if getattr(settings, name) != getattr(Settings, name) and vars(settings)[other] != needed:
+            raise InputError(f"{name} does nothing here. Add {other}={needed!r}, or leave it out.")
     return settings

@@ -15,8 +15,8 @@ from crec_lab.data.boxes import iou
 from crec_lab.data.dataset import SPLITS
 from crec_lab.errors import require_choice, require_returned
 from crec_lab.models.backbone import Backbone, Output
-from crec_lab.models.guard import guarding, require_finite
-from crec_lab.models.modes import evaluating
+from crec_lab.models.guard import require_finite
+from crec_lab.models.modes import measuring
 
 NO_CANDIDATE = -1
 FEATURE_VALUES_AT_ONCE = 20_000_000
@@ -44,7 +44,6 @@ def percent_by_task(correct: np.ndarray, tasks: list[list[int]]) -> np.ndarray:
     return np.array([100 * part.mean() for part in np.split(correct, cuts)])
 
 
-@torch.no_grad()
 def predict(
     model: Backbone, benchmark: Benchmark, ids: Ids, allowed: np.ndarray | None = None
 ) -> Predictions:
@@ -53,10 +52,10 @@ def predict(
     choice, limited = np.full((2, len(examples)), NO_CANDIDATE)
     weights = np.full((len(examples), 3), np.nan, dtype=np.float32)
     scores = [np.zeros(0, dtype=np.float32)] * len(examples)
-    with evaluating(model), guarding(model):
+    with measuring(loader.model):
         for part in _parts(loader, examples):
             batch, candidates = loader.candidate_batch(examples[part])
-            output = answer(model, batch)
+            output = answer(loader.model, batch)
             owner, score = batch.pairs.expression.cpu().numpy(), output.score.float().cpu().numpy()
             best = _best_of_each(owner, score)
             choice[part] = candidates[best]

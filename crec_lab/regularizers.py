@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from crec_lab.batching.batch import Batch
 from crec_lab.errors import InputError, require_choice
 from crec_lab.models.backbone import MODULES, Backbone, Signal
-from crec_lab.models.modes import evaluating
+from crec_lab.models.modes import measuring
+from crec_lab.models.wrappers import backbone_in
 
 __all__ = [
     "flat_parameters",
@@ -51,11 +52,12 @@ def mas_importance(model: Backbone, batches: Iterable[Batch]) -> Tensor:
 
 def fisher_information(model: Backbone, batches: Iterable[Batch]) -> Tensor:
     """EWC's diagonal Fisher: the mean over examples of (∂L/∂θ_i)²."""
-    return mean_over_examples(model, batches, model.loss_of, torch.square)
+    return mean_over_examples(model, batches, backbone_in(model).loss_of, torch.square)
 
 
 def module_shares(model: Backbone, importance: Tensor) -> dict[str, Tensor]:
     """Eqs. 4 and 5: W_m, each module's mean importance over the sum of the three means."""
+    model = backbone_in(model)
     pieces, groups = by_name(model, importance), model.parameter_groups()
     modules = [module for module in MODULES if groups[module]]  # another backbone may have none
     means = [torch.cat([pieces[name].flatten() for name in groups[m]]).mean() for m in modules]
@@ -70,7 +72,7 @@ def weigh_by_module(
 
     `weights` replaces that of each module that it names, or of "shared".
     """
-    weighted = importance.clone()
+    model, weighted = backbone_in(model), importance.clone()
     pieces, groups = by_name(model, weighted), model.parameter_groups()
     shares: dict[str, Tensor | float] = {**module_shares(model, importance), **(weights or {})}
     for module, share in shares.items():
@@ -87,14 +89,15 @@ def mean_over_examples(
 
     The size is taken example by example: in a batch's gradient, +1 and −1 would cancel.
     """
-    total, count = torch.zeros_like(flat_parameters(model)), 0
-    totals = by_name(model, total)
-    with evaluating(model):
+    model = backbone_in(model)
+    with measuring(model, with_gradients=True):
+        total, count = torch.zeros_like(flat_parameters(model)), 0
+        totals = by_name(model, total)
         for batch in batches:
             count += len(batch.ids)
             for gradients in model.example_gradients(batch, signal):
                 for name, gradient in gradients.items():
                     totals[name] += size(gradient.detach()).sum(dim=0)
-    if not count:
-        raise InputError("There are no batches. Pass a new loader.batches(ids): each serves once.")
-    return total / count
+        if not count:
+            raise InputError("There are no batches. Pass loader.batches(ids), with an id or more.")
+        return total / count

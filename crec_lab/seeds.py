@@ -10,24 +10,41 @@ import torch
 PHASES = ("initialise", "begin", "epoch", "end")
 
 
-def reseed(seed: int, phase: str, task: int = 0, epoch: int = 0) -> None:
+def reseed(seed: int, phase: str, task: int = 0, epoch: int = 0, device: str = "cpu") -> None:
     """Each phase starts afresh, so a resumed run needs no saved generator."""
     [mixed] = np.random.SeedSequence([seed, PHASES.index(phase), task, epoch]).generate_state(1)
-    torch.manual_seed(int(mixed))
+    torch.default_generator.manual_seed(int(mixed))  # torch.manual_seed would seed every GPU too
+    if device != "cpu":
+        getattr(torch, device).manual_seed(int(mixed))
     np.random.seed(int(mixed))
     random.seed(int(mixed))
 
 
 @contextmanager
-def isolated(threads: int) -> Iterator[None]:
-    """Fixes the thread count, and gives the caller's count and generators back afterwards."""
-    before = torch.get_num_threads(), np.random.get_state(), random.getstate()
-    torch.set_num_threads(threads or before[0])
-    gpus = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+def isolated(threads: int, device: str = "cpu") -> Iterator[None]:
+    """Sets the thread count and torch's default modes. Afterwards the caller has its own back.
+
+    That includes the random generators, of the CPU and of `device`.
+    """
+    count, dtype = torch.get_num_threads(), torch.get_default_dtype()
+    numpy_state, python_state = np.random.get_state(), random.getstate()
+    gpu_state = None if device == "cpu" else getattr(torch, device).get_rng_state()
+    torch.set_num_threads(threads or count)
+    torch.set_default_dtype(torch.float32)
     try:
-        with torch.random.fork_rng(devices=gpus):
+        with torch.random.fork_rng(devices=[]), default_modes(device):
             yield
     finally:
-        torch.set_num_threads(before[0])
-        np.random.set_state(before[1])
-        random.setstate(before[2])
+        torch.set_num_threads(count)
+        torch.set_default_dtype(dtype)
+        np.random.set_state(numpy_state)
+        random.setstate(python_state)
+        if gpu_state is not None:
+            getattr(torch, device).set_rng_state(gpu_state)
+
+
+@contextmanager
+def default_modes(device: str) -> Iterator[None]:
+    """Gradients on and autocast off, whichever modes the caller has set."""
+    with torch.inference_mode(False), torch.enable_grad(), torch.autocast(device, enabled=False):
+        yield

@@ -57,6 +57,7 @@ class Trainer:
     ) -> None:
         self.method, self.model, self.benchmark, self.seed = method, model, benchmark, seed
         self.settings, self.loader = model.settings, Loader(benchmark, model)
+        self.loader.refuses_test = True
         self.new_optimizer = new_optimizer
         self.stream: Stream | None = None
         if self.settings.online:
@@ -85,7 +86,7 @@ class Trainer:
             observer.after_task()
 
     def begin_task(self) -> None:
-        reseed(self.seed, "begin", self.tasks_done)
+        self._reseed("begin")
         task = self.tasks[self.tasks_done]
         self.loader.was_read[:] = False
         self._set_current(task)
@@ -111,7 +112,7 @@ class Trainer:
 
     def train_epoch(self, observer: Observer) -> None:
         epoch, epochs = self.progress.epochs_done, self.chosen.epochs
-        reseed(self.seed, "epoch", self.tasks_done, epoch)
+        self._reseed("epoch", epoch)
         self.model.train()
         self.model.task_progress = epoch / epochs
         into_batches = self.loader.in_order if self.follows_stream else self.loader.shuffled
@@ -142,9 +143,12 @@ class Trainer:
     def end_task(self) -> None:
         if self.progress.best_weights:
             self.model.load_state_dict(self.progress.best_weights)
-        reseed(self.seed, "end", self.tasks_done)
+        self._reseed("end")
         self.method.end_task(self.tasks[self.tasks_done])  # refills the buffer, estimates Ω
         self.tasks_done, self.has_begun = self.tasks_done + 1, False
+
+    def _reseed(self, phase: str, epoch: int = 0) -> None:
+        reseed(self.seed, phase, self.tasks_done, epoch, self.settings.device)
 
     def _set_current(self, task: Task) -> None:
         """So that a batch can tell which of its rows are replayed."""

@@ -94,6 +94,8 @@ def assert_identical(first, second):
     elif isinstance(first, list | tuple | deque):
         for a, b in zip(first, second, strict=True):
             assert_identical(a, b)
+    elif isinstance(first, torch.Tensor) and first.is_sparse:
+        assert_identical(first.to_dense(), second.to_dense())
     elif isinstance(first, torch.Tensor | np.ndarray):
         np.testing.assert_array_equal(first, second, strict=True)
     else:

@@ -22,7 +22,7 @@ LAYERS = [
     "lab lab.support",
     "lab.data",
     "lab.features",
-    "lab.benchmarks lab.methods lab.models lab.word_vectors",
+    "lab.benchmarks lab.methods lab.models lab.recipes lab.word_vectors",
     "lab.runs",
     "lab.photographs",
     "lab.views",

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from crec_lab import MEM, NEM
-from crec_lab.buffer import assess, quotas, trim
+from crec_lab.buffer import assess, quotas, rank, trim
 
 ASSESSED = {
     "id": torch.tensor([10, 11, 12, 13]),
@@ -65,3 +65,9 @@ def test_each_example_is_assessed_by_its_own_loss_and_its_own_words(benchmark, m
             expected.append((id, sum(max(0, 0.2 + score - right) for score in wrong), alone))
     found = torch.stack([assessed[name] for name in ("id", "loss", "subject_weight")], dim=1)
     torch.testing.assert_close(found, torch.tensor(expected))
+
+
+def test_a_random_ranking_heeds_neither_scores_nor_ties():
+    torch.manual_seed(0)
+    firsts = [rank(torch.arange(4.0), torch.arange(4), "random")[0] for _ in range(400)]
+    assert torch.stack(firsts).bincount().tolist() == pytest.approx([100] * 4, abs=30)

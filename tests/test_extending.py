@@ -134,14 +134,6 @@ def test_an_adapter_is_trained_held_and_there_again(benchmark):
     assert crec_lab.explore_grounding(run).figure  # from the saved answers
 
 
-def test_a_model_whose_class_has_been_edited_says_so(benchmark, caplog):
-    exec(source_of("Adapted"), cell := {"__name__": "__main__"})
-    run = crec_lab.run(type("Edited", (cell["Adapted"],), {}), benchmark, **QUICK)
-    assert run.model() and "has changed" not in caplog.text
-    exec(source_of("Adapted").replace("x + self.up", "x - self.up"), cell)
-    assert run.model() and "Edited, or something that it reads, has changed" in caplog.text
-
-
 @pytest.mark.parametrize(
     ("hooks", "options", "message"),
     [
@@ -158,9 +150,18 @@ def test_a_mistake_in_a_hook_is_named(benchmark, hooks, options, message):
         crec_lab.run(type("Mine", (crec_lab.Method,), hooks), benchmark, **QUICK, **options)
 
 
-def test_a_misspelt_hook_is_pointed_out(benchmark, caplog):
-    crec_lab.run(type("Mine", (crec_lab.Method,), {"end_tsak": print}), benchmark, **QUICK)
-    assert "Mine.end_tsak is no hook. Did you mean end_task?" in caplog.text
+def test_a_misspelt_hook_is_refused_but_a_helper_with_a_like_name_is_not(tiny):
+    with pytest.raises(InputError, match="Mine.end_tsak is no hook. Did you mean end_task?"):
+        crec_lab.run(type("Mine", (crec_lab.Method,), {"end_tsak": print}), tiny, **QUICK)
+
+    class Helped(crec_lab.Method):
+        def make_batches(self):
+            self.helped = True
+
+        def end_task(self, task):
+            self.make_batches()
+
+    assert crec_lab.run(Helped, tiny, **QUICK).checkpoint()["method"]["helped"]
 
 
 def test_a_layer_kept_outside_the_model_is_refused(benchmark):

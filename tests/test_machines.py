@@ -2,28 +2,33 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import warnings
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import DEFAULT, Mock
 
 import nbformat
+import PIL
 import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 
 import crec_lab
-from crec_lab import InputError, course, optimizers
+from crec_lab import InputError, course, optimizers, seeds
 from crec_lab.batching.batch import Pairs
 from crec_lab.config import Settings
 from crec_lab.course import doctor
 from crec_lab.lab import methods
 from crec_lab.lab.experiments import compare, pool
+from crec_lab.lab.experiments.request import Request
 from crec_lab.lab.experiments.sweeps import slurm
 from crec_lab.lab.features import store
 from crec_lab.lab.runs import cache
-from crec_lab.lab.support import files, machine
+from crec_lab.lab.runs.identity import code_version
+from crec_lab.lab.support import files, machine, uploads
 from crec_lab.models.fast import layers
 from tests.notebooks import solution
 from tests.support import QUICK
@@ -80,6 +85,103 @@ def test_the_cache_is_listed_and_cleared_where_lock_files_vanish(tmp_path, monke
     (tmp_path / "runs/mine").mkdir()
     assert [*cache.entries(["runs"])] == [made]
     assert cache.remove(made) and not made.exists()
+
+
+def test_an_entry_with_a_mapped_file_stays_whole_on_windows(tmp_path, monkeypatch):
+    monkeypatch.setenv("CREC_LAB_CACHE", str(tmp_path))
+    store = tmp_path / "features/store"
+    files.make_once(store, lambda: False, (store / "low.npy").touch)
+    monkeypatch.setattr(os, "rename", Mock(side_effect=PermissionError(13, "Access is denied")))
+    assert not cache.remove(store) and (store / "low.npy").exists()
+    assert [*store.parent.iterdir()] == [store]
+
+
+def test_a_file_that_windows_holds_for_a_moment_is_replaced(tmp_path, monkeypatch):
+    refusal, file = PermissionError(13, "Access is denied"), tmp_path / "run.json"
+    monkeypatch.setattr(files.time, "sleep", lambda _: None)
+    held = Mock(wraps=os.replace, side_effect=[refusal] * 5 + [DEFAULT])
+    monkeypatch.setattr(os, "replace", held)
+    files.write_whole(file, b"first")
+    held.side_effect = refusal
+    with pytest.raises(InputError, match="Access is denied"):
+        files.write_whole(file, b"second")
+    assert file.read_bytes() == b"first" and [*tmp_path.iterdir()] == [file]
+
+
+def test_cudnn_is_off_in_an_importance_pass_below_no_grad(tiny):
+    model, enabled = crec_lab.new_model(tiny, backbone="mattnet-plain", width=4), []
+    model.register_forward_hook(lambda *_: enabled.append(torch.backends.cudnn.enabled))
+    with torch.no_grad():
+        crec_lab.regularizers.mas_importance(model, crec_lab.Loader(tiny, model).batches([0]))
+    assert enabled == [False] and torch.backends.cudnn.enabled
+
+
+@pytest.mark.parametrize("device", ["cuda", "mps"])
+def test_only_a_gpu_that_trains_is_seeded_and_it_gets_its_state_back(tiny, monkeypatch, device):
+    gpu, states = getattr(torch, device), ["the user's"]
+    for name in {"manual_seed", "manual_seed_all", "set_rng_state"} & vars(gpu).keys():
+        monkeypatch.setattr(gpu, name, states.append)
+    monkeypatch.setattr(gpu, "get_rng_state", lambda: states[-1])
+    crec_lab.new_model(tiny)
+    crec_lab.run("finetune", tiny, width=4, epochs=1, reuse=False)
+    assert states == ["the user's"]
+    with warnings.catch_warnings(action="ignore"), seeds.isolated(0, device):  # that it is missing
+        seeds.reseed(0, "epoch", device=device)
+    assert len(states) == 3 and states[-1] == "the user's"
+
+
+def test_the_labs_runs_serve_any_torch_and_a_users_any_build_of_theirs(tiny, monkeypatch):
+    class Mine(crec_lab.Method):
+        def loss(self, batch):
+            return torch.sqrt(super().loss(batch))
+
+    def folders(version):
+        monkeypatch.setattr(torch, "__version__", version)
+        jobs = Request(["dmm", Mine], [0], "laptop", {}).jobs(tiny, None)
+        return [job.folder for job in jobs]
+
+    conda, pip, newer = map(folders, ["2.10.0", "2.10.0+cpu", "2.11.0"])
+    assert conda == pip and conda[0] == newer[0] and conda[1] != newer[1]
+
+
+def test_doctor_confirms_only_a_prepared_folder_of_this_version(tmp_path, monkeypatch):
+    monkeypatch.setenv("CREC_LAB_PREPARED", str(tmp_path))
+    files.write_record(tmp_path / files.PREPARED_RECORD, {"crec_lab": code_version()}, 1)
+    assert "prepared runs in" in doctor.cache()
+    files.write_record(tmp_path / files.PREPARED_RECORD, {"crec_lab": "0.1.0"}, 1)
+    with pytest.raises(doctor.Fault, match="another version of the lab"):
+        doctor.cache()
+
+
+def test_colabs_cell_keeps_the_pillow_that_the_kernel_has_loaded():
+    page = (Path(__file__).parents[1] / "docs/classrooms.md").read_text("utf-8")
+    [cell] = re.findall(r"```text\n(.*?)```", page, re.DOTALL)
+    script = f"""
+from IPython import InteractiveShell
+shell = InteractiveShell()
+shell.system = print
+shell.run_cell({cell!r}).raise_error()
+"""
+    commands = python("-c", script).stdout.decode()
+    assert f"pillow=={PIL.__version__}" in commands and "--quiet" not in commands
+
+
+def test_tornados_limit_may_be_a_float(monkeypatch):
+    monkeypatch.setenv(uploads.VARIABLE, "0")
+    settings = {"websocket_max_message_size": 5e7}
+    uploads._load_jupyter_server_extension(Mock(web_app=Mock(settings=settings)))
+    assert uploads.upload_limit() == 47
+
+
+def test_the_hubs_telemetry_is_off():
+    pytest.importorskip("huggingface_hub")
+    code = """
+import os
+os.environ.pop("HF_HUB_DISABLE_TELEMETRY", None)
+import crec_lab.lab.features, huggingface_hub.constants as hub
+print(hub.HF_HUB_DISABLE_TELEMETRY)
+"""
+    assert python("-c", code).stdout.strip() == b"True"
 
 
 def test_a_runs_paths_leave_170_characters_of_windows_260(benchmark, tmp_path):

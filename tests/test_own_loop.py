@@ -89,11 +89,19 @@ def test_evaluate_leaves_modes_weights_and_draws_as_they_were(benchmark, model_a
 @pytest.mark.parametrize(
     "use", [buffer.assess, regularizers.mas_importance, regularizers.fisher_information]
 )
-def test_batches_that_are_used_up_are_named(model_and_loader, use):
+def test_no_batches_are_refused(model_and_loader, use):
     model, loader = model_and_loader
-    use(model, batches := loader.batches([0, 1]))
-    with pytest.raises(InputError, match="no batches.*each serves once"):
-        use(model, batches)
+    with pytest.raises(InputError, match="no batches"):
+        use(model, loader.batches([]))
+
+
+def test_each_loop_over_batches_is_a_new_epoch(model_and_loader):
+    batches = model_and_loader[1].batches(range(45))
+    assert len(batches) == 5
+    epochs = [[batch.ids.tolist() for batch in batches] for _ in range(3)]
+    assert all(len(epoch) == 5 and sorted(sum(epoch, [])) == [*range(45)] for epoch in epochs)
+    assert epochs[0] != epochs[1] != epochs[2]
+    assert [next(batches).ids.tolist() for _ in range(2)] == epochs[0][:2]
 
 
 def test_the_manual_has_every_public_name_of_both_modules():

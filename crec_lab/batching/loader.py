@@ -1,28 +1,30 @@
 """Gathers a model's batches from a benchmark."""
 
-from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from crec_lab.batching import sampling
 from crec_lab.batching.batch import Batch, Pairs, Regions
 from crec_lab.batching.chosen import Ids, checked_ids, chosen_expressions, chosen_regions
+from crec_lab.batching.epochs import Batches
 from crec_lab.benchmark import Benchmark, RegionTable
 from crec_lab.data.geometry import NO_NEIGHBOUR
 from crec_lab.data.vocabulary import PAD, UNKNOWN
 from crec_lab.errors import InputError
-from crec_lab.models.backbone import Backbone
+from crec_lab.models.wrappers import backbone_in
 
 
 class Loader:
-    def __init__(self, benchmark: Benchmark, model: Backbone) -> None:
-        model.shapes.require_fit(benchmark)
-        self.benchmark, self.model = benchmark, model
+    def __init__(self, benchmark: Benchmark, model: nn.Module) -> None:
+        self.benchmark, self.model = benchmark, backbone_in(model)
+        self.model.shapes.require_fit(benchmark)
         self.image_of_example = benchmark.objects.boxes.image[benchmark.targets]
         self.was_read = np.zeros(len(benchmark.targets), dtype=bool)
         self.is_current = np.ones_like(self.was_read)  # the trainer narrows it to the task
+        self.refuses_test = False  # True for the loader that the trainer gives to a method
 
     def shuffled(self, ids: Ids) -> list[list[int]]:
         """The ids of one epoch, cut into batches."""
@@ -35,10 +37,11 @@ class Loader:
         count = sampling.batch_count(len(ids), self.model.settings.batch_size)
         return sampling.cut_between_refs(np.array(ids), self.benchmark.targets[ids], count)
 
-    def batches(self, ids: Ids) -> Iterator[Batch]:
-        """One epoch: each example once, in a new order and with fresh negatives."""
-        return map(self.load, self.shuffled(ids))
+    def batches(self, ids: Ids) -> Batches:
+        """Each loop over the result gives every example once, shuffled and with new negatives."""
+        return Batches(partial(self.shuffled, checked_ids(self.benchmark, ids)), self.load)
 
+    @torch.inference_mode(False)  # or no gradient could be taken on the batch later
     def load(
         self,
         ids: Ids,
@@ -68,7 +71,7 @@ class Loader:
                     torch.default_generator.manual_seed(seed)
                 filled = [group for group in groups if len(group)]
                 batch = self._with_negatives(filled, wrong_regions, wrong_expressions)
-        self.was_read[ids] = True
+        self._mark_read(ids)
         # When a task recurs, its examples can be replayed too: only one group is the step's own.
         group = np.repeat(range(len(groups)), [len(group) for group in groups])
         is_new = self.is_current[ids] & (group == group[self.is_current[ids].argmax()])
@@ -89,6 +92,15 @@ class Loader:
         texts = texts or [self.benchmark.texts[id] for id in ids]
         return self._gather(table, ids, tokens, texts, images, regions, expressions), regions
 
+    def _mark_read(self, ids: np.ndarray) -> None:
+        examples = self.benchmark.dataset.examples
+        if self.refuses_test and any(examples[id].split == "test" for id in ids.tolist()):
+            raise InputError(
+                "The method loads examples of the test split, so its accuracy would mean nothing. "
+                "Take its ids from the task or from the buffer."
+            )
+        self.was_read[ids] = True
+
     def _with_negatives(
         self, groups: list[np.ndarray], chosen_places: Ids | None, chosen_ids: Ids | None
     ) -> Batch:
@@ -104,7 +116,7 @@ class Loader:
             others = checked_ids(self.benchmark, chosen_ids, "wrong_expressions")
             wrong = chosen_expressions(self.benchmark, ids, others, wrong)
             speakers = np.concatenate([ids, others])
-            self.was_read[others] = True
+            self._mark_read(others)
         return self._three_blocks(ids, regions, speakers, wrong)
 
     def _three_blocks(

@@ -109,7 +109,8 @@ def _training_options(parser: Parser) -> None:
     add("--epochs", type=int, metavar="N", help="per task")
     add("--online", action="store_true", help="one pass over a stream with no task boundaries")
     add("--split", choices=["test", "val"], help="what to measure on; tune on val")
-    add("--min-word-count", type=int, metavar="N", help="rarer words are unknown (default: 6)")
+    add("--min-word-count", type=int, metavar="N",
+        help="rarer words are unknown (default: 6, or 1 for small data)")  # fmt: skip
     add("--set", type=_setting, action="append", dest="settings", metavar="NAME=VALUE",
         help="any setting or method option, such as strength=10; may be repeated")  # fmt: skip
     add("--workers", type=int, metavar="N", help="runs at once (default: one a core, at most 4)")

@@ -24,7 +24,7 @@ def template(export: str, out: str = "expressions.csv") -> None:
 
     count = write_template(user_path(export).resolve(), user_path(out))
     print(f"Wrote {out}, with a line for each of {count} objects. Fill in its last column, then:")
-    print(f'crec-lab compare --data "{export}" --expressions "{out}" --min-word-count 1')
+    print(f'crec-lab compare --data "{export}" --expressions "{out}"')
 
 
 def extract(

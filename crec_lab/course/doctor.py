@@ -54,7 +54,13 @@ def memory() -> str:
 
 
 def cache() -> str:
-    from crec_lab.lab.support.files import cache_folder, prepared_folder
+    from crec_lab.lab.runs.identity import code_version
+    from crec_lab.lab.support.files import (
+        PREPARED_RECORD,
+        cache_folder,
+        prepared_folder,
+        read_record,
+    )
 
     if platform.system() == "Windows" and len(str(cache_folder())) > LONGEST_CACHE_PATH:
         raise Fault(f"{cache_folder()} is too long for Windows", "Set a shorter CREC_LAB_CACHE")
@@ -64,6 +70,11 @@ def cache() -> str:
         if free < BYTES_NEEDED:
             raise OSError(f"only {free / 1e9:.1f} GB is free in {cache_folder()}")
     folder = prepared_folder()
+    if folder and read_record(folder / PREPARED_RECORD, 1).get("crec_lab") != code_version():
+        raise Fault(
+            f"another version of the lab prepared {folder}, so its runs would be trained again",
+            "Install that version, or run `crec-lab prepare` on the folder with this one",
+        )
     also = f"; prepared runs in {folder}" if folder else ""
     return f"{free / 1e9:.0f} GB free in {cache_folder()}{also}"
 

@@ -27,11 +27,6 @@ from crec_lab.lab.support.machine import memory_limit
 from crec_lab.lab.support.spreadsheets import write_csv
 
 FIRST, LAST = ["student", "file", "notebook", "points", "out_of"], ["notes", "written_answer"]
-# The exercises of released notebooks, where today's differ.
-RELEASED = {
-    "04_forgetting": ["last_accuracy", "average_accuracy", "forward_transfer", "backward_transfer"],
-    "07_explicit_memory": ["quotas", "select"],
-}
 
 Row = dict[str, Any]
 
@@ -109,10 +104,6 @@ def mark(submission: Submission, notebook: str | None, limits: Limits) -> Row:
         return {"points": 0, "notes": problem or "It is none of the lab's notebooks."}
     handout = _handouts()[notebook]
     names = _exercises_in(handout)
-    if notebook in RELEASED and cells:
-        added, code = set(names) - set(RELEASED[notebook]), [c.text for c in cells if c.is_code]
-        if not any(name in text for name in added for text in code):
-            names = RELEASED[notebook]
     # As text, or the blanks of other rows would make it a float.
     row: Row = {"notebook": notebook, "points": 0, "out_of": str(len(names))}
     if cells is None or not names or not any(cell.is_code for cell in cells):
@@ -169,7 +160,7 @@ def _recognise(cells: list[Cell], file_name: str) -> str | None:
     """By the exercises in it, since course platforms rename files; failing that, by its name."""
     present = set(_exercises_in(cells))
     evidence = {
-        name: (len(present & {*_exercises_in(handout), *RELEASED.get(name, ())}), name in file_name)
+        name: (len(present & set(_exercises_in(handout))), name in file_name)
         for name, handout in _handouts().items()
     }
     best = max(evidence, key=evidence.__getitem__)

@@ -21,7 +21,8 @@ from crec_lab.errors import InputError, require_choice
 from crec_lab.evaluation import predict
 from crec_lab.methods.method import Method, Task
 from crec_lab.models.backbone import MODULES, Backbone
-from crec_lab.models.modes import evaluating
+from crec_lab.models.modes import measuring
+from crec_lab.models.wrappers import backbone_in
 
 
 def source(code: Any) -> Markdown:
@@ -58,21 +59,23 @@ def answers(model: Backbone, benchmark: Benchmark, split: str = "test") -> pd.Da
 
 
 def gradients(model: Backbone, batches: Iterable[Batch], of: str) -> list[Tensor]:
-    """Matrices (examples, parameters): each example's gradient of its "score" or its "loss"."""
+    """For each batch, a row for each example in order: the gradient of its "score" or "loss"."""
     require_choice("gradient", of, ("score", "loss"))
+    model, matrices = backbone_in(model), []
     signal = model.loss_of if of == "loss" else lambda output, _: output.score
-    with evaluating(model):
-        return [
-            torch.cat([gradient.flatten(1) for gradient in part.values()], dim=1)
-            for batch in batches
-            for part in model.example_gradients(
-                batch if of == "loss" else batch.positives(), signal
-            )
-        ]
+    with measuring(model, with_gradients=True):
+        for batch in batches:
+            pairs = batch if of == "loss" else batch.positives()
+            # The plain loop, since the default backbone's shortcut sorts the examples.
+            each = Backbone.example_gradients(model, pairs, signal)
+            rows = [torch.cat([gradient.flatten() for gradient in one.values()]) for one in each]
+            matrices.append(torch.stack(rows))
+    return matrices
 
 
 def by_module(model: Backbone, vector: Tensor) -> dict[str, Tensor]:
     """Cuts one value a parameter into subject, location, relation and shared."""
+    model = backbone_in(model)
     pieces = regularizers.by_name(model, vector)
     groups = model.parameter_groups().items()
     return {

@@ -11,13 +11,13 @@ from tempfile import TemporaryDirectory
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 
-from crec_lab import __version__
 from crec_lab.course.handout import handout_of, solutions
 from crec_lab.errors import InputError
 from crec_lab.lab.data.sources import load_dataset
 from crec_lab.lab.features.detr import default_detector
 from crec_lab.lab.features.hub import pretrained
-from crec_lab.lab.support.files import PREPARED_RECORD, lock, write_record
+from crec_lab.lab.runs.identity import code_version
+from crec_lab.lab.support.files import PREPARED_RECORD, lock, rename, write_record
 
 log = logging.getLogger(__name__)
 
@@ -29,12 +29,12 @@ def prepare_folder(folder: Path, data: Path | None, with_detector: bool) -> None
     if data and not (data.is_file() and load_dataset(data).name == "refcoco"):
         raise InputError(f"{data} is not RefCOCO's zip. `crec-lab fetch refcoco` gets that.")
     with lock(folder):
-        write_record(folder / PREPARED_RECORD, {"crec_lab": __version__}, 1)
+        write_record(folder / PREPARED_RECORD, {"crec_lab": code_version()}, 1)
         if data:
             (folder / "data").mkdir(exist_ok=True)
             partial = folder / "data" / ".refcoco.partial"
             shutil.copyfile(data, partial)
-            partial.replace(folder / "data" / "refcoco.zip")
+            rename(partial, folder / "data" / "refcoco.zip")
         if with_detector:
             for part in pretrained("AutoModelForObjectDetection", default_detector()):
                 part.save_pretrained(folder / "detector")

@@ -1,7 +1,7 @@
 """This lab's own method, chosen on CRefCOCO's val split. docs/dmm-plus.md has its ablation."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import torch
@@ -10,14 +10,15 @@ from torch import Tensor
 from crec_lab.batching.batch import Batch
 from crec_lab.buffer import sample
 from crec_lab.errors import require_flag, require_number
+from crec_lab.extras.counting import CountsWords
 from crec_lab.extras.er import ER
 from crec_lab.extras.step_back import StepBack
-from crec_lab.extras.word_replay import count_words, word_replay_loss
+from crec_lab.extras.word_replay import add_words, word_replay_loss
 from crec_lab.methods.method import Task
 
 
 @dataclass(eq=False, kw_only=True)
-class DMMPlusPlus(ER, StepBack):
+class DMMPlusPlus(ER, StepBack, CountsWords):
     """Replay of examples and of words, faster word vectors, and a step back after each task."""
 
     coverage: bool = True  # False: a reservoir sample, as in ER
@@ -32,11 +33,11 @@ class DMMPlusPlus(ER, StepBack):
             require_number(name, getattr(self, name))
         self.word_counts = torch.tensor(0.0)
 
-    def begin_task(self, task: Task) -> Task:
-        words = self.model.word_embedding().num_embeddings
-        counts = count_words(self.batches(task.ids), self.examples, words)
-        self.word_counts = self.word_counts + counts
-        return super().begin_task(task)
+    def count_words(self, batches: Iterable[Batch]) -> None:
+        if not self.word_counts.ndim:
+            categories = max(example.category for example in self.examples) + 1
+            self.word_counts = torch.zeros(categories, self.model.word_embedding().num_embeddings)
+        add_words(self.word_counts, batches, self.examples)
 
     def mean_over_batch(self, losses: Tensor, batch: Batch) -> Tensor:
         new, old = losses[~batch.replayed], losses[batch.replayed]

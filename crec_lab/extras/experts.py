@@ -3,6 +3,8 @@
 This is parameter isolation, kin to Expert Gate (Aljundi et al., 2017).
 """
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
@@ -12,14 +14,16 @@ from torch.func import functional_call
 from crec_lab.batching.batch import Batch
 from crec_lab.data.vocabulary import PAD
 from crec_lab.errors import InputError, require_positive
-from crec_lab.methods.method import Method, Task
+from crec_lab.extras.counting import CountsWords
+from crec_lab.methods.method import Task
 from crec_lab.models.backbone import Output, module_state
 
 SMOOTHING = 0.1  # added to each count, so that one new word rules out no task
+MOST_EXPERTS_ONLINE = 20  # each costs a pass at test time, so with more windows several share one
 
 
 @dataclass(eq=False, kw_only=True)
-class Experts(Method):
+class Experts(CountsWords):
     """Trains as finetuning does. At test time, S = τ log Σ_t p(t | words) exp(S_t / τ)."""
 
     gate_temperature: float = 0.1  # τ
@@ -29,17 +33,26 @@ class Experts(Method):
         require_positive("gate_temperature", self.gate_temperature)
         self.experts: list[dict[str, Tensor]] = []  # the subject module after each task
         self.task_words: list[Tensor] = []  # each task's count of every word
+        self._tasks_done = 0
 
     def begin_task(self, task: Task) -> Task:
         if not self.model.parameter_groups()["subject"]:
             raise InputError("experts needs a backbone with a module named subject, as MAttNet's.")
-        words = torch.cat([batch.positives().tokens.flatten() for batch in self.batches(task.ids)])
-        self.task_words.append(words[words != PAD].bincount(minlength=self.model.shapes.words))
+        if len(self.task_words) == len(self.experts):
+            device = self.model.attribute_weights.device
+            self.task_words.append(torch.zeros(self.model.shapes.words, device=device).long())
         return super().begin_task(task)
+
+    def count_words(self, batches: Iterable[Batch]) -> None:
+        words = torch.cat([batch.positives().tokens.flatten() for batch in batches])
+        self.task_words[-1] += words[words != PAD].bincount(minlength=self.model.shapes.words)
 
     def end_task(self, task: Task) -> None:
         super().end_task(task)
-        self.experts.append(module_state(self.model, "subject"))
+        self._tasks_done += 1
+        windows = self.model.settings.windows if self.model.settings.online else 1
+        if self._tasks_done % math.ceil(windows / MOST_EXPERTS_ONLINE) == 0:
+            self.experts.append(module_state(self.model, "subject"))
 
     def score_bonus(self, output: Output, batch: Batch) -> Tensor | float:
         if len(self.task_words) < 2:

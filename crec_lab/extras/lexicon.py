@@ -14,6 +14,7 @@ from crec_lab.batching.batch import Batch
 from crec_lab.errors import InputError, require_number, require_positive
 from crec_lab.extras.bags import appearance, bag_of_words, empty_sums
 from crec_lab.extras.step_back import StepBack
+from crec_lab.methods.hooks import Hook
 from crec_lab.methods.method import Task
 from crec_lab.models.backbone import Backbone, Output
 
@@ -32,13 +33,25 @@ class Lexicon(StepBack):
         self.sums: list[Tensor] = []  # A = Σ xxᵀ, B = Σ xyᵀ and C = Σ yyᵀ
 
     def extend_model(self, model: Backbone) -> None:
-        model.register_forward_hook(lambda _, inputs, output: self.rescore(output, *inputs))
+        super().extend_model(model)
+        model.register_forward_hook(Hook(self, "after_forward"))
 
     def begin_task(self, task: Task) -> Task:
+        if not self.model.settings.online:
+            self.learn_words(task.ids)
+        return super().begin_task(task)
+
+    def end_task(self, task: Task) -> None:
+        if self.model.settings.online:  # a window's examples have all arrived only now
+            self.learn_words(task.ids)
+        super().end_task(task)
+
+    def learn_words(self, ids: list[int]) -> None:
+        """Adds the examples to the three sums, and solves the regression again."""
         words, device = self.model.shapes.words, self.model.settings.device
-        sums = self.sums or empty_sums(self.load(task.ids[:1]), words)
+        sums = self.sums or empty_sums(self.load(ids[:1]), words)
         a, b, c = (total.cpu().to_dense() for total in sums)  # not every GPU has doubles
-        for batch in map(Batch.positives, self.batches(task.ids)):
+        for batch in map(Batch.positives, self.batches(ids)):
             x, y = bag_of_words(batch.tokens, words).cpu(), appearance(batch).cpu()
             a, b = self.add(a, b, x, y)
             c.addmm_(y.T, y)
@@ -48,7 +61,6 @@ class Lexicon(StepBack):
         except torch.linalg.LinAlgError as error:
             raise InputError(f"ridge={self.ridge} leaves A with no inverse. Raise it.") from error
         self.meanings, self.mean, self.whitening = (part.to(device) for part in solved)
-        return super().begin_task(task)
 
     def add(self, a: Tensor, b: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
         return a.addmm_(x.T.to_sparse(), x), b.addmm_(x.T, y)
@@ -56,6 +68,9 @@ class Lexicon(StepBack):
     def regress(self, a: Tensor, b: Tensor) -> Tensor:
         """W = (A + ρI)⁻¹B"""
         return torch.linalg.solve(a.diagonal_scatter(a.diagonal() + self.ridge), b)
+
+    def after_forward(self, _model: Backbone, inputs: tuple[Batch], output: Output) -> Output:
+        return self.rescore(output, *inputs)
 
     def rescore(self, output: Output, batch: Batch) -> Output:
         if not self.sums:

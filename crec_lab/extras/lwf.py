@@ -16,7 +16,7 @@ from crec_lab.models.backbone import Backbone
 class LwF(Method):
     """On the new examples, keep answering as the previous task's model would."""
 
-    strength: float = 0.01
+    strength: float = 0.003
     temperature: float = 0.1  # well below 1, since scores are cosines
 
     def __post_init__(self) -> None:

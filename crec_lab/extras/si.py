@@ -17,7 +17,7 @@ from crec_lab.regularizers import flat_parameters, penalty
 class SI(Method):
     """MAS's penalty. A parameter matters by how much its own moves have lowered the loss."""
 
-    strength: float = 10.0  # λ
+    strength: float = 1.0  # λ
     damping: float = 0.1  # ξ, for a parameter that ends where it began
 
     def __post_init__(self) -> None:

@@ -18,14 +18,12 @@ from crec_lab.models.modes import evaluating
 PHRASES, NEGATIVES = 128, 4  # in each step; regions of other categories that a phrase is tried on
 
 
-def count_words(batches: Iterable[Batch], examples: Sequence[Example], words: int) -> Tensor:
-    """How often each word was said of each category, in shape (categories, words)."""
-    counts = torch.zeros(max(example.category for example in examples) + 1, words)
+def add_words(counts: Tensor, batches: Iterable[Batch], examples: Sequence[Example]) -> None:
+    """Adds each example's words to its category's row of `counts`, shape (categories, words)."""
     for batch in batches:
         tokens = batch.pairs.by_expression(batch.tokens)[: len(batch.ids)].cpu()
         rows = _categories(batch, examples)[:, None]
         counts.index_put_((rows, tokens), (tokens != PAD).float(), accumulate=True)
-    return counts
 
 
 def with_drawn_phrases(batch: Batch, categories: Tensor, counts: Tensor) -> tuple[Batch, Tensor]:

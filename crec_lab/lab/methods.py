@@ -1,4 +1,4 @@
-"""The methods, by name, and the options that each recipe gives them."""
+"""The methods, by name, and the memory that each needs."""
 
 from typing import Any
 
@@ -22,7 +22,6 @@ from crec_lab.methods.mas import MAS
 from crec_lab.methods.mem import MEM
 from crec_lab.methods.method import Method
 from crec_lab.methods.nem import NEM
-from crec_lab.methods.replay import Replay
 from crec_lab.methods.wim import WIM
 
 # Each name is a class, and the options that the name fixes.
@@ -54,43 +53,11 @@ METHODS: dict[str, tuple[type[Method], dict[str, Any]]] = {
 SYNONYMS = {"n-im": "mas", "w-im+m-em": "dmm", "m-em-low": "m-em"}
 BYTES_PER_EXAMPLE = 2_000
 
-# What a recipe changes in the classes' own defaults. A class gets the options of each of its
-# bases, and the later entry wins.
-RECIPE_OPTIONS: dict[str, dict[type[Method], dict[str, Any]]] = {
-    "scenes": {},
-    "real": {
-        MAS: {"strength": 3.0, "by_share": True},
-        WIM: {"strength": 10.0},
-        EWC: {"strength": 3000.0},
-        SI: {"strength": 30.0},
-        LwF: {"strength": 0.1},
-        ER: {"replay_size": 10},
-        AGEM: {"replay_size": 120},
-        DERPlusPlus: {"replay_size": 120},
-        DMMPlusPlus: {"replay_size": 120},
-        Lexicon: {"lexicon_weight": 0.5},
-    },
-    "paper": {
-        MAS: {"strength": 1.0, "importance_samples": None},
-        EWC: {"strength": 5.0},
-        Replay: {"replay_size": 100},
-        GDumb: {"capacity": 5000, "capacity_unit": "refs", "memory_epochs": None},
-    },
-}
 
-
-def recipe_options(method: type[Method], recipe: str) -> dict[str, Any]:
-    options: dict[str, Any] = {}
-    for base, values in RECIPE_OPTIONS[recipe].items():
-        options |= values if issubclass(method, base) else {}
-    return options
-
-
-def named_method(name: str, recipe: str) -> tuple[type[Method], dict[str, Any]]:
-    """The class behind a name, and the options that the name and the recipe give it."""
+def named_method(name: str) -> Method:
     require_choice("method", name, [*METHODS, "FILE.py:CLASS"])
-    method, fixed = METHODS[name]
-    return method, recipe_options(method, recipe) | fixed
+    kind, fixed = METHODS[name]
+    return kind(**fixed)
 
 
 def name_of_class(kind: type[Method]) -> str:

@@ -1,6 +1,8 @@
 """A new model, as the settings describe it."""
 
+import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from crec_lab.benchmark import Benchmark
@@ -42,7 +44,16 @@ def build_model(
 def settings_for(benchmark: Benchmark, preset: str, overrides: Mapping[str, Any]) -> Settings:
     recipe = choose_recipe(preset, benchmark.dataset.name)
     examples = sum(len(task.ids["train"]) for task in benchmark.tasks)
-    return make_settings(recipe, len(benchmark.tasks), examples, **overrides)
+    settings = make_settings(recipe, len(benchmark.tasks), examples, **overrides)
+    window = math.ceil(examples / settings.windows)
+    if not settings.online or settings.batch_size <= 1.5 * window:  # batches are about that size
+        return settings
+    if "batch_size" in overrides:
+        raise InputError(
+            f"{examples:,} training examples are too few for {settings.windows} windows with "
+            f"batches of {settings.batch_size}. Lower batch_size or windows."
+        )
+    return replace(settings, batch_size=window)
 
 
 def with_names(settings: Mapping[str, Any]) -> tuple[dict[str, Any], type[Backbone] | None, Any]:

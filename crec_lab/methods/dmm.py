@@ -16,7 +16,7 @@ from crec_lab.methods.wim import WIM
 class DMM(WIM, MEM):
     """Dual Modular Memorization (Shen et al., 2022): W-IM plus M-EM."""
 
-    strength: float = 0.3  # beside a buffer, a weaker penalty is better
+    strength: float = 0.1  # beside a buffer, a weaker penalty is better
 
 
 @dataclass(eq=False, kw_only=True)

@@ -15,7 +15,7 @@ from crec_lab.regularizers import fisher_information
 class EWC(MAS):
     """MAS's penalty, with the Fisher information as importance."""
 
-    strength: float = 1000.0
+    strength: float = 100.0
 
     def estimate(self, batches: Iterable[Batch]) -> Tensor:
         return fisher_information(self.model, batches)

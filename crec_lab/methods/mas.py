@@ -35,8 +35,9 @@ class MAS(Method):
         if self.by_share:  # so that a small old task cannot hold back a large new one
             self._seen += len(task.ids)
             self._share = len(task.ids) / self._seen
+            is_weighted = self.stiffness is not self.importance
             self.importance = (1 - self._share) * self.importance
-            self.stiffness = (1 - self._share) * self.stiffness
+            self.stiffness = (1 - self._share) * self.stiffness if is_weighted else self.importance
         return super().begin_task(task)
 
     def loss(self, batch: Batch) -> Tensor:

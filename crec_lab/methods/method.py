@@ -1,14 +1,16 @@
 """The interface of a continual method."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 from torch import Tensor
 
 from crec_lab.batching.batch import Batch
+from crec_lab.batching.epochs import Batches
 from crec_lab.data.dataset import Example
 from crec_lab.errors import require_returned
+from crec_lab.methods.hooks import Hook
 from crec_lab.models.backbone import Backbone, Output
 
 
@@ -24,7 +26,7 @@ class TrainingContext:
     model: Backbone
     examples: Sequence[Example]  # by id
     load: Callable[..., Batch]  # one or more lists of ids as a batch, with fresh negatives
-    batches: Callable[[Sequence[int]], Iterator[Batch]]  # a list of ids, shuffled into batches
+    batches: Callable[[Sequence[int]], Batches]  # a list of ids, shuffled into batches
 
 
 @dataclass(eq=False)
@@ -80,8 +82,8 @@ def attach(method: Method, model: Backbone) -> None:
     """Lets the method add its layers and its bonus to the model."""
     method.model = model
     method.extend_model(model)
-    if overrides(method, "score_bonus"):  # a function, so that a copy of the model copies no more
-        model.score_bonus = lambda output, batch: method.score_bonus(output, batch)
+    if overrides(method, "score_bonus"):
+        model.score_bonus = Hook(method, "score_bonus")
 
 
 def overrides(method: Method, hook: str) -> bool:

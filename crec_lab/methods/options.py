@@ -11,6 +11,7 @@ from functools import wraps
 from typing import Any
 
 REQUIRED = inspect.Parameter.empty  # MISSING is no longer itself once a worker has unpickled it
+UNSET = "_unset"  # an attribute: the options that nobody has set, so that a recipe may
 
 
 def inherit_options(root: Any) -> None:
@@ -23,7 +24,12 @@ def inherit_options(root: Any) -> None:
                 base.__init__ = _with_inherited_options(init)
         return super(root, kind).__new__(kind)
 
-    root.__new__ = staticmethod(new)
+    def assign(self: Any, name: str, value: Any) -> None:
+        if name in vars(self).get(UNSET, ()):
+            vars(self)[UNSET] = vars(self)[UNSET] - {name}
+        super(root, self).__setattr__(name, value)
+
+    root.__new__, root.__setattr__ = staticmethod(new), assign
 
 
 def option_defaults(kind: type) -> dict[str, Any]:
@@ -58,11 +64,13 @@ def _with_inherited_options(init: Callable[..., None]) -> Callable[..., None]:
     @wraps(init)
     def __init__(self: object, *args: Any, **given: Any) -> None:
         defaults = option_defaults(type(self))
+        unset = defaults.keys() - {*given, *accepted[: len(args)]}
         for name, default in defaults.items():
-            if default is not REQUIRED and name not in accepted[: len(args)]:
-                given.setdefault(name, default)
+            if name in unset and default is not REQUIRED:
+                given[name] = default
             if name in given and name not in accepted:
                 setattr(self, name, given.pop(name))
         init(self, *args, **given)
+        vars(self)[UNSET] = {name for name in unset if getattr(self, name, None) is defaults[name]}
 
     return __init__

@@ -14,7 +14,7 @@ from crec_lab.regularizers import weigh_by_module
 class WIM(MAS):
     """Eq. 6, weighted implicit memory: each module is held by its share of the importance."""
 
-    strength: float = 3.0  # more than MAS's, since each W is below 1
+    strength: float = 0.3
     hold_subject: float | None = None  # a weight of your own, in place of Eq. 5's W_subject
     hold_location: float | None = None
     hold_relation: float | None = None

@@ -1,7 +1,7 @@
 """What a continual method may expect of a model, and the losses that all models share."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import ClassVar, NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
 
 import torch
 import torch.nn.functional as F
@@ -14,6 +14,7 @@ from crec_lab.config import Settings
 from crec_lab.errors import InputError, require_choice
 
 MODULES = ("subject", "location", "relation")
+METHOD_MARK = "method_digest"  # a buffer of a saved model whose scores need its method's memory
 
 
 class Shapes(NamedTuple):
@@ -107,10 +108,23 @@ class Backbone(nn.Module):
         theta = {name: p.detach().requires_grad_() for name, p in self.named_parameters()}
         for position in range(len(batch.ids)):
             example = batch.one_example(position)
-            with torch.enable_grad():
-                value = signal(functional_call(self, theta, (example,)), example).sum()
+            value = signal(functional_call(self, theta, (example,)), example).sum()
             gradients = torch.autograd.grad(value, list(theta.values()), materialize_grads=True)
             yield {name: gradient[None] for name, gradient in zip(theta, gradients, strict=True)}
+
+    def load_state_dict(
+        self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
+    ) -> Any:
+        """As torch's. It refuses weights that would give other scores in this model."""
+        marks = [state.get(METHOD_MARK) for state in (state_dict, dict(self.named_buffers()))]
+        theirs, ours = (None if mark is None else mark.tolist() for mark in marks)
+        if strict and theirs != ours:
+            raise InputError(
+                "One of these models scores with its method's memory, which a state_dict lacks. "
+                "Use run.model(stage), or torch.save the whole model. To copy only the weights, "
+                "add strict=False."
+            )
+        return super().load_state_dict(state_dict, strict, assign)
 
     def word_embedding(self) -> nn.Embedding:
         for layer in self.modules():
@@ -132,14 +146,20 @@ def owner_of(name: str) -> str:
     return first if first in MODULES else "shared"
 
 
-def module_state(model: nn.Module, module: str) -> dict[str, Tensor]:
+def module_state(model: Backbone, module: str) -> dict[str, Tensor]:
     """A copy of a module's weights and BatchNorm's statistics. "language" is all that is shared.
 
     `model.load_state_dict(state, strict=False)` puts it back.
     """
     require_choice("module", module, (*MODULES, "language", "shared"))
+    if not isinstance(model, Backbone):  # a wrapper renames the layers, so none would be put back
+        raise InputError(
+            f"module_state needs a Backbone, not a {type(model).__name__}. Keep the model from "
+            "before you wrapped it, and use that here and for load_state_dict."
+        )
     owner = module if module in MODULES else "shared"
-    state = {k: v.clone() for k, v in model.state_dict().items() if owner_of(k) == owner}
+    weights = {name: value for name, value in model.state_dict().items() if name != METHOD_MARK}
+    state = {name: value.clone() for name, value in weights.items() if owner_of(name) == owner}
     if not state:
         raise InputError(f"This backbone has no layers under an attribute named {module}.")
     return state

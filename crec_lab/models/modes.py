@@ -7,6 +7,9 @@ import torch
 from torch import nn
 
 from crec_lab.config import Settings
+from crec_lab.models.backbone import Backbone
+from crec_lab.models.guard import guarding
+from crec_lab.seeds import default_modes
 
 
 def in_precision(settings: Settings) -> torch.autocast:
@@ -28,3 +31,15 @@ def evaluating(model: nn.Module) -> Iterator[None]:
         torch.backends.cudnn.enabled = cudnn
         for layer, training in modes.items():
             layer.training = training
+
+
+@contextmanager
+def measuring(model: Backbone, with_gradients: bool = False) -> Iterator[None]:
+    """Evaluation mode in full precision, so that the caller's modes cannot change a result."""
+    with (
+        default_modes(model.attribute_weights.device.type),
+        torch.set_grad_enabled(with_gradients),
+        evaluating(model),
+        guarding(model),
+    ):
+        yield

@@ -6,7 +6,7 @@ import torch
 import crec_lab
 from crec_lab import InputError
 from crec_lab.data.vocabulary import PAD
-from crec_lab.extras.word_replay import count_words, word_replay_loss
+from crec_lab.extras.word_replay import add_words, word_replay_loss
 
 
 def assert_texts_match_tokens(batch, benchmark):
@@ -32,7 +32,9 @@ def test_drawn_phrases_have_texts_too(model_and_loader, benchmark):
     examples, seen = benchmark.dataset.examples, []
     batch = loader.load(benchmark.tasks[1].ids["train"][:20])
     model.register_forward_pre_hook(lambda _, inputs: seen.extend(inputs))
-    word_replay_loss(model, batch, examples, count_words([batch], examples, model.shapes.words))
+    counts = torch.zeros(len(benchmark.dataset.categories), model.shapes.words)
+    add_words(counts, [batch], examples)
+    word_replay_loss(model, batch, examples, counts)
     assert_texts_match_tokens(seen[0], benchmark)
 
 

@@ -192,9 +192,6 @@ OTHER_TYPES = {
     },
     "penalty": penalty_from_zeros,
     "quotas": quotas_by_turns,
-    "select": lambda loss, w, count: (by := w.argsort(descending=True))[
-        (w * loss)[by].argsort(stable=True)
-    ][:count],
     "dmm_loss": dmm_loss_by_mask,
     "add_examples": lambda a, b, x, y: [
         (old + torch.einsum("ki,kj->ij", x, rows)).double() for old, rows in ((a, x), (b, y))
@@ -232,7 +229,6 @@ ALSO_RIGHT = {
     "module_weights": module_weights,
     "penalty": penalty,
     "quotas": quotas,
-    "select": lambda loss, weight, count: np.lexsort((-weight, weight * loss))[:count],
     "dmm_loss": dmm_loss,
     "add_examples": lambda a, b, x, y: (
         sum(map(torch.outer, x, x), a),
@@ -370,12 +366,6 @@ SLIPS = {
         ("total = 0", 'total, weights["shared"] = 0, 1', "`weights = weights.copy()`"),
     ],
     "quotas": [("+= 1", "+= 0", "unused"), ("slots[task] +=", "slots[-1] +=", "last task")],
-    "select": [
-        (", -weight[k]", ",", "given order"),
-        ("(subject_weight * loss)", "loss", "loss alone"),
-        ("(score[k]", "(-score[k]", "highest"),
-        ("(subject_weight * loss)", "loss.mul_(subject_weight)", "changes its argument"),
-    ],
     "dmm_loss": [
         ("new.mean() + old.mean()", "losses.mean()", "outvote"),
         ("0.5 * ", "", "½"),

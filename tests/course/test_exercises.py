@@ -17,7 +17,6 @@ from crec_lab.course.values import agrees
 from crec_lab.lab.runs.state import restore
 from tests.course.answers import ALSO_RIGHT, OTHER_TYPES, SLIPS, Counting
 from tests.notebooks import solution
-from tests.released.conftest import FIXTURES
 from tests.support import QUICK
 
 
@@ -26,13 +25,7 @@ def answer_cells(notebooks):
 
 
 SOLVED = answer_cells(nbformat.read(path, 4) for path in solutions())
-# Only released notebooks have this one.
-[SELECT] = FIXTURES.glob("release-ce77c95/notebooks/06_*")
-SOLVED["select"] = next(
-    c.source for c in nbformat.read(SELECT, 4).cells if "def select" in c.source
-)
-UNSOLVED = {"select": "def select(*_):\n    raise NotImplementedError"}
-UNSOLVED |= answer_cells(map(handout_of, solutions()))
+UNSOLVED = answer_cells(map(handout_of, solutions()))
 
 
 def define(name, source):

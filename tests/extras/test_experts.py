@@ -37,7 +37,7 @@ def test_it_trains_as_finetuning_and_keeps_each_tasks_subject_and_words(benchmar
         assert {word: count for word, count in counts if count} == Counter(said)
     [row] = crec_lab.results_table([run]).itertuples()
     one_task = sum(value.nbytes for value in subject.values()) + 8 * len(benchmark.vocabulary)
-    assert (row.memory, row.state_bytes) == (0, 3 * one_task)
+    assert (row.memory, row.state_bytes) == (0, 3 * one_task + 8)  # and its count of tasks
 
 
 def test_the_score_mixes_models_that_are_built_another_way(benchmark, backbone):

@@ -6,7 +6,7 @@ import torch
 import crec_lab
 from crec_lab.data.vocabulary import PAD
 from crec_lab.extras.dmm_plus import cover
-from crec_lab.extras.word_replay import count_words, with_drawn_phrases, word_replay_loss
+from crec_lab.extras.word_replay import add_words, with_drawn_phrases, word_replay_loss
 from tests.support import QUICK
 
 
@@ -24,7 +24,8 @@ def test_babble_uses_each_categorys_own_words(benchmark, model_and_loader):
     model, loader = model_and_loader
     examples, ids = benchmark.dataset.examples, list(range(60))
     batch = loader.load(ids)
-    counts = count_words([batch], examples, len(benchmark.vocabulary))
+    counts = torch.zeros(len(benchmark.dataset.categories), len(benchmark.vocabulary))
+    add_words(counts, [batch], examples)
     said = Counter(
         (examples[id].category, word) for id in ids for word in examples[id].text.split()
     )

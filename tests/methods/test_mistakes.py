@@ -1,6 +1,5 @@
 """Each kind of mistake, on every built-in method: it trains as asked, or the cause is named."""
 
-import re
 from collections import OrderedDict, defaultdict, deque
 from copy import deepcopy
 from itertools import permutations
@@ -212,19 +211,16 @@ def pairs():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("bases", list(pairs()))
-def test_two_methods_in_one_class_both_act_or_the_clash_is_told(pets_in_three_kinds, bases, caplog):
+def test_two_methods_in_one_class_both_act_or_are_refused(pets_in_three_kinds, bases):
     tiny = pets_in_three_kinds
     both, names = type("Both", bases, {}), [base.__name__ for base in bases]
     kinds = [PARTS[name] for name in names]
-    if kinds[0] == kinds[1] and "GDumb" in names:
-        with pytest.raises(InputError, match="each have a rule for the one buffer"):
+    if kinds[0] == kinds[1]:
+        with pytest.raises(InputError, match=r"In Both, \w+ and \w+ each have"):
             train(both, tiny)
         return
-    epochs = 1 + ("SI" in names)  # it gives the first step on these features no credit
+    epochs = 6 if "SI" in names else 1  # it gives the first steps on these features no credit
     run = train(both, tiny, epochs=epochs)
-    if kinds[0] == kinds[1]:
-        assert re.search(r"In Both, \w+ and \w+ each have", caplog.text)
-        return
     assert not [*clashes(both)]
     if "buffer" in kinds:
         assert run.stages[-1]["old_examples_read"] > 0
@@ -232,11 +228,11 @@ def test_two_methods_in_one_class_both_act_or_the_clash_is_told(pets_in_three_ki
         assert train(both, tiny, epochs=epochs, **{option: 0}).history != run.history
 
 
-def test_a_hook_that_hides_another_bases_is_told(tiny, caplog):
+def test_a_hook_that_hides_another_bases_is_refused(tiny):
     class Mine(crec_lab.Replay):
         def end_task(self, task):
             self.buffer = task.ids[:2]
 
-    train(type("Both", (Mine, crec_lab.MAS), {}), tiny)
-    assert "Mine.end_task does not call super(), so MAS.end_task never runs" in caplog.text
+    with pytest.raises(InputError, match=r"Mine.end_task does not call super\(\), so MAS.end_task"):
+        train(type("Both", (Mine, crec_lab.MAS), {}), tiny)
     assert not [clash for kind in (Mine, *CLASSES) for clash in clashes(kind)]

@@ -5,6 +5,8 @@ import pytest
 import crec_lab
 from crec_lab import ER, MEM, WIM
 from crec_lab.lab.experiments.request import Request
+from crec_lab.lab.experiments.sweeps.grid import read_grid
+from crec_lab.lab.recipes import RECIPE_OPTIONS
 from crec_lab.methods.options import options_of
 
 
@@ -69,20 +71,64 @@ def test_positional_required_and_mutable_options_work_as_in_any_dataclass():
         Mine()
 
 
+def assigned(method, **attributes):
+    for name, value in attributes.items():
+        setattr(method, name, value)
+    return method
+
+
+class OwnInit(crec_lab.DMM):
+    def __init__(self, half):
+        super().__init__(capacity=2 * half)
+
+
+TUNED, OWN = RECIPE_OPTIONS["real"][WIM]["strength"], crec_lab.DMM.strength
+
+
 @pytest.mark.parametrize(
-    ("method", "overrides", "told"),
+    ("method", "overrides", "name", "strength"),
     [
-        (type("Mine", (crec_lab.DMM,), {}), {}, True),
-        (crec_lab.DMM(capacity=5), {}, True),
-        (crec_lab.DMM, {"strength": 0.3}, False),
-        (type("Mine", (crec_lab.DMM,), {"strength": 2}), {}, False),
-        ("dmm", {}, False),
+        ("dmm", {}, "dmm", TUNED),
+        (crec_lab.DMM, {}, "dmm", TUNED),
+        (crec_lab.DMM(), {}, "dmm", TUNED),
+        (type("Mine", (crec_lab.DMM,), {}), {}, "Mine", TUNED),
+        (crec_lab.DMM(capacity=5), {}, "dmm(capacity=5)", TUNED),
+        (OwnInit(2), {}, "OwnInit(capacity=4)", TUNED),
+        (crec_lab.DMM, {"strength": OWN}, "dmm", OWN),
+        (crec_lab.DMM(strength=OWN), {}, f"dmm(strength={OWN})", OWN),
+        (assigned(crec_lab.DMM(), strength=OWN), {}, f"dmm(strength={OWN})", OWN),
+        (type("Mine", (crec_lab.DMM,), {"strength": OWN}), {}, "Mine", OWN),
     ],
 )
-def test_a_class_that_misses_the_recipes_strength_is_told(scenes, method, overrides, told):
-    real = crec_lab.load_benchmark(scenes, tasks="person")
-    object.__setattr__(real.dataset, "name", "refcoco")
-    notes = list(Request([method], [0], "laptop", overrides).warnings(real))
-    assert sum('strength=0.3, while "dmm", given by name, has 10.0' in n for n in notes) == told
-    assert sum("set by_share=True" in note for note in notes) == (method != "dmm")
-    assert len(notes) == told + (method != "dmm")
+def test_an_option_that_nobody_set_follows_the_recipe(method, overrides, name, strength):
+    built = Request([method], [0], "laptop", overrides).methods("real")
+    assert TUNED != OWN and (built[name].strength, built[name].by_share) == (strength, True)
+
+
+def test_the_recipe_reaches_post_init_and_leaves_the_instance_and_its_memory_alone():
+    class Mine(crec_lab.DMM):
+        def __post_init__(self):
+            super().__post_init__()
+            self.half = self.strength / 2
+
+    given = assigned(Mine(), buffer=[3, 4])
+    [built] = Request([given], [0], "laptop", {}).methods("real").values()
+    assert (built.half, built.buffer) == (TUNED / 2, [3, 4])
+    assert (given.strength, given.half) == (OWN, OWN / 2)
+
+
+def test_a_name_and_its_class_are_the_same_run(tiny):
+    runs = [crec_lab.run(m, tiny, epochs=1, width=4) for m in ("dmm", crec_lab.DMM, crec_lab.DMM())]
+    assert len({run.folder for run in runs}) == 1
+
+
+@pytest.mark.parametrize("stream", ["languages", "clues"])
+def test_a_stream_has_its_own_strengths_in_python_and_in_a_grid(stream, tmp_path):
+    own = RECIPE_OPTIONS[stream][crec_lab.EWC]["strength"]
+    benchmark = crec_lab.load_benchmark(tasks=stream)
+    [job] = Request([crec_lab.EWC], [0], "laptop", {}).jobs(benchmark, None)
+    assert job.method.strength == own != crec_lab.EWC.strength
+    grid = f'methods = "ewc"\ntasks = "{stream}"\nstrength = [{own}, {crec_lab.EWC.strength}]'
+    (tmp_path / "grid.toml").write_text(grid)
+    names = [cell.name for cell in read_grid(str(tmp_path / "grid.toml")).cells]
+    assert names == ["ewc", f"ewc(strength={crec_lab.EWC.strength})"]

@@ -4,14 +4,14 @@ import pandas as pd
 import pytest
 
 import crec_lab
-from crec_lab import course
 from crec_lab.cli import main
 
-FORMAT_AND_COUNT = {"950b083": (1, 7), "ce77c95": (2, 14)}
+ERASING = "erasing(backbone=cm-att-erase)"
+FORMAT_AND_COUNT = {"950b083": (1, 7), "ce77c95": (2, 14), "f6b2918": (3, 5)}
 
 
-def test_runs_open_whole_and_their_models_answer_as_they_did(home, release, program):
-    runs, benchmark = crec_lab.load_runs("runs"), program.load("data")
+def test_records_open_whole(home, release):
+    runs = crec_lab.load_runs("runs")
     version, count = FORMAT_AND_COUNT[release]
     assert len(runs) == count
     for run in runs:
@@ -20,9 +20,27 @@ def test_runs_open_whole_and_their_models_answer_as_they_did(home, release, prog
         for name, saved in record.items():
             opened = getattr(run, name)
             assert saved.items() <= opened.items() if isinstance(saved, dict) else saved == opened
-        for stage in range(len(run.stages)):
-            answers = course.answers(run.model(stage), benchmark)
-            assert answers.correct.tolist() == run.checkpoint(stage)["correct"].tolist(), run
+
+
+@pytest.mark.parametrize("release", ["f6b2918"], indirect=True)
+def test_a_stage_whose_plain_attribute_was_not_saved_is_refused(home, program):
+    [run] = (run for run in crec_lab.load_runs("runs") if run.method == "HeadPerTask")
+    assert run.model(2).active == 1
+    with pytest.raises(crec_lab.InputError, match="no longer gives the answers"):
+        run.model(1)
+
+
+@pytest.mark.parametrize("release", ["f6b2918"], indirect=True)
+@pytest.mark.parametrize("with_images", [True, False])
+def test_the_store_of_a_users_function_is_known_again(home, program, with_images):
+    stores = sorted(home.glob("cache/features/*"))
+    for image in [] if with_images else home.glob("data/*.png"):
+        image.unlink()
+    benchmark = program.load("data", program.mean_colours)
+    [run] = (run for run in crec_lab.load_runs("runs") if run.method == "lexicon")
+    table = crec_lab.answers_table(run, benchmark)
+    assert table.correct.tolist() == run.checkpoint()["correct"].tolist()
+    assert sorted(home.glob("cache/features/*")) == stores
 
 
 @pytest.mark.parametrize("with_images", [True, False])
@@ -49,7 +67,7 @@ def test_the_report_has_every_run(home):
         ("950b083", "grounding", "EveryHook(per_task=3)", "view", ["Every task", "Why"]),
         ("950b083", "buffer", "dmm", "rule", ["m-em", "n-em", "random", "high"]),
         ("950b083", "buffer", "gdumb", "view", ["stored", "quotas", "coverage"]),
-        ("950b083", "importance", "erasing", "view", ["movement", "layers", "module weights"]),
+        ("950b083", "importance", ERASING, "view", ["movement", "layers", "module weights"]),
         ("ce77c95", "forgetting", "lwf", "quantity", ["matrix", "errors"]),
         ("ce77c95", "grounding", "lexicon", "view", ["Every task", "Why"]),
         ("ce77c95", "buffer", "der++", "view", ["stored", "quotas"]),
@@ -71,7 +89,8 @@ def test_each_explorer_shows_them(home, program, name, method, control, views):
 def test_they_stand_in_one_table_with_todays_runs(home, program):
     benchmark = program.load("data")
     new = crec_lab.run("mas", benchmark, width=4, epochs=1)
-    runs = [*crec_lab.load_runs("runs"), new]
+    runs = [run for run in crec_lab.load_runs("runs") if run.data["source"]["features"] == "pixels"]
+    runs.append(new)
     assert len(crec_lab.summary_table(runs)) == len(runs)
     assert crec_lab.explore_grounding(runs).figure is not None
     assert crec_lab.explore_tasks(crec_lab.load_benchmark(**runs[0].data["source"])).figure

@@ -25,15 +25,6 @@ def _rest_to(task: int, sizes: list[int], capacity: int) -> list[int]:
     return given
 
 
-def select(loss: Tensor, subject_weight: Tensor, count: int) -> list[int]:
-    return buffer.rank(subject_weight * loss, -subject_weight)[:count].tolist()
-
-
-def _draw_selection(rng: Random) -> Arguments:
-    weights = tensor(rng.sample([0.11, 0.23, 0.37, 0.47, 0.59, 0.71, 0.83], 7))
-    return tenths(rng, 7, low=-0.6).relu(), weights, rng.randint(1, 7)
-
-
 def keep_easiest(loss: Tensor, subject_weight: Tensor, tie_break: Tensor, count: int) -> list[int]:
     return buffer.rank(subject_weight * loss, tie_break)[:count].tolist()
 
@@ -92,26 +83,6 @@ EXERCISES = {
                 lambda sizes, capacity: [capacity * size / sum(sizes) for size in sizes]
             ),
         },
-    ),
-    "select": FunctionExercise(  # only released notebooks have it
-        select,
-        [(tensor([0.2, 0, 0.3, 0, 0.9]), tensor([0.9, 0.3, 0.2, 0.8, 0.5]), 3)],
-        _draw_selection,
-        {
-            "That ranks by the loss alone. M-EM's score is subject_weight * loss.": (
-                lambda loss, weight, count: buffer.rank(loss, -weight)[:count]
-            ),
-            "Equal scores stay in their given order. Put the larger subject weight first.": (
-                lambda loss, weight, count: (weight * loss).argsort(stable=True)[:count]
-            ),
-            "Among equal scores the smaller subject weight leads. It should be the larger.": (
-                lambda loss, weight, count: buffer.rank(weight * loss, weight)[:count]
-            ),
-            "That keeps the highest scores. Keep the lowest.": (
-                lambda loss, weight, count: buffer.rank(weight * loss, -weight, "high")[:count]
-            ),
-        },
-        gives_positions=True,
     ),
     "dmm_loss": FunctionExercise(
         dmm_loss,

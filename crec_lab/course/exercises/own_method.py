@@ -18,9 +18,9 @@ from crec_lab.lab.benchmarks import load_benchmark
 from crec_lab.lab.experiments.advice import misspelt_hooks, skips_super
 from crec_lab.lab.experiments.compare import run
 from crec_lab.lab.models import settings_for
-from crec_lab.lab.runs.identity import class_digest
+from crec_lab.lab.runs.identity import class_fingerprint
+from crec_lab.lab.runs.rebuilding import benchmark_of
 from crec_lab.lab.runs.run import Run
-from crec_lab.lab.views.sources import benchmark_of
 from crec_lab.methods.mas import MAS
 from crec_lab.methods.method import Method
 from crec_lab.regularizers import flat_parameters
@@ -66,7 +66,7 @@ def review(runs: Run | Iterable[Run], method: type[Method]) -> None:
     own = [run for run in runs if run.code.get("method", "").endswith(f":{method.__qualname__}")]
     if not own:
         print(f"○ These runs are not of {method.__name__}.")
-    elif any(run.code["classes"][0] != class_digest(method) for run in own):
+    elif any(run.code["classes"][0] != class_fingerprint(method).digest for run in own):
         print(f"✗ Stale: {method.__name__} has changed since these runs. Train it again.")
     else:
         benchmark = benchmark_of(own[0], None)

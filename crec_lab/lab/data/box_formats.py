@@ -1,4 +1,4 @@
-"""Refuses boxes that a file calls `bbox`, but that follow another convention than COCO's."""
+"""Boxes that a file calls `bbox`, but that follow another convention than COCO's."""
 
 import math
 from typing import Any
@@ -13,6 +13,24 @@ from crec_lab.errors import InputError
 def is_box(box: Any) -> bool:
     box = [float(side) for side in box]  # some labelling tools write numbers as text
     return len(box) == 4 and math.hypot(*box) < 1e9 and min(box[2:]) >= 0
+
+
+def box_around_rotated(item: dict[str, Any], image: dict[str, Any], file: object) -> list[float]:
+    """CVAT saves a box as it was before its rotation. This is the upright box around it."""
+    try:
+        x, y, width, height = map(float, item["bbox"])
+        angle = math.radians(float(item["attributes"]["rotation"]))
+        cos, sin = abs(math.cos(angle)), abs(math.sin(angle))
+    except (KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            f"In {file}, annotation {item['id']} needs a bbox, and its rotation in degrees. If "
+            "rotation is an attribute of your own, rename it."
+        ) from error
+    centre = np.array([x + width / 2, y + height / 2])
+    half = np.array([width * cos + height * sin, width * sin + height * cos]) / 2
+    size = [float(image.get(side) or math.inf) for side in ("width", "height")]
+    first, last = np.clip([centre - half, centre + half], 0, size).round(2)
+    return [*first.tolist(), *(last - first).tolist()]
 
 
 def overhang(xywh: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -11,13 +11,14 @@ from crec_lab.lab.data.box_formats import overhang
 OFFICIAL_TRAINING_EXPRESSIONS = {"refcoco": 120_624, "refcoco+": 120_191, "refcocog": 80_512}
 ONE_TASK = "The classes form one task, so nothing can be forgotten. Name several with --tasks."
 SAMPLE = 2_000  # expressions
+MOST_UNKNOWN = 0.25  # of the training words
 
 
 def data_caveats(dataset: Dataset, vocabulary: Vocabulary) -> Iterator[str]:
-    training = [example.text for example in dataset.examples if example.split == "train"]
+    training = sum(example.split == "train" for example in dataset.examples)
     official = OFFICIAL_TRAINING_EXPRESSIONS.get(dataset.name, 0)
-    if len(training) < official:
-        yield f"Partial data: {len(training):,} of the official {official:,} training expressions."
+    if training < official:
+        yield f"Partial data: {training:,} of the official {official:,} training expressions."
 
     images = np.array([example.image for example in dataset.examples])
     alone = (dataset.objects.count_in(images) == 1).mean()
@@ -35,10 +36,15 @@ def data_caveats(dataset: Dataset, vocabulary: Vocabulary) -> Iterator[str]:
             "each is [left, top, width, height], at the annotated size."
         )
 
-    tokens = vocabulary.encode(training[:: len(training) // SAMPLE + 1])
-    unknown = (tokens[tokens != PAD] == UNKNOWN).mean()
-    if unknown > 0.25:
+    if (unknown := unknown_share(dataset, vocabulary)) > MOST_UNKNOWN:
         yield (
             f"{unknown:.0%} of the training words are too rare for the vocabulary. "
             "Lower --min-word-count."
         )
+
+
+def unknown_share(dataset: Dataset, vocabulary: Vocabulary) -> float:
+    """Of the words in a sample of the training split, the share that the vocabulary lacks."""
+    training = [example.text for example in dataset.examples if example.split == "train"]
+    tokens = vocabulary.encode(training[:: len(training) // SAMPLE + 1])
+    return (tokens[tokens != PAD] == UNKNOWN).mean()

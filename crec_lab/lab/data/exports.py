@@ -10,6 +10,7 @@ from urllib.parse import unquote
 
 from crec_lab.errors import InputError
 from crec_lab.lab.data.annotations import Record
+from crec_lab.lab.data.box_formats import box_around_rotated
 from crec_lab.lab.data.entries import (
     UNPACKING_ERRORS,
     folders_at,
@@ -20,7 +21,7 @@ from crec_lab.lab.data.entries import (
 )
 from crec_lab.lab.data.expression_table import SPLIT_NAMES
 from crec_lab.lab.data.photos import displayed_size
-from crec_lab.lab.support.files import cache_folder, file_hash, make_once, using
+from crec_lab.lab.support.files import cache_folder, file_hash, make_once, rename, using
 from crec_lab.lab.support.limits import FILE_BYTES
 
 # Roboflow's name, CVAT's, Label Studio's and FiftyOne's.
@@ -68,7 +69,7 @@ def _unpacked(path: Path) -> Path:
         except UNPACKING_ERRORS as error:
             raise InputError(f"Cannot unpack {path} ({error}). Download it again.") from error
         (folder / "unpacking").mkdir(exist_ok=True)
-        (folder / "unpacking").rename(folder / "files")
+        rename(folder / "unpacking", folder / "files")
 
     make_once(folder, (folder / "files").exists, unpack)
     return folder / "files"
@@ -109,6 +110,11 @@ def _part(file: Path, folder: Path) -> Part:
         photo, has_size = folder / image["file_name"], image.get("width") and image.get("height")
         if not has_size and image["id"] in annotated and os.path.isfile(photo):  # noqa: PTH113
             image["width"], image["height"] = displayed_size(photo)
+    images = {image["id"]: image for image in instances["images"]}
+    for item in instances["annotations"]:
+        attributes = item.get("attributes")
+        if isinstance(attributes, dict) and attributes.get("rotation"):  # as CVAT writes it
+            item["bbox"] = box_around_rotated(item, images.get(item["image_id"], {}), file)
     said = (re.sub(r"\d", "", word.lower()) for word in (subset, home.name))
     return Part(file, next((SPLIT_NAMES[w] for w in said if w in SPLIT_NAMES), ""), instances)
 

@@ -1,7 +1,6 @@
 """Chooses between the built-in scenes and a user's files."""
 
 import gc
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -11,8 +10,6 @@ from crec_lab.lab.data.own_data import load_own
 from crec_lab.lab.data.refer import OFFICIAL_SPLIT_BY, load_refer
 from crec_lab.lab.data.scenes import built_in_scenes
 from crec_lab.lab.support.files import PathLike
-
-log = logging.getLogger(__name__)
 
 
 @contextmanager
@@ -41,7 +38,10 @@ def load_dataset(
     """
     if data is None and expressions is None and dataset not in (None, "scenes"):
         require_choice("dataset", dataset, ["scenes", *OFFICIAL_SPLIT_BY])
-        log.warning("No data path was given, so these are the built-in scenes, not %s.", dataset)
+        raise InputError(
+            f"{dataset} needs the path of its files, as in --data data/{dataset}.zip, or as the "
+            f"first argument in Python. `crec-lab fetch {dataset}` downloads them."
+        )
     if expressions is not None:
         if data is None or dataset or split_by:
             raise InputError(

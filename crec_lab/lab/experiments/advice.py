@@ -1,12 +1,11 @@
-"""Where a user's method would train, but not as its author thinks."""
+"""Refuses a user's method that would train, but not as its author thinks."""
 
 import inspect
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from difflib import get_close_matches
 
 from crec_lab.errors import InputError
-from crec_lab.lab.methods import METHODS, name_of_class, recipe_options
-from crec_lab.methods.gdumb import GDumb
+from crec_lab.lab.methods import METHODS
 from crec_lab.methods.method import Method
 from crec_lab.methods.options import option_defaults
 
@@ -14,11 +13,20 @@ HOOKS = [name for name in vars(Method) if name[0] != "_" and callable(getattr(Me
 BUFFER_RULES = [METHODS[name][0] for name in ("er", "n-em", "gdumb", "agem", "der++", "dmm++")]
 
 
+def require_sound(kind: type[Method]) -> None:
+    if faults := [*misspelt_hooks(kind), *clashes(kind)]:
+        raise InputError(" ".join(faults))
+
+
 def misspelt_hooks(kind: type[Method]) -> Iterator[str]:
+    """Functions that are named almost as a hook is, and that the class never calls."""
     unused = {name for name in vars(Method) if "_" in name.strip("_")} - vars(kind).keys()
-    for name in vars(kind).keys() - vars(Method).keys():
+    own = [inspect.unwrap(f) for f in vars(kind).values() if inspect.isfunction(f)]
+    called = {name for f in own for name in f.__code__.co_names if name != f.__name__}
+    functions = {name for name, value in vars(kind).items() if callable(value)}
+    for name in sorted(functions - vars(Method).keys() - called):
         for hook in get_close_matches(name, unused, 1, 0.85):
-            yield f"{kind.__name__}.{name} is no hook. Did you mean {hook}?"
+            yield f"{kind.__name__}.{name} is no hook. Did you mean {hook}? Rename it."
 
 
 def skips_super(kind: type, hook: str) -> bool:
@@ -46,35 +54,16 @@ def clashes(kind: type[Method]) -> Iterator[str]:
                 for hidden in (other for other in having[at:] if not issubclass(base, other)):
                     yield (
                         f"In {kind.__name__}, {base.__name__}.{hook} does not call super(), so "
-                        f"{hidden.__name__}.{hook} never runs."
+                        f"{hidden.__name__}.{hook} never runs. Call it, or change the bases' order."
                     )
                 break
     rules = [base for base in bases if base in BUFFER_RULES]
     rules = [rule for rule in rules if not any(rule in other.__mro__[1:] for other in rules)]
     if len(rules) > 1:
-        clash = (
+        yield (
             f"In {kind.__name__}, {_both(rules)} each have a rule for the one buffer, so one "
             "undoes the other. Inherit from one of them."
         )
-        if GDumb in rules:  # it trains on its buffer, so nothing is left to replay
-            raise InputError(clash)
-        yield clash
-
-
-def untuned_defaults(
-    name: str, method: Method, recipe: str, given: Collection[str]
-) -> Iterator[str]:
-    """A name brings the recipe's options and a class does not, which skews a comparison."""
-    named = {kind for kind, _ in METHODS.values()}
-    base = next((kind for kind in type(method).__mro__ if kind in named), Method)
-    defaults = option_defaults(base)
-    for option, tuned in recipe_options(base, recipe).items():
-        if getattr(method, option) == defaults[option] != tuned and option not in given:
-            yield (
-                f"{name} trains with its class's {option}={defaults[option]}, while "
-                f'"{name_of_class(base)}", given by name, has {tuned} on this data. '
-                f"To compare like with like, set {option}={tuned}."
-            )
 
 
 def _both(kinds: list[type]) -> str:

@@ -75,8 +75,7 @@ def finish(
     progress: bool,
 ) -> list[Run]:
     jobs = request.jobs(benchmark, folder)
-    notes = [*request.warnings(benchmark), *(job.note_on_reuse for job in jobs)]
-    for note in dict.fromkeys(filter(None, notes)):
+    for note in dict.fromkeys(filter(None, (job.note_on_reuse for job in jobs))):
         log.warning(note)
     if pending := [job for job in jobs if not job.is_done]:
         workers = request.workers(asked, max(bytes_needed(j.method, benchmark) for j in pending))

@@ -1,6 +1,6 @@
 """Checks which methods, seeds and settings were asked for, before anything is trained."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from crec_lab.benchmark import Benchmark
@@ -10,6 +10,7 @@ from crec_lab.lab.experiments import advice
 from crec_lab.lab.experiments.pool import count_workers
 from crec_lab.lab.methods import name_of_class, named_method
 from crec_lab.lab.models import settings_for, with_names
+from crec_lab.lab.recipes import following_recipe, options_recipe, recipe_options
 from crec_lab.lab.runs.job import Job
 from crec_lab.lab.runs.names import label
 from crec_lab.lab.support.digests import benchmark_digest
@@ -32,17 +33,21 @@ class Request:
     def __init__(
         self, methods: Methods, seeds: Iterable[int], preset: str, overrides: Mapping[str, Any]
     ) -> None:
-        self.requested = _by_name(methods)
+        methods = [methods] if isinstance(methods, str) else methods
+        self.names = list(methods) if isinstance(methods, Mapping) else None
+        listed = methods.values() if isinstance(methods, Mapping) else methods
+        self.requested = [_resolved(method) for method in listed]
+        _require_distinct("method", self.names or self.requested)
         self.seeds, self.preset, self.overrides = list(seeds), preset, overrides
         _require_distinct("seed", self.seeds)
         for seed in self.seeds:
             require_integer("A seed", seed, 0)
 
         recipe = choose_recipe(preset, "scenes")  # the same checks pass with any data
-        options = {name for method in self.methods(recipe).values() for name in options_of(method)}
+        options = {name for m in self.requested for name in options_of(build(m, recipe, overrides))}
         for name in overrides:
             if name not in options and name not in SETTING_NAMES:
-                _refuse_undeclared(name, self.requested.values())
+                _refuse_undeclared(name, self.requested)
             require_choice("setting", name, [*SETTING_NAMES, *CONTROLS, *sorted(options)])
         given = {
             k: v for k, v in overrides.items() if k not in options or k not in YIELD_TO_OPTIONS
@@ -63,11 +68,14 @@ class Request:
         return 1 if "on_step" in self.controls else workers  # it must be called in this process
 
     def methods(self, recipe: str) -> dict[str, Method]:
-        return {name: build(m, recipe, self.overrides) for name, m in self.requested.items()}
+        names = self.names or [name_of(method, recipe) for method in self.requested]
+        _require_distinct("method", names)
+        built = [build(method, recipe, self.overrides) for method in self.requested]
+        return dict(zip(names, built, strict=True))
 
     def jobs(self, benchmark: Benchmark, folder: PathLike | None, content: str = "") -> list[Job]:
         """`content` is the benchmark's digest, if the caller knows that it is current."""
-        recipe = choose_recipe(self.preset, benchmark.dataset.name)
+        recipe = options_recipe(self.preset, benchmark.dataset.name, benchmark.source["tasks"])
         settings = settings_for(benchmark, self.preset, self.settings)
         shared = {
             "backbone": self.backbone or BACKBONES[settings.backbone],
@@ -83,29 +91,20 @@ class Request:
             for seed in self.seeds
         ]
 
-    def warnings(self, benchmark: Benchmark) -> Iterator[str]:
-        """About the methods that were given as a class or an instance."""
-        recipe = choose_recipe(self.preset, benchmark.dataset.name)
-        for name, method in self.methods(recipe).items():
-            if not isinstance(self.requested[name], str):
-                yield from advice.misspelt_hooks(type(method))
-                yield from advice.clashes(type(method))
-                yield from advice.untuned_defaults(name, method, recipe, self.overrides)
-
 
 def build(method: MethodLike, recipe: str, overrides: Mapping[str, Any]) -> Method:
-    options: dict[str, Any] = {}
+    """The method with the overrides that are among its options, and then with the recipe's."""
     method = _resolved(method)
-    if isinstance(method, str):
-        method, options = named_method(method, recipe)
+    method = named_method(method) if isinstance(method, str) else method
     kind = _class_of(method)
-    options |= {name: overrides[name] for name in option_defaults(kind) if name in overrides}
+    advice.require_sound(kind)
+    options = {name: overrides[name] for name in option_defaults(kind) if name in overrides}
     if isinstance(method, type):
-        return method(**options)
-    return kind(**options_of(method) | options) if options else method
+        return following_recipe(method(**options), recipe, {})
+    return following_recipe(method, recipe, options)
 
 
-def name_of(method: MethodLike) -> str:
+def name_of(method: MethodLike, recipe: str = "scenes") -> str:
     """A name as it is; a class's name; and for an instance, the options that it changed."""
     method = _resolved(method)
     if isinstance(method, str):
@@ -114,9 +113,10 @@ def name_of(method: MethodLike) -> str:
     name = name_of_class(kind)
     if isinstance(method, type):
         return name
-    defaults = option_defaults(kind)
-    plain = {k: v for k, v in options_of(method).items() if isinstance(v, int | float | str | None)}
-    return label(name, {option: v for option, v in plain.items() if v != defaults[option]})
+    usual = option_defaults(kind) | recipe_options(kind, recipe)
+    options = options_of(following_recipe(method, recipe, {}))
+    plain = {k: v for k, v in options.items() if isinstance(v, int | float | str | None)}
+    return label(name, {option: v for option, v in plain.items() if v != usual[option]})
 
 
 def _refuse_undeclared(name: str, methods: Iterable[MethodLike]) -> None:
@@ -126,15 +126,6 @@ def _refuse_undeclared(name: str, methods: Iterable[MethodLike]) -> None:
                 f"{name} is no option of {kind.__name__}. To make it one, put @dataclass above the "
                 f"class and give it a type, as in: {name}: float = 1.0"
             )
-
-
-def _by_name(methods: Any) -> dict[str, MethodLike]:
-    if isinstance(methods, Mapping):
-        named = list(methods.items())
-    else:
-        named = [(name_of(m), m) for m in ([methods] if isinstance(methods, str) else methods)]
-    _require_distinct("method", [name for name, _ in named])
-    return {name: _resolved(method) for name, method in named}
 
 
 def _resolved(method: MethodLike) -> MethodLike:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import pandas as pd
 from tqdm import tqdm
 
-from crec_lab.lab.runs.names import comparable
+from crec_lab.lab.runs.names import comparable, settings_apart, training_caveats
 from crec_lab.lab.runs.run import Run
 from crec_lab.metrics import METRICS, ONLINE_METRICS
 from crec_lab.models.backbone import MODULES
@@ -13,6 +13,7 @@ from crec_lab.models.backbone import MODULES
 
 def results_table(runs: Iterable[Run], definition: str = "paper") -> pd.DataFrame:
     """One row per run, with the metrics in percent and what they were measured on."""
+    runs = settings_apart(list(runs), shown=["backbone"])
     return pd.DataFrame(
         {
             "method": run.method,
@@ -20,7 +21,7 @@ def results_table(runs: Iterable[Run], definition: str = "paper") -> pd.DataFram
             **{name: metrics[name] for name in METRICS},
             "seconds": run.seconds,
             "steps": sum(stage["steps"] for stage in run.stages),
-            "memory": max(stage["old_examples_read"] for stage in run.stages),
+            "memory": max(s.get("examples_kept", s["old_examples_read"]) for s in run.stages),
             **_module_weights(run),
             "dataset": run.data["name"],
             "tasks": len(run.tasks),
@@ -49,6 +50,8 @@ def summary_table(runs: Iterable[Run], definition: str = "paper") -> pd.DataFram
     table["steps"] = by_method["steps"].mean().round().astype(int)
     table["seconds"] = by_method["seconds"].mean().round().astype(int)
     table["state"] = by_method["state_bytes"].mean().map(in_bytes)
+    if caveats := training_caveats(runs):
+        table["caveats"] = [caveats.get(method, "") for method in table.index]
     table.columns.name = short_provenance(runs[0])
     return table.rename_axis(index=None)
 

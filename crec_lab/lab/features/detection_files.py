@@ -98,8 +98,11 @@ def _read_classes(
     by_id, *others = _class_readings(dataset, found)
     best = max((r for r in others if said <= r.keys()), key=agreement, default=None)
     if said <= by_id.keys() and (not best or agreement(best) <= max(0.5, agreement(by_id))):
-        if len(hits) >= 5 and agreement(by_id) < 0.25:
-            log.warning("The classes in %s seldom match the annotated ones. Check its ids.", path)
+        if len(hits) >= 5 and agreement(by_id) < 0.5:
+            raise InputError(
+                f"Where a box in {path} covers an annotated object, its class matches only "
+                f"{agreement(by_id):.0%} of the time. Use the category ids of {dataset.name}."
+            )
         return by_id
     if best and agreement(best) > 0.5:
         log.warning("%s has the detector's own class numbers, which were matched to yours.", path)

@@ -4,12 +4,14 @@ import logging
 import re
 import warnings
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
 
 from crec_lab.errors import InputError
 from crec_lab.lab.features.timm_resnet import pretrained_resnet
+from crec_lab.lab.features.weight_files import plain_copy
 from crec_lab.lab.support.files import user_path
 
 try:
@@ -18,6 +20,7 @@ try:
         from detectron2.checkpoint import DetectionCheckpointer
         from detectron2.config import get_cfg
         from detectron2.modeling import build_model
+        from detectron2.utils.file_io import PathManager
 except ImportError as error:
     raise InputError(
         "detectron2 is not installed: get it with `make env` and micromamba or conda (Linux and "
@@ -115,7 +118,9 @@ def _computes_the_same(model: Any, resnet: Any) -> bool:
 def _fill_from_file(model: Any, config: str, weights: str) -> None:
     try:
         file = model_zoo.get_checkpoint_url(config) if weights == "zoo" else str(user_path(weights))
-        DetectionCheckpointer(model).load(file)
+        with TemporaryDirectory() as folder:
+            copy = plain_copy(Path(PathManager.get_local_path(file)), Path(folder))
+            DetectionCheckpointer(model).load(str(copy))
     except Exception as error:  # no network, no such file, or no checkpoint
         reason = str(error).strip().partition("\n")[0]
         raise InputError(

@@ -1,6 +1,7 @@
 """Pretrained models through transformers. Once one is downloaded, nothing goes to the network."""
 
 import logging
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -15,6 +16,8 @@ MEGABYTES = {
 }
 
 log = logging.getLogger(__name__)
+# Or the hub's client sends a request even when it loads from disk. It reads this on import.
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 
 def pretrained(kind: str, name: str) -> tuple[Any, Any]:

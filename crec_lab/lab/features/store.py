@@ -26,6 +26,7 @@ from crec_lab.lab.data.photos import (
     photos_digest,
     turned_images,
 )
+from crec_lab.lab.features.function import FunctionExtractor
 from crec_lab.lab.support.bars import Bar
 from crec_lab.lab.support.digests import file_behind
 from crec_lab.lab.support.files import (
@@ -73,34 +74,34 @@ def stored_features(dataset: Dataset, boxes: Boxes, source: str, extractor: Extr
     }
     key = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
     images = np.unique(boxes.image).tolist()
-    stores = _stores(key)
+    inputs = {}  # what the key leaves out, since the first stores did not record it
+    if isinstance(extractor, FunctionExtractor):
+        inputs["function"] = extractor.function_digest
+    stores = {folder: record for folder, record in _stores(key).items() if _may_be(record, inputs)}
     try:
-        identity["photos"] = photos_digest(dataset, images)
+        inputs["photos"] = photos_digest(dataset, images)
     except MissingPhotoError:
         if len(stores) != 1:  # without the images, there is no telling which store is theirs
             raise
         return open_store(*stores)
-    entry = Path("features", f"{key}-{identity['photos'][:8]}")
+    entry = Path("features", "-".join([key, *(value[:8] for value in inputs.values())]))
     ready = prepared(entry / "manifest.json")
     if ready and _images_done(ready.parent) == len(images):
         return open_store(ready.parent)
     folder = cache_folder() / entry
     for store, record in stores.items():
-        if (
-            "photos" not in record
-            and folder not in stores
-            and _fits(store, dataset, boxes, extractor)
-        ):
-            record["photos"] = identity["photos"]
+        is_unsure = _may_be(record, inputs) and not inputs.keys() <= record.keys()
+        if is_unsure and folder not in stores and _fits(store, dataset, boxes, extractor):
+            record |= inputs
             with suppress(OSError):  # in a read-only cache, it is checked each time
                 write_record(store / "manifest.json", record, FORMAT_VERSION)
-        if record.get("photos") == identity["photos"]:
+        if inputs.items() <= record.items():
             folder = store
     manifest = folder / "manifest.json"
 
     def extract() -> None:
         if not manifest.exists():
-            _create(folder, identity, _shapes(dataset, boxes, extractor), len(images))
+            _create(folder, identity | inputs, _shapes(dataset, boxes, extractor), len(images))
         _extract(folder, read_record(manifest, FORMAT_VERSION), dataset, boxes, images, extractor)
 
     make_once(folder, lambda: manifest.exists() and _images_done(folder) == len(images), extract)
@@ -134,8 +135,12 @@ def _stores(key: str) -> dict[Path, dict[str, Any]]:
     return {file.parent: read_record(file, FORMAT_VERSION) for file in manifests}
 
 
+def _may_be(record: dict[str, Any], inputs: dict[str, str]) -> bool:
+    return all(record.get(name, value) == value for name, value in inputs.items())
+
+
 def _fits(store: Path, dataset: Dataset, boxes: Boxes, extractor: Extractor) -> bool:
-    """For a store that does not name its images: extracts a sample again, and any newer image."""
+    """For a store that does not name its inputs: extracts a sample again, and any newer image."""
     manifest, stored = store / "manifest.json", _map(store)
     done = np.unique(boxes.image)[: _images_done(store)].tolist()
     made = manifest.stat().st_mtime

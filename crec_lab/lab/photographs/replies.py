@@ -9,6 +9,7 @@ from crec_lab.data.vocabulary import tokenize
 from crec_lab.errors import InputError, require_integer
 from crec_lab.lab.photographs.grounder import Grounder
 from crec_lab.lab.photographs.photograph import Candidate, Photograph
+from crec_lab.lab.runs.names import training_caveats
 from crec_lab.models.backbone import MODULES
 
 
@@ -23,6 +24,7 @@ class Reply:
     module_weights: dict[str, float]  # empty without a candidate, or without modules
     unknown_words: list[str]
     unread_words: list[str]  # the end of a long phrase
+    caveats: str  # of the run's training, or empty
 
     @property
     def box(self) -> tuple[float, float, float, float] | None:
@@ -63,6 +65,7 @@ def reply(
     words = dict.fromkeys(asked.vocabulary.read(expression))
     unknown = [word for word in words if word not in asked.vocabulary.index]
     method, unread = asked.run.method, asked.vocabulary.unread(expression)
+    caveats = "".join(f"{method}: {caveat}." for caveat in training_caveats([asked.run]).values())
     return Reply(
-        photograph, expression, method, stage, candidates, scores, weights, unknown, unread
+        photograph, expression, method, stage, candidates, scores, weights, unknown, unread, caveats
     )

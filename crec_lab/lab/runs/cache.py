@@ -1,8 +1,8 @@
 """What the cache holds, and emptying it."""
 
-import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from crec_lab.lab.support.files import MARKER, FileError, cache_folder, lock, using
 
@@ -19,7 +19,7 @@ def size_of(entry: Path) -> int:
 
 
 def remove(entry: Path) -> bool:
-    """False if another process is writing to it."""
+    """False if another process is using it."""
     try:
         with lock(entry, timeout=0):
             pass
@@ -27,6 +27,9 @@ def remove(entry: Path) -> bool:
         if isinstance(error.__cause__, TimeoutError):
             return False
         raise
-    with using(entry):
-        shutil.rmtree(entry)
+    with using(entry), TemporaryDirectory(dir=entry.parent) as trash:
+        try:  # first, since Windows would delete some files and then refuse a mapped one
+            entry.rename(Path(trash, "entry"))
+        except PermissionError:
+            return False
     return True

@@ -1,7 +1,10 @@
 """Saves nested containers of tensors as safetensors with a JSON outline: nothing is pickled."""
 
+import hashlib
 import json
 from collections import Counter, OrderedDict, defaultdict, deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,75 +16,79 @@ from safetensors import SafetensorError, safe_open
 from crec_lab.errors import InputError
 from crec_lab.lab.support.files import damaged, require_readable, write_whole
 
-FORMAT_VERSION = 3
-LARGE = 100_000  # bytes
+FORMAT_VERSION = 4
 _COLLECTIONS = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
 _FACTORIES = {kind.__name__: kind for kind in (int, float, list, set, dict, Counter, deque)}
 
+Tensors = dict[int, tuple[str, torch.Tensor]]  # by id(), so that one with two names is saved once
+Place = tuple[str, str]  # a file's name, and a key in it
+
 
 def save_checkpoint(path: Path, content: dict[str, Any], beside: Path | None = None) -> None:
-    """Large tensors that the checkpoint `beside` it holds, such as frozen weights, are left out."""
-    tensors: dict[str, torch.Tensor] = {}
+    """Tensors that the checkpoint `beside` it has too, such as frozen weights, are left out."""
+    tensors: Tensors = {}
     outline = {name: _outline(value, name, tensors) for name, value in content.items()}
-    header = {"format_version": str(FORMAT_VERSION), "outline": json.dumps(outline)}
-    if beside and (repeats := _repeats(tensors, beside)):
-        header |= {"beside": beside.name, "repeats": json.dumps(repeats)}
-        tensors = {key: tensor for key, tensor in tensors.items() if key not in repeats}
-    write_whole(path, safetensors.torch.save(tensors, header))
+    named = {key: tensor.detach().cpu().contiguous() for key, tensor in tensors.values()}
+    held = {_content(t): place for place, t in _read(beside)[1].values()} if beside else {}
+    repeats = {key: place for key, t in named.items() if (place := held.get(_content(t)))}
+    header = {"format_version": FORMAT_VERSION, "outline": outline, "elsewhere": repeats}
+    own = {key: tensor.clone() for key, tensor in named.items() if key not in repeats}
+    write_whole(path, safetensors.torch.save(own, {k: json.dumps(v) for k, v in header.items()}))
 
 
 def load_checkpoint(path: Path, device: str = "cpu") -> dict[str, Any]:
     """Tensors that were saved from an accelerator go to `device`."""
-    try:
-        with safe_open(path, "pt") as file:
-            header = file.metadata()
-            require_readable(path, int(header["format_version"]), FORMAT_VERSION)
-        tensors = _tensors_in(path)
-        if "beside" in header:
-            theirs = _tensors_in(path.with_name(header["beside"]))
-            tensors |= {key: theirs[at] for key, at in json.loads(header["repeats"]).items()}
-        outline = json.loads(header["outline"])
+    outline, found = _read(path)
+    tensors = {key: tensor for key, (_, tensor) in found.items()}
+    with _reading(path):
         return {name: _fill(value, tensors, device) for name, value in outline.items()}
+
+
+def _read(path: Path) -> tuple[dict[str, Any], dict[str, tuple[Place, torch.Tensor]]]:
+    """The outline; and by its keys, each tensor with the place where it is stored."""
+    with _reading(path), safe_open(path, "pt") as file:
+        header = file.metadata()
+        require_readable(path, int(header["format_version"]), FORMAT_VERSION)
+        outline, places = json.loads(header["outline"]), json.loads(header.get("elsewhere", "{}"))
+        places |= {key: (path.name, key) for key in file.keys()}  # noqa: SIM118
+        for key, at in json.loads(header.get("repeats", "{}")).items():  # of format 3
+            places[key] = header["beside"], at
+    found = {}
+    for name in {name for name, _ in places.values()}:
+        with _reading(path.with_name(name)), safe_open(path.with_name(name), "pt") as file:
+            for key, (home, at) in places.items():
+                if home == name:  # a copy, or the tensor would keep the file open
+                    found[key] = (home, at), file.get_tensor(at).clone()
+    return outline, found
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
     except InputError:
         raise
     except (SafetensorError, FileNotFoundError, KeyError, TypeError, ValueError) as error:
         raise damaged(path) from error
 
 
-def _tensors_in(path: Path) -> dict[str, torch.Tensor]:
-    try:
-        return safetensors.torch.load_file(path)
-    except (SafetensorError, FileNotFoundError) as error:
-        raise damaged(path) from error
+def _content(tensor: torch.Tensor) -> tuple[object, ...]:
+    values = tensor.flatten().view(torch.uint8).numpy()
+    return tensor.dtype, tensor.shape, hashlib.sha256(values.data).digest()
 
 
-def _repeats(tensors: dict[str, torch.Tensor], beside: Path) -> dict[str, str]:
-    """For each tensor that the other file holds too, its key there."""
-    large = {at: tensor for at, tensor in _tensors_in(beside).items() if tensor.nbytes >= LARGE}
-    return {
-        key: at
-        for key, ours in tensors.items()
-        for at, theirs in large.items()
-        if ours.dtype == theirs.dtype and ours.equal(theirs)
-    }
-
-
-def _outline(value: Any, where: str, tensors: dict[str, torch.Tensor]) -> Any:
+def _outline(value: Any, where: str, tensors: Tensors) -> Any:
     if value is None or isinstance(value, int | float | str):
         return value
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
-        key = str(len(tensors))
-        tensors[key] = torch.from_numpy(value.copy())
-        return {"array": key}
+        return {"array": _key_of(torch.from_numpy(value.copy()), tensors)}
     if isinstance(value, torch.Tensor) and value.is_sparse:
         parts = value.coalesce().indices(), value.coalesce().values(), tuple(value.shape)
         return {"sparse": _outline(parts, where, tensors)}
     if isinstance(value, torch.Tensor):
-        key = str(len(tensors))
-        tensors[key] = value.detach().cpu().contiguous().clone()
-        return {"tensor" if value.is_cpu else "device_tensor": key}
+        return {"tensor" if value.is_cpu else "device_tensor": _key_of(value, tensors)}
     if type(value) is Counter:
         return {"counter": _outline(dict(value), where, tensors)}
     if type(value) is defaultdict:
@@ -103,6 +110,10 @@ def _outline(value: Any, where: str, tensors: dict[str, torch.Tensor]) -> Any:
     )
 
 
+def _key_of(tensor: torch.Tensor, tensors: Tensors) -> str:
+    return tensors.setdefault(id(tensor), (str(len(tensors)), tensor))[0]
+
+
 def _fill(outline: Any, tensors: dict[str, torch.Tensor], device: str) -> Any:
     if not isinstance(outline, dict):
         return outline
@@ -120,7 +131,6 @@ def _fill(outline: Any, tensors: dict[str, torch.Tensor], device: str) -> Any:
         return torch.sparse_coo_tensor(*_fill(content, tensors, device), check_invariants=True)
     if kind in _COLLECTIONS:
         return _COLLECTIONS[kind](_fill(item, tensors, device) for item in content)
-    tensor = tensors[content].clone()  # or it would keep the file open
-    if kind == "array":
-        return tensor.numpy()
-    return tensor.to(device) if kind == "device_tensor" else tensor
+    if kind == "device_tensor":
+        tensors[content] = tensors[content].to(device)
+    return tensors[content].numpy() if kind == "array" else tensors[content]

@@ -7,6 +7,7 @@ from importlib import import_module
 from types import BuiltinFunctionType, FunctionType, ModuleType
 from typing import Any, get_origin
 
+from crec_lab import __version__
 from crec_lab.lab.support.digests import digest, source_digest
 from crec_lab.lab.support.files import PACKAGE
 from crec_lab.lab.support.fingerprints import (
@@ -24,6 +25,7 @@ TRAIN_OR_MEASURE = (
     "lab/models",
     *(f"lab/runs/{name}" for name in ("job", "journal", "measures", "stream_journal")),
 )
+_CODE = FunctionType | BuiltinFunctionType | type | ModuleType
 
 
 def _training_files() -> list[str]:
@@ -44,14 +46,23 @@ def library_fingerprint() -> str:
     return now if now == _AT_IMPORT else digest(_AT_IMPORT, now)
 
 
+def code_version(library: str = "") -> str:
+    """The release, and the start of the training code's digest: by default, as it is now."""
+    return f"{__version__}+{(library or library_fingerprint())[:12]}"
+
+
 def own_fingerprint(method: Method, backbone: type[Backbone], optimizer: Any) -> Fingerprint:
     """The user's code, even if it is installed, and whatever they patched into the library."""
     everything = method, backbone, optimizer, [*_live_members()]
     return fingerprint(everything, _packages_of(type(method)) | _packages_of(backbone))
 
 
-def class_digest(kind: type) -> str:
-    return fingerprint(kind, _packages_of(kind)).digest
+def class_fingerprint(kind: type) -> Fingerprint:
+    return fingerprint(kind, _packages_of(kind))
+
+
+def is_ours(kind: type) -> bool:
+    return kind.__module__.startswith("crec_lab.")
 
 
 def is_patched() -> bool:
@@ -79,10 +90,15 @@ def _live_members() -> Iterator[tuple[str, Any]]:
                 value = _function_behind(value)
                 if not counts_as_member(name, value):
                     continue
-                if isinstance(value, FunctionType | BuiltinFunctionType | type | ModuleType):
-                    yield name, value.__name__ if is_installed_code(value) else value
-                elif isinstance(value, int | float | str | tuple) or _is_other_code(value):
-                    yield name, value
+                if isinstance(value, _CODE | int | float | str | tuple) or _is_other_code(value):
+                    yield name, _by_name_if_installed(value)
+
+
+def _by_name_if_installed(value: Any) -> Any:
+    """Without its version, so that a prepared run serves a student who has another torch."""
+    if type(value) is tuple:
+        return tuple(map(_by_name_if_installed, value))
+    return value.__name__ if isinstance(value, _CODE) and is_installed_code(value) else value
 
 
 def _function_behind(value: Any) -> Any:

@@ -10,14 +10,21 @@ from typing import Any
 
 import numpy as np
 
-from crec_lab import __version__
 from crec_lab.benchmark import Benchmark
 from crec_lab.config import Settings
 from crec_lab.lab.methods import require_memory
 from crec_lab.lab.models import build_model
 from crec_lab.lab.runs.first_task import begins_as_finetuning
-from crec_lab.lab.runs.identity import class_digest, library_fingerprint, own_fingerprint
+from crec_lab.lab.runs.identity import (
+    class_fingerprint,
+    code_version,
+    is_ours,
+    is_patched,
+    library_fingerprint,
+    own_fingerprint,
+)
 from crec_lab.lab.runs.journal import PROGRESS_FILE, RESUME_FILE, Journal, OnStep
+from crec_lab.lab.runs.rebuilding import rebuilt_model, repeats_answers
 from crec_lab.lab.runs.resume import resume
 from crec_lab.lab.runs.run import RECORD, Run, note_asked, read_run, save_run
 from crec_lab.lab.runs.stream_journal import StreamJournal
@@ -52,7 +59,7 @@ class Job:
 
     def __post_init__(self) -> None:
         self.code = self.code_now()  # before any job trains and changes what another reads
-        self.classes = [class_digest(kind) for kind in (type(self.method), self.backbone)]
+        self.classes = [class_fingerprint(c).digest for c in (type(self.method), self.backbone)]
 
     def code_now(self) -> tuple[str, Fingerprint]:
         return library_fingerprint(), own_fingerprint(self.method, self.backbone, self.optimizer)
@@ -129,7 +136,7 @@ class Job:
         # Once glibc has freed a block this large, it stops handing smaller ones back to the
         # system, from where each step would have to fetch them again.
         np.empty(30_000_000, np.uint8)
-        with isolated(self.settings.threads):
+        with isolated(self.settings.threads, self.settings.device):
             model = build_model(self.benchmark, self.settings, self.seed, self.backbone)
             method = deepcopy(self.method)
             trainer = Trainer(method, model, self.benchmark, self.seed, self.optimizer)
@@ -137,9 +144,26 @@ class Job:
             journal = kind(self.folder, trainer, self.on_step, self.first_task_file())
             resume(journal)
             trainer.train(journal)
-            save_run(self._record(journal))
+            run = self._record(journal)
+            run.code["rebuilds"] = self._rebuilds(run)
+            save_run(run)
         for file in (RESUME_FILE, PROGRESS_FILE):
-            (self.folder / file).unlink(missing_ok=True)
+            with suppress(OSError):  # Windows refuses while another program reads it
+                (self.folder / file).unlink()
+
+    def _rebuilds(self, run: Run) -> bool:
+        """Whether the files and the classes alone give each stage's answers again."""
+        if is_patched():
+            return False
+        if is_ours(type(self.method)) and is_ours(self.backbone):
+            return True
+        try:
+            return all(
+                repeats_answers(rebuilt_model(run, stage), self.benchmark, run, stage)
+                for stage in range(len(run.stages))
+            )
+        except Exception:  # the run's figures hold all the same, and run.model() shows the error
+            return False
 
     def _record(self, journal: Journal) -> Run:
         benchmark, shapes = self.benchmark, Shapes.of(self.benchmark)._asdict()
@@ -168,7 +192,7 @@ class Job:
             stages=journal.entries.stages,
             history=journal.entries.history,
             seconds=journal.seconds,
-            code_version=f"{__version__}+{self.code[0][:12]}",
+            code_version=code_version(self.code[0]),
             code={
                 "own": self.code[1].digest,
                 "classes": self.classes,

@@ -57,6 +57,10 @@ class Journal(Observer):
         return monotonic() - self.started_at
 
     @property
+    def is_time_to_save(self) -> bool:
+        return monotonic() - self.saved_at >= SECONDS_BETWEEN_SAVES
+
+    @property
     def probed(self) -> list[list[int]]:
         return [ids[:PROBE_SIZE] for ids in self.evaluated]
 
@@ -71,7 +75,7 @@ class Journal(Observer):
         entries.highest_loss = max(entries.highest_loss, abs(loss))
         self._measure_within_task(progress)
         if self.on_step:
-            with isolated(0):  # watching a run must not change it
+            with isolated(0, trainer.settings.device):  # watching a run must not change it
                 self.on_step(self._steps_so_far(), trainer.tasks[trainer.tasks_done].name, loss)
         if monotonic() - self.reported_at >= SECONDS_BETWEEN_REPORTS:
             share = (trainer.tasks_done + progress) / len(trainer.tasks)
@@ -84,7 +88,7 @@ class Journal(Observer):
         is_last = trainer.progress.epochs_done == trainer.chosen.epochs
         if self.first_task and is_last and not trainer.tasks_done:
             save_checkpoint(self.first_task, self._within_task() | {"method": {}})
-        if monotonic() - self.saved_at >= SECONDS_BETWEEN_SAVES:
+        if self.is_time_to_save:
             self._save(self._within_task() | {"optimizer": trainer.optimizer.state_dict()})
 
     def after_task(self) -> None:
@@ -119,7 +123,7 @@ class Journal(Observer):
                 "tasks, or several windows with online=True (--online)."
             )
         if self.entries.looked_ahead:
-            yield "looks ahead in the stream."
+            yield "takes a window's examples before their time, so it is measured at window ends."
 
     def _measure_within_task(self, progress: float) -> None:
         due = sum(progress >= point for point in PROBE_POINTS)
@@ -135,7 +139,7 @@ class Journal(Observer):
             require_finite(f"The weights {name} are", parameter)
         measures, answers = measure_stage(self.trainer, self.evaluated, own_ids)
         stage = len(self.entries.stages)
-        beside = stage_file(self.folder, 0) if stage else None
+        beside = stage_file(self.folder, stage - 1) if stage else None
         content = learned_by(self.trainer.method) | answers
         save_checkpoint(stage_file(self.folder, stage), content, beside)
         self.entries.stages.append(measures | {"steps": steps})
@@ -157,5 +161,6 @@ class Journal(Observer):
         return self._so_far() | learned_by(trainer.method) | standing
 
     def _save(self, content: dict[str, Any]) -> None:
-        save_checkpoint(self.folder / RESUME_FILE, content, stage_file(self.folder, 0))
+        latest = stage_file(self.folder, len(self.entries.stages) - 1)
+        save_checkpoint(self.folder / RESUME_FILE, content, latest)
         self.saved_at = monotonic()

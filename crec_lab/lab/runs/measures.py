@@ -4,6 +4,7 @@ from collections import deque
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from crec_lab.benchmark import Benchmark, TaskSplit
@@ -14,6 +15,7 @@ from crec_lab.methods.options import options_of
 from crec_lab.trainer import Trainer
 
 ONLY_FOR_EXPLORERS = ("assessed",)
+_COLLECTION = list | tuple | set | frozenset | deque
 
 
 def measure_stage(
@@ -37,8 +39,9 @@ def measure_stage(
     sums = np.nan_to_num(found.module_weights).sum(axis=0)
     old = np.setdiff1d(np.flatnonzero(trainer.loader.was_read), own_ids)
     measures["module_weights"] = (sums / sums.sum()).tolist() if sums.any() else []
-    measures["old_examples_read"] = len(old)
-    measures["bytes"] = state_bytes(trainer.method, benchmark, old)
+    kept = max(old, stored_ids(trainer.method, benchmark, old), key=len)
+    measures["old_examples_read"], measures["examples_kept"] = len(old), len(kept)
+    measures["bytes"] = state_bytes(trainer.method, benchmark, kept)
     return measures, {"ids": ids, "choice": found.choice, "correct": found.correct}
 
 
@@ -59,28 +62,55 @@ def is_wrong_kind(benchmark: Benchmark, ids: np.ndarray, found: Predictions) -> 
     return ~found.correct & ((found.choice == NO_CANDIDATE) | (picked != wanted))
 
 
+def stored_ids(method: Method, benchmark: Benchmark, replayed: np.ndarray) -> np.ndarray:
+    """Those in `buffer`; without one, those in any attribute that has most of the replayed ids."""
+    held = {name: _whole_numbers(value) for name, value in _memories(method).items()}
+    stores = [ids for ids in held.values() if len(ids.intersection(replayed)) > len(replayed) / 2]
+    ids = np.fromiter(held.get("buffer") or set().union(*stores), int)
+    return ids[(ids >= 0) & (ids < len(benchmark.targets))]
+
+
 def state_bytes(method: Method, benchmark: Benchmark, old_examples: np.ndarray) -> int:
     """The method's attributes, and the words, boxes and features behind its old examples."""
-    left_out = {*options_of(method), *ONLY_FOR_EXPLORERS}
-    attributes = [value for name, value in state_of(method).items() if name not in left_out]
     boxes, _, features = benchmark.objects
     images = np.unique(boxes.image[benchmark.targets[old_examples]])
     region = sum(
         rows[0].nbytes for rows in (boxes.xywh, boxes.category, features.low, features.high)
     )
     texts = [benchmark.dataset.examples[id].text for id in old_examples]
-    return _bytes(attributes) + _bytes(texts) + region * int(boxes.count_in(images).sum())
+    attributes = [*_memories(method).values()]
+    return _bytes([attributes, texts], {}) + region * int(boxes.count_in(images).sum())
 
 
-def _bytes(value: Any) -> int:
-    if isinstance(value, Tensor) and value.is_sparse:
-        return _bytes([value.coalesce().indices(), value.coalesce().values()])
+def _memories(method: Method) -> dict[str, Any]:
+    left_out = {*options_of(method), *ONLY_FOR_EXPLORERS}
+    return {name: value for name, value in state_of(method).items() if name not in left_out}
+
+
+def _whole_numbers(value: Any) -> set[int]:
+    if isinstance(value, Tensor) and value.dtype in (torch.int32, torch.int64):
+        return set(value.flatten().tolist())
+    if isinstance(value, np.ndarray) and value.dtype.kind in "iu":
+        return set(value.flatten().tolist())
+    if isinstance(value, dict | _COLLECTION):
+        items = value.items() if isinstance(value, dict) else value
+        return set().union(*map(_whole_numbers, items))
+    return {int(value)} if isinstance(value, int | np.integer) else set()
+
+
+def _bytes(value: Any, counted: dict[int, Any]) -> int:
+    """`counted` has the tensors so far, by id(), so that one with two names counts once."""
     if isinstance(value, Tensor | np.ndarray):
+        if id(value) in counted:
+            return 0
+        counted[id(value)] = value
+        if isinstance(value, Tensor) and value.is_sparse:
+            return value.coalesce().indices().nbytes + value.coalesce().values().nbytes
         return value.nbytes
     if isinstance(value, dict):  # its text keys are names, not memories
-        return _bytes([*value.values(), *(key for key in value if not isinstance(key, str))])
-    if isinstance(value, list | tuple | set | frozenset | deque):
-        return sum(map(_bytes, value))
+        value = [*value.values(), *(key for key in value if not isinstance(key, str))]
+    if isinstance(value, _COLLECTION):
+        return sum(_bytes(item, counted) for item in value)
     if isinstance(value, str):
         return len(value.encode(errors="replace"))
     return 0 if value is None else 8

@@ -4,15 +4,14 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from crec_lab.config import Settings
+from crec_lab.benchmark import Benchmark
 from crec_lab.errors import InputError
 from crec_lab.lab.runs.checkpoints import load_checkpoint
-from crec_lab.lab.runs.loaded import find_class
-from crec_lab.lab.runs.state import restore
+from crec_lab.lab.runs.rebuilding import checked_model
 from crec_lab.lab.support.files import (
     PathLike,
     damaged,
@@ -21,19 +20,14 @@ from crec_lab.lab.support.files import (
     write_record,
     write_whole,
 )
-from crec_lab.methods.method import Method, attach
 from crec_lab.metrics import METRICS, anytime_accuracy, last_accuracy, summarize, worst_old_accuracy
-from crec_lab.models import BACKBONES
-from crec_lab.models.backbone import Backbone, Shapes
-from crec_lab.seeds import isolated
+from crec_lab.models.backbone import Backbone
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 RECORD = "run.json"
 BEFORE_THERE_WAS_A_CHOICE = {"optimizer": "adam", "min_steps": 0, "max_steps": None}
 BEFORE_THERE_WAS_A_CHOICE |= {"online": False, "blur": 0.05, "windows": 20}
 LAST_ASKED = "last-asked.json"  # a time, since a copy of the folder loses the files' own
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -103,35 +97,13 @@ class Run:
             raise InputError(f"This run has stages 0 to {len(self.stages) - 1}, not {stage}.")
         return load_checkpoint(stage_file(self.folder, stage % len(self.stages)))
 
-    def model(self, stage: int = -1) -> Backbone:
-        """The model at that stage, on the CPU and in evaluation mode."""
-        settings, saved = Settings(**self.settings), self.checkpoint(stage)
-        words = tuple(self.data["vocabulary"]["words"])
-        tasks = settings.tasks_told(len(self.tasks))
-        shapes = Shapes(**self.data["shapes"], vocabulary=words, tasks=tasks)
-        kind = BACKBONES.get(settings.backbone)
-        with isolated(0):
-            model = (kind or self._own_class(settings.backbone, Backbone))(shapes, settings)
-            if self.code.get("changes_the_model"):
-                self._add_method(model, saved["method"])
-        try:
-            model.load_state_dict(saved["model"])
-        except RuntimeError as error:
-            raise InputError(
-                f"The saved weights of {self.method} do not fit its classes as they are now. Use "
-                f"the code that trained it, and add layers in extend_model only. {error}"
-            ) from error
-        return model.eval()
+    def model(self, stage: int = -1, benchmark: Benchmark | None = None) -> Backbone:
+        """The model at that stage, on the CPU and in evaluation mode.
 
-    def _own_class(self, reference: str, base: type[T]) -> type[T]:
-        return find_class(reference, base, self.folder, self.code["classes"])
-
-    def _add_method(self, model: Backbone, state: dict[str, Any]) -> None:
-        kind = self._own_class(self.code["method"], Method)
-        method = kind.__new__(kind)
-        vars(method).update(self.checkpoint(0)["method"])
-        attach(method, model)
-        restore(method, state)
+        It is refused if it would not give the answers that were measured. After a change to your
+        code, finding that out needs the run's data: pass `benchmark` if its files have moved.
+        """
+        return checked_model(self, stage, benchmark)
 
 
 def stage_file(folder: Path, stage: int) -> Path:

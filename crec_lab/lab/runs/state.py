@@ -5,12 +5,15 @@ from collections.abc import Callable
 from copy import deepcopy
 from typing import Any
 
-from torch import nn
+import numpy as np
+from torch import Tensor, nn
 
 from crec_lab.methods.method import Method, TrainingContext, overrides
+from crec_lab.methods.options import UNSET
 from crec_lab.models.backbone import Backbone
 
 MODEL_COPY = "copy of the model"
+NOT_LEARNED = {*vars(nn.Module()), "as_built", "score_bonus"}  # among a layer's attributes
 
 
 def learned_by(method: Method) -> dict[str, Any]:
@@ -30,31 +33,53 @@ def state_of(method: Method) -> dict[str, Any]:
     return {
         name: _as_data(value, type(method.model))
         for name, value in vars(method).items()
-        if name not in TrainingContext.__annotations__
+        if name not in (*TrainingContext.__annotations__, UNSET)
         and not (id(value) in layers and overrides(method, "extend_model"))
     }
 
 
 def restore(method: Method, state: dict[str, Any]) -> None:
-    for name, value in _from_data(state, method.model).items():
+    for name, value in _from_data(state, method).items():
         if isinstance(value, defaultdict) and not value.default_factory:  # a lambda is not saved
             value.default_factory = getattr(vars(method).get(name), "default_factory", None)
         vars(method)[name] = value
 
 
-def modes_of(model: nn.Module) -> dict[str, list[str]]:
+def modes_of(model: nn.Module) -> dict[str, Any]:
     """What a state_dict leaves out."""
     return {
         "frozen": [name for name, p in model.named_parameters() if not p.requires_grad],
         "evaluating": [name for name, layer in model.named_modules() if not layer.training],
+        "attributes": {
+            name: {k: v for k, v in vars(layer).items() if k not in NOT_LEARNED and _is_kept(v)}
+            for name, layer in model.named_modules()
+            if layer is model or not type(layer).__module__.startswith(("torch.", "crec_lab."))
+        },
     }
 
 
-def set_modes(model: nn.Module, modes: dict[str, list[str]]) -> None:
+def set_modes(model: nn.Module, modes: dict[str, Any]) -> None:
     for name, parameter in model.named_parameters():
         parameter.requires_grad_(name not in modes["frozen"])
     for name, layer in model.named_modules():
         layer.training = name not in modes["evaluating"]
+    set_attributes(model, modes)
+
+
+def set_attributes(model: nn.Module, modes: dict[str, Any]) -> None:
+    """A plain attribute may select a layer, as peft's set_adapter does."""
+    for name, layer in model.named_modules():
+        vars(layer).update(modes.get("attributes", {}).get(name, {}))  # format 3 has none
+
+
+def _is_kept(value: Any, is_inside: bool = False) -> bool:
+    """Numbers, text, containers of those, or one tensor. Many tensors are often a cache."""
+    if type(value) is dict:
+        return _is_kept(list(value.items()))
+    if type(value) in (list, tuple, set):
+        return all(_is_kept(item, is_inside=True) for item in value)
+    is_tensor = type(value) is Tensor and not is_inside
+    return is_tensor or isinstance(value, int | float | str | np.number | None)
 
 
 def _as_data(value: Any, kind: type[Backbone]) -> Any:
@@ -63,13 +88,13 @@ def _as_data(value: Any, kind: type[Backbone]) -> Any:
     return _for_each_item(value, lambda item: _as_data(item, kind))
 
 
-def _from_data(value: Any, model: Backbone) -> Any:
+def _from_data(value: Any, method: Method) -> Any:
     if type(value) is dict and MODEL_COPY in value:
-        copy = deepcopy(model)
+        copy = deepcopy(method.model, {id(method): method})  # which shares the method
         copy.load_state_dict(value[MODEL_COPY])
         set_modes(copy, value["modes"])
         return copy
-    return _for_each_item(value, lambda item: _from_data(item, model))
+    return _for_each_item(value, lambda item: _from_data(item, method))
 
 
 def _for_each_item(value: Any, change: Callable[[Any], Any]) -> Any:

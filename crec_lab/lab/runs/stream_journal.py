@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from crec_lab.errors import InputError
 from crec_lab.lab.runs.journal import PROBE_SIZE, Journal
 from crec_lab.lab.runs.state import learned_by
 from crec_lab.stream import Stream
@@ -41,8 +42,9 @@ class StreamJournal(Journal):
 
     @cached_property
     def arrival(self) -> np.ndarray:
-        """The place of each id. Those of val and test never arrive."""
-        places = np.full(len(self.trainer.loader.was_read), np.inf)
+        """The place of each id. Those outside the stream, as of val, have the place 0."""
+        places = np.zeros(len(self.trainer.loader.was_read))
+        places[self.stream.ids] = np.inf
         np.minimum.at(places, self.stream.ids, np.arange(1, len(self.stream.ids) + 1))
         return places
 
@@ -50,22 +52,29 @@ class StreamJournal(Journal):
         """A stream is saved between windows only."""
 
     def after_task(self) -> None:
-        trainer = self.trainer
-        self._measure_at(self._end_of(trainer.tasks_done), trainer.tasks_done - 1)
-        standing = {"windows_done": trainer.tasks_done, "steps": trainer.progress.steps}
-        optimizer = {"optimizer": trainer.optimizer.state_dict()}
-        self._save(self._so_far() | learned_by(trainer.method) | standing | optimizer)
+        trainer, place = self.trainer, self._end_of(self.trainer.tasks_done)
+        if self._has_read_beyond(place):
+            raise InputError(
+                "The method loads examples of a later window, which the stream has not brought "
+                "yet. Take its ids from the current window or from earlier ones."
+            )
+        self._measure_at(place, trainer.tasks_done - 1)
+        if self.is_time_to_save:
+            standing = {"windows_done": trainer.tasks_done, "steps": trainer.progress.steps}
+            optimizer = {"optimizer": trainer.optimizer.state_dict()}
+            self._save(self._so_far() | learned_by(trainer.method) | standing | optimizer)
 
     def _measure_within_task(self, progress: float) -> None:
+        """A method that has looked ahead is measured only once the whole window has arrived."""
         trainer = self.trainer
-        if not trainer.follows_stream:  # so only the window's end has a place in the stream
-            self.entries.looked_ahead = True
-            return
         place = self._end_of(trainer.tasks_done) + trainer.progress.examples
-        if (trainer.loader.was_read & (self.arrival > place)).any():
+        if not trainer.follows_stream or self._has_read_beyond(place):
             self.entries.looked_ahead = True
-        if progress < 1:  # a window's end is measured after end_task
+        if progress < 1 and not self.entries.looked_ahead:  # a window's end follows end_task
             self._measure_at(place, trainer.tasks_done)
+
+    def _has_read_beyond(self, place: int) -> bool:
+        return bool((self.trainer.loader.was_read & (self.arrival > place)).any())
 
     def _measure_at(self, place: int, window: int) -> None:
         entries = self.entries

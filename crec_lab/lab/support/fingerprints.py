@@ -45,12 +45,6 @@ _INSTALLED = [
     *map(Path, [site.getusersitepackages(), *site.getsitepackages()]),
     *(Path(str(library.__file__)).parent for library in (torch, np)),  # wherever they were put
 ]
-# Saved runs hold digests of their users' classes, which name the modules of what they use.
-_MOVED = {
-    "crec_lab.extras.": "crec_lab.methods.",
-    "crec_lab.errors": "crec_lab._support.errors",
-    "crec_lab.course.inspection": "crec_lab.course.inside",
-}
 
 
 class Fingerprint(NamedTuple):
@@ -58,9 +52,15 @@ class Fingerprint(NamedTuple):
     doubts: list[str]  # each completes "The code ..."
 
 
-def fingerprint(value: Any, own_packages: Collection[str] = ()) -> Fingerprint:
-    """Installed code counts by its name and version, unless it is in one of `own_packages`."""
-    walk = _Walk(own_packages)
+def fingerprint(
+    value: Any, own_packages: Collection[str] = (), for_store: bool = False
+) -> Fingerprint:
+    """Installed code counts by its name and version, unless it is in one of `own_packages`.
+
+    `for_store` gives the digest in the names of feature stores, which must never change. It
+    leaves out the names of arguments and the attributes of functions.
+    """
+    walk = _Walk(own_packages, for_store)
     return Fingerprint(walk.digest(value), sorted(walk.doubts))
 
 
@@ -79,20 +79,14 @@ def is_installed_code(code: Any) -> bool:
     return is_installed(code.__name__ if isinstance(code, ModuleType) else code.__module__)
 
 
-def _as_first_named(module: str | None) -> str | None:
-    for now, first in _MOVED.items():
-        module = module and module.replace(now, first)
-    return module
-
-
 @cache
 def _is_installed_file(file: str) -> bool:
     return any(Path(file).is_relative_to(root) for root in _INSTALLED)
 
 
 class _Walk:
-    def __init__(self, own_packages: Collection[str]) -> None:
-        self.own_packages = own_packages
+    def __init__(self, own_packages: Collection[str], for_store: bool) -> None:
+        self.own_packages, self.for_store = own_packages, for_store
         self.doubts: set[str] = set()
 
     def digest(self, root: Any) -> str:
@@ -127,7 +121,8 @@ class _Walk:
         if isinstance(value, type | FunctionType | BuiltinFunctionType | ModuleType):
             return self.code_parts(value)
         if isinstance(value, CodeType):
-            return [value.co_code, value.co_consts, value.co_names, value.co_exceptiontable]
+            body = [value.co_code, value.co_consts, value.co_names, value.co_exceptiontable]
+            return body if self.for_store else [*body, repr(inspect.getargs(value))]
         if isinstance(value, property):
             return [value.fget, value.fset]
         if isinstance(value, cached_property):
@@ -176,13 +171,15 @@ class _Walk:
             if _READS_OUTSIDE.fullmatch(value.__name__):
                 self.doubts.add(f"uses {value.__name__}(), and what that reads may have changed")
             version = str(getattr(sys.modules.get(package), "__version__", ""))
+            version = version if self.for_store else version.partition("+")[0]  # as of 2.6+cpu
             owner = getattr(value, "__self__", None)  # of a method such as TABLE.get
             owner = owner if isinstance(owner, dict | list | set) else None
-            return [_as_first_named(module), name, version, owner]
+            return [module, name, version, owner]
         if isinstance(value, FunctionType):
             closure = [_content(cell) for cell in value.__closure__ or ()]
             read = [*self.globals_read(value.__code__, value.__globals__)]
-            return [value.__code__, value.__defaults__, value.__kwdefaults__, closure, read]
+            body = [value.__code__, value.__defaults__, value.__kwdefaults__, closure, read]
+            return body if self.for_store else [*body, vars(value)]
         members = {
             k: v
             for k, v in sorted(getattr(value, "__dict__", {}).items())

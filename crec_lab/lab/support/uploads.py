@@ -22,4 +22,4 @@ def _jupyter_server_extension_points() -> list[dict[str, str]]:
 def _load_jupyter_server_extension(server: Any) -> None:
     """An administrator's own limit stays."""
     limit = server.web_app.settings.setdefault("websocket_max_message_size", OUR_LIMIT)
-    os.environ[VARIABLE] = str(limit)
+    os.environ[VARIABLE] = str(int(limit))  # Tornado takes a float too

@@ -12,9 +12,10 @@ from crec_lab.errors import InputError
 from crec_lab.evaluation import NO_CANDIDATE, answer
 from crec_lab.extras.experts import gate
 from crec_lab.lab.photographs.replies import require_words
+from crec_lab.lab.runs.rebuilding import benchmark_of
 from crec_lab.lab.runs.run import Run
 from crec_lab.lab.views.figures.collage import quoted
-from crec_lab.lab.views.sources import benchmark_of, one_seed, story_order
+from crec_lab.lab.views.sources import one_seed, story_order
 from crec_lab.lab.views.style import short_name
 from crec_lab.models.backbone import Backbone, Output
 
@@ -48,7 +49,7 @@ class Answers:
     def model(self, method: str, stage: int) -> Backbone:
         key = method, 1 if self.runs[method].joint else stage
         if key not in self.models:
-            self.models[key] = self.runs[method].model(key[1])
+            self.models[key] = self.runs[method].model(key[1], self.benchmark)
         return self.models[key]
 
     def words(self, example: int, expression: str | None) -> list[str]:

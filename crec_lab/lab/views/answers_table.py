@@ -4,15 +4,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from torch import nn
 
 from crec_lab.benchmark import Benchmark
 from crec_lab.data.boxes import Boxes, iou
 from crec_lab.data.dataset import SPLITS
 from crec_lab.errors import InputError, require_choice
 from crec_lab.evaluation import NO_CANDIDATE, is_correct, predict
+from crec_lab.lab.runs.rebuilding import benchmark_of
 from crec_lab.lab.runs.run import Run
-from crec_lab.lab.views.sources import benchmark_of
 from crec_lab.models.backbone import Backbone
+from crec_lab.models.wrappers import backbone_in
 
 
 def answers_table(
@@ -24,10 +26,10 @@ def answers_table(
 ) -> pd.DataFrame:
     """A row for each expression of the split: by default the run's own, or val for a model."""
     if isinstance(source, Run):
-        model, benchmark = source.model(stage), benchmark_of(source, benchmark)
-        split = split or source.settings["split"]
-    elif isinstance(source, Backbone) and benchmark is not None and stage == -1:
-        model, split = source, split or "val"
+        benchmark = benchmark_of(source, benchmark)
+        model, split = source.model(stage, benchmark), split or source.settings["split"]
+    elif isinstance(source, nn.Module) and benchmark is not None and stage == -1:
+        model, split = backbone_in(source), split or "val"
     else:
         raise InputError("Give one run, or a model and its benchmark. Only a run has stages.")
     require_choice("split", split, SPLITS)

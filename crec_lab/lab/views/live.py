@@ -6,7 +6,7 @@ from typing import Any
 from crec_lab.lab.runs.job import Job
 from crec_lab.lab.support.bars import show_for_now
 from crec_lab.lab.views.screen import Screen
-from crec_lab.lab.views.style import Picture, look_of, styled
+from crec_lab.lab.views.style import Picture, legend_label, look_of, styled
 
 SECONDS_BETWEEN_DRAWINGS = 2.5  # drawing takes time from training
 
@@ -41,7 +41,7 @@ def plot_histories(jobs: list[Job], histories: list[History]) -> Picture:
         positions = [stretch * probe["position"] for probe in history]
         colour, marker = look_of(job.name, [job.name for job in jobs])
         accuracy = [probe["accuracy"][0] for probe in history]
-        [lines[job.name]] = axes.plot(
+        [lines[legend_label(job.name)]] = axes.plot(
             positions, accuracy, color=colour, marker=marker, markersize=3
         )
     axes.set(xlim=(0, len(tasks)), ylim=(0, 103), xlabel="Tasks trained", ylabel="Accuracy (%)")

@@ -11,8 +11,8 @@ from crec_lab.benchmark import Benchmark
 from crec_lab.buffer import assess, trim
 from crec_lab.errors import InputError, require_choice, require_integer
 from crec_lab.lab.methods import METHODS
+from crec_lab.lab.runs.rebuilding import benchmark_of
 from crec_lab.lab.runs.run import Run
-from crec_lab.lab.views.sources import benchmark_of
 from crec_lab.methods.mem import MEM
 from crec_lab.methods.nem import NEM
 from crec_lab.seeds import isolated, reseed
@@ -130,7 +130,8 @@ class Memories:
         if "assessed" in state and not self.run.online:
             renamed = {"lot": "random_rank"}  # as format 1 calls it
             return {renamed.get(name, name): values for name, values in state["assessed"].items()}
-        model, ids = self.run.model(stage), self.benchmark.tasks[stage - 1].ids["train"]
+        model = self.run.model(stage, self.benchmark)
+        ids = self.benchmark.tasks[stage - 1].ids["train"]
         with isolated(0):
             reseed(self.run.seed, "end", stage - 1)
             return assess(model, Loader(self.benchmark, model).batches(ids))

@@ -1,48 +1,10 @@
-"""Finds the data behind saved runs."""
+"""Chooses among saved runs, and among their stages."""
 
-import json
-import logging
 from collections.abc import Iterable
-from dataclasses import replace
-from functools import lru_cache
 
-from crec_lab.benchmark import Benchmark
-from crec_lab.data.vocabulary import Vocabulary
 from crec_lab.errors import InputError, require_choice
-from crec_lab.lab.benchmarks import load_benchmark
-from crec_lab.lab.runs.loaded import BENCHMARKS
 from crec_lab.lab.runs.names import comparable
 from crec_lab.lab.runs.run import Run
-from crec_lab.lab.support.digests import benchmark_digest
-
-log = logging.getLogger(__name__)
-
-
-def benchmark_of(run: Run, given: Benchmark | None) -> Benchmark:
-    content = run.data.get("content", "")  # format 1 has none
-    try:
-        benchmark = given or BENCHMARKS.get(content) or _load(json.dumps(run.data["source"]))
-    except InputError as error:
-        raise InputError(
-            f"{error} If the run's data has moved, or its features are your own, pass "
-            "benchmark=load_benchmark(...)."
-        ) from error
-    saved = run.data["vocabulary"]
-    if "any_script" not in saved or saved["max_tokens"] != benchmark.vocabulary.max_tokens:
-        # Its words were cut another way.
-        benchmark = replace(benchmark, vocabulary=Vocabulary.from_record(saved))
-    if benchmark.fingerprint != run.data["fingerprint"]:
-        raise InputError(
-            "This run was trained on other data, tasks or features. Pass the benchmark that it "
-            "used: load_benchmark(**run.data['source'])."
-        )
-    if content and content != benchmark_digest(benchmark):
-        log.warning(
-            "%s was trained on other task ids or feature values than these, so its model may "
-            "answer differently here. If you edited them, pass that benchmark as benchmark=.",
-            run.method,
-        )
-    return benchmark
 
 
 def one_seed(runs: Run | Iterable[Run], seed: int | None) -> dict[str, Run]:
@@ -76,8 +38,3 @@ def require_stage(run: Run, after_task: int) -> int:
     if not 1 <= stage <= last:
         raise InputError(f"{run.method} has checkpoints after tasks 1 to {last}, not {after_task}.")
     return stage
-
-
-@lru_cache(maxsize=2)
-def _load(source: str) -> Benchmark:
-    return load_benchmark(**json.loads(source))

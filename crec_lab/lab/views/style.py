@@ -15,9 +15,10 @@ from matplotlib import rcParams, rcParamsDefault
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.offsetbox import AnchoredText
 
 from crec_lab.lab.methods import SYNONYMS
-from crec_lab.lab.runs.names import provenance
+from crec_lab.lab.runs.names import provenance, training_caveats
 from crec_lab.lab.runs.run import Run
 from crec_lab.lab.views.theme import style_for
 
@@ -53,6 +54,7 @@ RIGHT, WRONG, TARGET, NEUTRAL = "#0072B2", "#D55E00", "#F0E442", "#999999"
 PICKED = "#8A1FC2"  # where nobody knows the right answer
 MODULE_COLOURS = {"subject": "#332288", "location": "#117733", "relation": "#AA4499"}
 WIDTH, DPI = 8.4, 100  # fits a JupyterLab cell in a window of 1280 pixels
+FOOTNOTE_CHARACTERS, LINE_INCHES = 135, 0.145
 
 _FILL = "display:block;margin:0;max-width:100%"
 _PLAIN_TEXT = {"text.parse_math": False, "text.usetex": False}  # a user's "$x^2$" is text
@@ -155,17 +157,26 @@ class Picture(Figure):
             left / width, bottom / height, 1 - right / width, 1 - top / height, **gaps
         )
 
-    def footnote(self, lines: list[str]) -> None:
+    def footnote(self, notes: Iterable[str], room: int = 2) -> None:
+        """The figure has room for so many lines, and grows downwards if the notes need more."""
+        lines = [line for note in notes for line in textwrap.wrap(note, FOOTNOTE_CHARACTERS)]
+        if len(lines) > room:
+            self._grow(scaled(LINE_INCHES) * (len(lines) - room))
         bottom = 0.06 / self.get_figheight()
         self.text(0.01, bottom, "\n".join(lines), size=scaled(8.5), alpha=0.8, va="bottom")
 
     def credit(self, runs: Run | Iterable[Run], split: str = "") -> None:
         runs = [runs] if isinstance(runs, Run) else list(runs)
         measured_on, *caveats = provenance(runs, split)
-        seeds = sorted({run.seed for run in runs})
-        measured_on += f" {'Seeds' if len(seeds) > 1 else 'Seed'} {', '.join(map(str, seeds))}."
-        caveat_lines = textwrap.wrap(" ".join(caveats), 135, max_lines=2)
-        self.footnote([*textwrap.wrap(measured_on, 135), *caveat_lines])
+        self.footnote([f"{measured_on} {_seeds(runs)}", " ".join(caveats)])
+
+    def _grow(self, inches: float) -> None:
+        kept = self.get_figheight() / (self.get_figheight() + inches)
+        self.set_figheight(self.get_figheight() + inches)
+        for axes in self.axes:
+            left, bottom, width, height = axes.get_position().bounds
+            axes.set_position((left, 1 - kept * (1 - bottom), width, kept * height))
+        self.photographs = [(x, kept * y, w, kept * h) for x, y, w, h in self.photographs]
 
 
 class Panel:
@@ -188,8 +199,17 @@ class Panel:
             self.axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
 
     def finish(self, runs: Run | Iterable[Run] | None = None, split: str = "") -> Figure:
+        runs = [runs] if isinstance(runs, Run) else list(runs or [])
         if self.picture and runs:
             self.picture.credit(runs, split)
+        elif caveats := training_caveats(runs):  # the user's figure has no room for a footnote
+            note = "\n".join(f"{method}: {caveat}" for method, caveat in caveats.items())
+            self.axes.add_artist(AnchoredText(note, "lower right", prop={"size": scaled(8.5)}))
+        if not self.picture:  # the user's axes made these texts before _PLAIN_TEXT was in force
+            axes = self.axes
+            labels = axes.title, axes.xaxis.label, axes.yaxis.label
+            for text in (*labels, *axes.get_xticklabels(), *axes.get_yticklabels()):
+                text.set(parse_math=False, usetex=False)
         return self.axes.figure.figure  # the whole figure, if the axes are in a part of one
 
 
@@ -197,6 +217,22 @@ def short_name(task: str) -> str:
     """ "indoor+appliance+furniture" becomes "indoor etc."; a short name stays."""
     first, *others = task.split("+")
     return f"{first} etc." if others and len(task) > 12 else task
+
+
+def legend_label(method: str) -> str:
+    """matplotlib leaves a label that starts with an underscore out of the legend."""
+    return f" {method}" if method.startswith("_") else method
+
+
+def _seeds(runs: list[Run]) -> str:
+    of_method = {run.method: {r.seed for r in runs if r.method == run.method} for run in runs}
+    methods_with: dict[str, list[str]] = {}
+    for method, seeds in of_method.items():
+        listed = f"{'Seeds' if len(seeds) > 1 else 'Seed'} {', '.join(map(str, sorted(seeds)))}"
+        methods_with.setdefault(listed, []).append(method)
+    if len(methods_with) == 1:
+        return f"{listed}."
+    return " ".join(f"{seeds}: {', '.join(names)}." for seeds, names in methods_with.items())
 
 
 def row_label(method: str) -> str:

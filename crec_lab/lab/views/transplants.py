@@ -6,8 +6,8 @@ from torch import Tensor
 from crec_lab.benchmark import Benchmark
 from crec_lab.errors import InputError
 from crec_lab.evaluation import predict
+from crec_lab.lab.runs.rebuilding import benchmark_of
 from crec_lab.lab.runs.run import Run
-from crec_lab.lab.views.sources import benchmark_of
 from crec_lab.models.backbone import MODULES, owner_of
 
 PARTS = (*MODULES, "language")
@@ -19,17 +19,18 @@ def transplants(run: Run, *, benchmark: Benchmark | None = None) -> pd.DataFrame
         raise InputError("transplants takes one run. Choose one from the list.")
     if run.joint:
         raise InputError(f"{run.method} trains only once, so it has no earlier module to put back.")
-    model, final = run.model(), run.checkpoint()["model"]
+    final = run.checkpoint()["model"]
     if not any(part_of(name) in MODULES for name in final):
         raise InputError(
             f"The backbone of {run.method} has no modules named subject, location or relation, "
             "so there is nothing to transplant. Use a run with MAttNet."
         )
     benchmark, columns = benchmark_of(run, benchmark), []
+    model = run.model(-1, benchmark)
     for stage, task in enumerate(benchmark.tasks, start=1):
         then, column = run.checkpoint(stage)["model"], [run.accuracy[-1, stage - 1]]
         for part in PARTS:
-            model.load_state_dict(final | only(part, then))
+            model.load_state_dict(final | only(part, then), strict=False)
             correct = predict(model, benchmark, task.ids[run.settings["split"]]).correct
             column.append(100 * correct.mean())
         columns.append([*column, run.accuracy[stage, stage - 1]])

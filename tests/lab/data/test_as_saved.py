@@ -56,6 +56,65 @@ def test_classes_that_are_all_off_by_one_are_matched_with_a_warning(tmp_path, ca
     assert [record.levelname for record in caplog.records] == ["WARNING"]
 
 
+def test_classes_that_do_not_match_the_annotated_ones_are_refused(tmp_path):
+    instances = pets()
+    swapped = [
+        item | {"score": 1, "category_id": 3 - item["category_id"]}
+        for item in instances["annotations"]
+    ]
+    (file := tmp_path / "found.json").write_text(json.dumps(swapped))
+    with pytest.raises(InputError, match="matches only 0% of the time"):
+        crec_lab.load_benchmark(**write_pets(tmp_path, instances), detections=file)
+
+
+@pytest.mark.parametrize(
+    ("box", "degrees", "upright"),
+    [
+        ([20, 20, 40, 10], 0, [20, 20, 40, 10]),
+        ([20, 20, 40, 10], 270.0, [35, 5, 10, 40]),
+        ([20, 20, 20, 20], "45", [15.86, 15.86, 28.28, 28.28]),  # the diagonal is 20 √2
+        ([20, 0, 40, 10], 90, [35, 0, 10, 25]),  # cut off at the image's top
+    ],
+)
+def test_a_rotated_box_of_cvat_becomes_the_upright_box_around_it(tmp_path, box, degrees, upright):
+    instances = pets()
+    instances["annotations"][0] |= {"bbox": box, "attributes": {"rotation": degrees}}
+    dataset = crec_lab.load_benchmark(**write_pets(tmp_path, instances)).dataset
+    assert dataset.objects.xywh[0].tolist() == pytest.approx(upright, abs=0.01)
+
+
+def test_a_rotation_that_is_no_angle_is_refused(tmp_path):
+    instances = pets()
+    instances["annotations"][0]["attributes"] = {"rotation": "clockwise"}
+    with pytest.raises(InputError, match="annotation 0 needs .* rotation in degrees"):
+        crec_lab.load_benchmark(**write_pets(tmp_path, instances))
+
+
+@pytest.mark.parametrize("split", ["val", "test"])
+def test_an_image_that_is_trained_on_cannot_be_measured_on(tmp_path, split):
+    splits = [("train", "val", "test")[id // 4 % 3] for id in range(28)]
+    splits[1] = split
+    files, lines = write_pets(tmp_path), [f"{id},one,{s}" for id, s in enumerate(splits)]
+    files["expressions"].write_text("\n".join(["annotation_id,expression,split", *lines]))
+    with pytest.raises(InputError, match=f"pet 0.png is in both train and {split}"):
+        crec_lab.load_benchmark(**files)
+
+
+def test_a_datasets_name_without_its_path_is_refused():
+    for load in (crec_lab.load_dataset, crec_lab.load_benchmark):
+        with pytest.raises(InputError, match="refcoco needs the path"):
+            load(dataset="refcoco")
+
+
+def test_small_data_keeps_its_rare_words_by_default(tmp_path):
+    files = write_pets(tmp_path) | {"min_word_count": None}
+    assert crec_lab.load_benchmark(**files).source["min_word_count"] == 6
+    lines = [f"{id},pet{id // 2}" for id in range(28)]
+    files["expressions"].write_text("\n".join(["annotation_id,expression", *lines]))
+    benchmark = crec_lab.load_benchmark(**files)
+    assert benchmark.source["min_word_count"] == 1 and "too rare" not in str(benchmark.caveats)
+
+
 @pytest.mark.parametrize(
     ("name", "content", "as_refer", "as_export"),
     [

@@ -10,7 +10,7 @@ import crec_lab
 from crec_lab import InputError, course
 from crec_lab.data import vocabulary
 from crec_lab.data.vocabulary import Vocabulary, tokenize
-from crec_lab.lab.views.sources import benchmark_of
+from crec_lab.lab.runs.rebuilding import benchmark_of
 from tests.support import QUICK, write_pets
 
 HINDI = "बायाँ कुत्ता", "दायाँ कुत्ता"

@@ -117,6 +117,24 @@ def test_what_does_not_fit_is_refused(checkpoint, features, weights, message):
         extractor(features, weights and weights.replace("CHECKPOINT", str(checkpoint)))
 
 
+class Touches:
+    def __init__(self, file):
+        self.file = file
+
+    def __reduce__(self):
+        return open, (str(self.file), "w")
+
+
+@pytest.mark.parametrize("suffix", [".pkl", ".pth", ".pyth"])
+def test_a_weights_file_runs_no_code(tmp_path, suffix):
+    pytest.importorskip("detectron2")
+    content, file = {"model": Touches(tmp_path / "ran")}, tmp_path / f"weights{suffix}"
+    file.write_bytes(pickle.dumps(content)) if suffix == ".pkl" else torch.save(content, file)
+    with pytest.raises(InputError, match="only arrays|more than tensors"):
+        extractor("detectron2", str(file))
+    assert not (tmp_path / "ran").exists()
+
+
 def test_a_detectron2_detector_gives_boxes_in_the_images_own_pixels(detectron, tmp_path):
     from detectron2.checkpoint import DetectionCheckpointer
     from detectron2.modeling import build_model

@@ -64,7 +64,7 @@ def test_a_format_3_online_run_opens_with_the_weights_that_it_saved_once():
         program.load(FORMAT_1.with_name("release-950b083") / "data"),
         run.checkpoint(),
     )
-    assert (run.folder / "stage-2.safetensors").stat().st_size < checkpoints.LARGE
+    assert (run.folder / "stage-2.safetensors").stat().st_size < 100_000
     assert saved["method"]["frozen"].equal(torch.arange(25_000.0))
     assert predict(run.model(), benchmark, saved["ids"]).choice.tolist() == saved["choice"].tolist()
     assert run.online and run.history[-1]["mix"] == [0, 1]
@@ -75,6 +75,29 @@ def test_a_format_1_store_opens():
     features = open_store(FORMAT_1 / "features")
     assert [array.shape for array in features] == [(4, 1, 12), (4, 1, 36), (4, 36), (2, 1, 12)]
     assert features.low[:, 0, :3].tolist() == [[0, 1, 1]] * 3 + [[0, 0, 0]]
+
+
+def test_a_tensor_is_saved_once_in_a_chain_of_checkpoints(tmp_path):
+    kept = []
+    for stage in range(6):
+        kept.append(torch.full((10_000,), float(stage)))
+        before = tmp_path / str(stage - 1) if stage else None
+        checkpoints.save_checkpoint(tmp_path / str(stage), {"kept": kept, "last": kept[-1]}, before)
+        assert 40_000 < (tmp_path / str(stage)).stat().st_size < 41_000
+    opened = checkpoints.load_checkpoint(tmp_path / "5")
+    assert_identical(opened["kept"], kept)
+    assert opened["last"] is opened["kept"][-1]
+    (tmp_path / "2").unlink()
+    with pytest.raises(InputError, match="2 is damaged"):
+        checkpoints.load_checkpoint(tmp_path / "5")
+
+
+def test_equal_tensors_come_back_apart(tmp_path):
+    for name, before in (("a", None), ("b", tmp_path / "a")):
+        checkpoints.save_checkpoint(tmp_path / name, {"x": [torch.ones(2), torch.ones(2)]}, before)
+    first, second = checkpoints.load_checkpoint(tmp_path / "b")["x"]
+    first += 1
+    assert second.tolist() == [1, 1]
 
 
 def test_newer_formats_are_refused_by_name(copied_run, monkeypatch):

@@ -68,8 +68,17 @@ def test_the_state_counts_attributes_and_what_lies_behind_each_old_example(bench
     regions = (benchmark.dataset.objects.image == example.image).sum()
     # A region: a box, a category, and 4 cells of 12 + 36 half-precision numbers.
     behind = len(example.text) + regions * (4 * 4 + 8 + 4 * 48 * 2)
-    assert [stage["bytes"] for stage in run.stages] == [0, 48, 48 + behind, 48 + behind]
+    assert [stage["bytes"] for stage in run.stages] == [0, *[48 + behind] * 3]
     assert crec_lab.results_table([runs[2], run]).state_bytes.tolist() == [0, 48 + behind]
+
+
+@pytest.mark.parametrize(("method", "vectors"), [("mas", 2), ("ewc", 2), ("w-im", 3)])
+@pytest.mark.parametrize("settings", [{"epochs": 1}, {"online": True, "windows": 3}])
+def test_a_tensor_with_two_names_counts_once(tiny, method, vectors, settings):
+    """The anchor and Ω; W-IM also keeps W · Ω. Two numbers of 8 bytes come on top."""
+    run = crec_lab.run(method, tiny, width=4, **settings)
+    vector = crec_lab.regularizers.flat_parameters(run.model()).nbytes
+    assert crec_lab.results_table([run]).state_bytes.item() == vectors * vector + 16
 
 
 def test_small_data_gets_enough_steps_unless_its_epochs_are_given(benchmark):

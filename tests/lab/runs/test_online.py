@@ -11,6 +11,8 @@ import pytest
 import crec_lab
 from crec_lab.cli import main
 from crec_lab.config import Settings
+from crec_lab.data.vocabulary import PAD
+from crec_lab.extras import experts
 from crec_lab.lab.methods import METHODS
 from crec_lab.lab.views.memories import Memories
 from crec_lab.stream import make_stream
@@ -27,24 +29,94 @@ def online(benchmark):
     return {run.method: run for run in runs}
 
 
-def test_every_method_runs_and_those_that_look_ahead_say_so(online):
-    ahead = {name for name, run in online.items() if "looks ahead" in str(run.data["caveats"])}
-    assert ahead == {"gdumb", "dmm++", "lexicon", "experts"} and len(online) == 14
+def test_every_method_runs_and_only_gdumb_takes_a_window_at_once(online):
+    ahead = {name for name, run in online.items() if "window ends" in str(run.data["caveats"])}
+    assert ahead == {"gdumb"} and len(online) == 14
     for name, run in online.items():
         assert run.accuracy.shape == (2 if name == "joint" else 4, 3)
         assert run.model().shapes.tasks == 5
 
 
-def test_a_look_ahead_from_a_step_is_noticed(benchmark):
-    class Peeks(crec_lab.Method):
-        def begin_task(self, task):
-            self.last = task.ids[-1]
-            return task
+def test_words_count_only_once_they_have_arrived(online, benchmark):
+    stream = make_stream(benchmark, Settings(**online["er"].settings), 0, merged=False)
+    words_so_far = np.cumsum((benchmark.tokens[stream.ids] != PAD).sum(axis=1))
+    window_ends = np.cumsum([len(window) for window in stream.windows])
+    places = [probe["examples"] for probe in online["er"].history[1:]]
+    for stage, end in enumerate(np.bincount(stream.task).cumsum(), start=1):
+        place = min(place for place in places if place >= end)
+        kept = {
+            name: run.checkpoint(stage)["method"] for name, run in online.items() if not run.joint
+        }
+        assert sum(kept["experts"]["task_words"]).sum() == words_so_far[place - 1]
+        assert kept["dmm++"]["word_counts"].sum() == words_so_far[place - 1]
+        assert kept["lexicon"]["sums"][0][-1, -1] == window_ends[window_ends <= place].max()
 
-        def make_batch(self, ids):
-            return self.load(ids, [self.last])
 
-    assert "looks ahead" in crec_lab.run(Peeks, benchmark, **ONLINE).data["caveats"][-1]
+class Peeks(crec_lab.Method):
+    def begin_task(self, task):
+        self.last = task.ids[-1]
+        return task
+
+    def make_batch(self, ids):
+        return self.load(ids, [self.last])
+
+
+def test_a_method_that_looks_ahead_is_measured_only_at_the_windows_ends(benchmark):
+    run = crec_lab.run(Peeks, benchmark, **ONLINE)
+    stream = make_stream(benchmark, Settings(**run.settings), 0, merged=False)
+    ends = np.cumsum([len(window) for window in stream.windows]).tolist()
+    assert [probe["examples"] for probe in run.history[1:]] == ends
+    assert crec_lab.summary_table([run]).caveats.item() == "measured at window ends"
+
+
+def test_examples_of_a_later_window_or_of_the_test_split_are_refused(benchmark):
+    for id, message in [("train", "a later window"), ("test", "the test split")]:
+        fixed = {"last": benchmark.tasks[-1].ids[id][0], "begin_task": lambda _, task: task}
+        with pytest.raises(crec_lab.InputError, match=message):
+            crec_lab.run(type("Cheats", (Peeks,), fixed), benchmark, blur=0, **ONLINE)
+
+
+class OwnStore(crec_lab.Method):
+    """Keeps every example, under another name than `buffer`, and draws two for each step."""
+
+    kept = ()
+
+    def make_batch(self, ids):
+        return self.load(ids, crec_lab.buffer.sample(self.kept, 2))
+
+    def end_task(self, task):
+        self.kept = [*self.kept, *task.ids]
+
+
+@pytest.mark.parametrize("method", [crec_lab.ER(capacity=5000, replay_size=2), OwnStore])
+def test_memory_is_what_is_kept_however_little_is_drawn(benchmark, method):
+    run = crec_lab.run(method, benchmark, **ONLINE)
+    examples = sum(len(task.ids["train"]) for task in benchmark.tasks)
+    assert run.stages[-1]["old_examples_read"] < 10
+    assert crec_lab.results_table([run]).memory.item() == examples
+
+
+def test_many_windows_share_experts(benchmark, monkeypatch):
+    monkeypatch.setattr(experts, "MOST_EXPERTS_ONLINE", 3)
+    run = crec_lab.run("experts", benchmark, **ONLINE | {"windows": 8})
+    kept = run.checkpoint()["method"]  # of windows 1-3, 4-6, and 7-8, which is the model's own
+    assert (len(kept["task_words"]), len(kept["experts"])) == (3, 2)
+    assert crec_lab.evaluate(run.model(), benchmark, "test").tolist() == run.accuracy[-1].tolist()
+
+
+def test_a_batch_cannot_be_larger_than_a_window(tiny):
+    with pytest.raises(crec_lab.InputError, match="too few for 4 windows with batches of 50"):
+        crec_lab.run("er", tiny, online=True, windows=4, batch_size=50)
+    assert sum(len(task.ids["train"]) for task in tiny.tasks) == 20
+    assert crec_lab.run("er", tiny, online=True, windows=4).settings["batch_size"] == 5
+
+
+@pytest.mark.parametrize(
+    "settings", [{"decay_steps": 5}, {"adam_beta1": 0.5, "optimizer": "sgd"}], ids=str
+)
+def test_a_setting_that_would_do_nothing_is_refused(tiny, settings):
+    with pytest.raises(crec_lab.InputError, match=f"{next(iter(settings))} does nothing"):
+        crec_lab.run("er", tiny, online=True, **settings)
 
 
 def test_a_stage_is_the_first_step_to_reach_its_tasks_end(benchmark):
@@ -86,7 +158,7 @@ def test_the_history_follows_the_stream(online, benchmark):
     assert crec_lab.results_table([run, online["finetune"]]).memory.tolist() == [20, 0]
 
 
-@pytest.mark.parametrize("method", ["joint", "dmm", "lwf", "gdumb"])
+@pytest.mark.parametrize("method", ["joint", "dmm", "lwf", "gdumb", "experts", "lexicon"])
 def test_an_online_run_survives_interruptions(benchmark, tmp_path, method):
     options = ONLINE | {"schedule": "exponential", "decay_steps": 4}
     options |= {
@@ -108,8 +180,8 @@ def test_online_runs_are_never_averaged_with_others(benchmark, tmp_path):
     assert reported.seeds.tolist() == [1]
     assert reported.anytime[0] == round(streamed.metrics()["anytime"], 3)
     sharper = crec_lab.run("er", benchmark, blur=0, **ONLINE)
-    with pytest.raises(crec_lab.InputError, match="Different experiments"):
-        crec_lab.summary_table([streamed, sharper])
+    names = crec_lab.summary_table([offline, streamed, sharper]).index.tolist()
+    assert names == ["er", "er online", "er(blur=0) online"]
 
 
 def test_the_explorers_show_an_online_run(online, benchmark):

@@ -20,6 +20,7 @@ from crec_lab.lab.experiments.request import Request
 from crec_lab.lab.runs import identity
 from crec_lab.lab.support import digests
 from crec_lab.lab.support.digests import benchmark_digest
+from crec_lab.lab.support.fingerprints import fingerprint
 from tests.released import program_950b083 as program
 from tests.support import QUICK
 
@@ -158,6 +159,34 @@ def test_editing_a_notebook_cell_never_returns_the_old_run(benchmark, old, new):
         job_of(cell(s), benchmark) for s in (CELL, unchanged, CELL.replace(old, new))
     )
     assert first.folder == again.folder != edited.folder and not first.doubts
+
+
+@pytest.mark.parametrize(
+    "edited",
+    [
+        "def scale(b, a): return b - a\nscale.by = 1",
+        "def scale(a, *b): return a - b\nscale.by = 1",
+        "def scale(a, b): return a - b\nscale.by = 2",
+    ],
+)
+def test_a_functions_arguments_and_attributes_count(edited):
+    def digest(source):
+        return fingerprint(cell(f"{source}\ndef Mine(): return scale.by * scale(a=1, b=2)")).digest
+
+    first = "def scale(a, b): return a - b\nscale.by = 1"
+    assert digest(first) == digest(first) != digest(edited)
+
+
+def test_features_are_extracted_again_when_only_arguments_names_change(data):
+    template = """
+import numpy as np
+def first({0}, {1}): return {0}
+def Mine(image, boxes): return np.full((len(boxes), 1), first(a=1, b=2))
+"""
+    functions = [cell(template.format(*names)) for names in ("ab", "ba", "ab")]
+    files = {"data": data / "coco.json", "expressions": data / "said.csv"}
+    found = [crec_lab.load_benchmark(**files, features=f).objects.features.low for f in functions]
+    assert [low.max() for low in found] == [1, 2, 1] and found[0].filename == found[2].filename
 
 
 def test_another_python_process_finds_the_same_digest(tmp_path):

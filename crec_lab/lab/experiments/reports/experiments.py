@@ -4,9 +4,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from crec_lab.config import PRESETS, choose_recipe
+from crec_lab.config import PRESETS
 from crec_lab.lab.data.tasks import PAPER_TASKS
 from crec_lab.lab.methods import METHODS, SYNONYMS, named_method
+from crec_lab.lab.recipes import following_recipe, options_recipe
 from crec_lab.lab.runs.names import label, tasks_word, versions_apart
 from crec_lab.lab.runs.run import Run
 
@@ -87,8 +88,9 @@ def _distinct(runs: list[Run]) -> list[Run]:
 def _has_defaults(run: Run) -> bool:
     if run.method not in METHODS:
         return False
-    named = (named_method(run.method, choose_recipe(p, run.data["name"])) for p in PRESETS)
-    return any(run.options.items() <= vars(kind(**options)).items() for kind, options in named)
+    recipes = (options_recipe(p, run.data["name"], run.data["source"]["tasks"]) for p in PRESETS)
+    usual = (following_recipe(named_method(run.method), recipe, {}) for recipe in recipes)
+    return any(run.options.items() <= vars(method).items() for method in usual)
 
 
 def _differences(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:

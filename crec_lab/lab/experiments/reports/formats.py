@@ -58,13 +58,14 @@ def _number(template: str, value: float) -> str:
 
 
 def escape_markdown(text: str) -> str:
-    return re.sub(r"[\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+    text = re.sub(r"[\\`*\[\]<>|&$~#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+    return re.sub(r"^(\d*)([-+.)])(?= |-|$)", r"\1\\\2", text)  # or it would start a list
 
 
 def to_markdown(table: Table) -> str:
     text = as_text(table)
-    lines = [text.columns, ["---"] * text.shape[1], *text.to_numpy()]
-    return "\n".join(f"| {' | '.join(map(escape_markdown, line))} |" for line in lines)
+    head, *rows = ([*map(escape_markdown, line)] for line in (text.columns, *text.to_numpy()))
+    return "\n".join(f"| {' | '.join(line)} |" for line in (head, ["---"] * len(head), *rows))
 
 
 def to_latex(table: Table, notes: Iterable[str]) -> str:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from crec_lab.benchmark import Benchmark
-from crec_lab.config import choose_recipe
 from crec_lab.errors import InputError
 from crec_lab.lab.benchmarks import load_benchmark
 from crec_lab.lab.experiments.request import Request, build
@@ -56,11 +55,9 @@ class Cell:
         job.finish()
 
 
-def changed_options(
-    method: str, preset: str, dataset: str, overrides: dict[str, Any]
-) -> dict[str, Any]:
+def changed_options(method: str, recipe: str, overrides: dict[str, Any]) -> dict[str, Any]:
     """An option at its default changes nothing, so grids that spell it out share their runs."""
-    defaults = options_of(build(method, choose_recipe(preset, dataset), {}))
+    defaults = options_of(build(method, recipe, {}))
     return {
         k: overrides[k] for k in sorted(defaults) if overrides.get(k, defaults[k]) != defaults[k]
     }

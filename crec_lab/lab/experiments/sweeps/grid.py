@@ -11,6 +11,7 @@ from crec_lab.errors import InputError, require_choice
 from crec_lab.lab.data.refer import OFFICIAL_SPLIT_BY
 from crec_lab.lab.experiments.request import Request, name_of
 from crec_lab.lab.experiments.sweeps.cell import Cell, changed_options
+from crec_lab.lab.recipes import options_recipe
 from crec_lab.lab.runs.names import label
 from crec_lab.lab.support.files import bundled, user_path
 from crec_lab.lab.support.text import read_text
@@ -81,8 +82,9 @@ def _cells(block: dict[str, Any], data: str, home: Path) -> Iterator[Cell]:
         source = _source({key: point.pop(key) for key in SOURCE_KEYS if key in point}, data)
         request = Request(methods, seeds, preset, point)  # a misspelt name stops the sweep now
         settings = {key: point[key] for key in (*request.settings, *request.controls)}
+        recipe = options_recipe(preset, source["dataset"], source.get("tasks"))
         for method, seed in product(methods, seeds):
-            options = changed_options(method, preset, source["dataset"], point)
+            options = changed_options(method, recipe, point)
             yield Cell(
                 label(name_of(method), options), method, seed, preset, source, settings, options
             )

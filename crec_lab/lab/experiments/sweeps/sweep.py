@@ -46,7 +46,7 @@ def make_plan(cells: list[Cell], root: Path, extract_on_cpu: bool) -> Plan:
             failed.append((cell, broken[key]))
         else:
             jobs.setdefault(job.folder, (replace(cell, folder=job.folder), job.is_done))
-            notes += [job.note_on_reuse, *cell.request.warnings(job.benchmark)]
+            notes.append(job.note_on_reuse)
             threads.append(job.settings.threads if cell.device == "cpu" else 0)
             extra_bytes = max(extra_bytes, bytes_needed(job.method, job.benchmark))
     for note in dict.fromkeys(filter(None, notes)):

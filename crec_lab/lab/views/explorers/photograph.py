@@ -11,6 +11,7 @@ from crec_lab.errors import InputError
 from crec_lab.lab.data.photos import as_displayed, open_photo
 from crec_lab.lab.photographs.grounder import WHAT_A_PHOTOGRAPH_NEEDS
 from crec_lab.lab.photographs.photograph import ImageLike, Photograph, read_photograph
+from crec_lab.lab.runs.rebuilding import benchmark_of
 from crec_lab.lab.runs.run import Run
 from crec_lab.lab.support.uploads import upload_limit
 from crec_lab.lab.views.explorers.explorer import (
@@ -25,7 +26,7 @@ from crec_lab.lab.views.explorers.explorer import (
 )
 from crec_lab.lab.views.figures.photograph import draw_drift
 from crec_lab.lab.views.ground import ground_each_stage
-from crec_lab.lab.views.sources import benchmark_of, one_seed, story_order
+from crec_lab.lab.views.sources import one_seed, story_order
 
 HOW = (
     f"Upload a photograph of under {upload_limit()} MB, or give the path of any. "

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from crec_lab.lab.views.style import Panel, look_of, scaled, styled
+from crec_lab.lab.views.style import FOOTNOTE_CHARACTERS, Panel, look_of, scaled, styled
 
 
 @styled
@@ -15,7 +15,7 @@ def plot_beside_paper(
     rows: pd.DataFrame, title: str, notes: Iterable[str] = (), ax: Axes | None = None
 ) -> Figure:
     """`rows` has the columns experiment, method, LA, LA_sd and LA_paper."""
-    lines = textwrap.wrap(" ".join(notes), 135)
+    lines = textwrap.wrap(" ".join(notes), FOOTNOTE_CHARACTERS)
     bottom = 0.6 + 0.15 * len(lines)
     count = len(rows) + rows.experiment.nunique()
     left = min(4.0, 0.4 + 0.075 * rows.method.str.len().max())
@@ -37,5 +37,5 @@ def plot_beside_paper(
     paper = "   ◆: the paper." if rows.LA_paper.notna().any() else ""
     axes.set_title(f"{title}\nBars: the mean over the seeds{spread}.{paper}", y=1)
     if panel.picture:
-        panel.picture.footnote(lines)
+        panel.picture.footnote(lines, room=len(lines))
     return panel.finish()

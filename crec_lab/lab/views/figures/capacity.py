@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from crec_lab.errors import InputError
 from crec_lab.lab.runs.names import comparable
 from crec_lab.lab.runs.run import Run
-from crec_lab.lab.views.style import Panel, look_of, styled
+from crec_lab.lab.views.style import Panel, legend_label, look_of, styled
 
 
 @styled
@@ -28,14 +28,14 @@ def plot_capacity(runs: Iterable[Run], *, ax: Axes | None = None) -> Figure:
     axes = panel.axes
     for method, rows in table.groupby("method", sort=False):
         colour, marker = look_of(str(method), table.method)
-        by_size = rows.groupby("K").LA
+        by_size, label = rows.groupby("K").LA, legend_label(str(method))
         if rows.K.any():
-            axes.plot(by_size.mean(), color=colour, marker=marker, markersize=4.5, label=method)
+            axes.plot(by_size.mean(), color=colour, marker=marker, markersize=4.5, label=label)
             axes.fill_between(
                 sorted(set(rows.K)), by_size.min(), by_size.max(), color=colour, alpha=0.18, lw=0
             )
         else:
-            axes.axhline(rows.LA.mean(), color=colour, linestyle="--", label=method)
+            axes.axhline(rows.LA.mean(), color=colour, linestyle="--", label=label)
     axes.set(xscale="log", xlabel="K, the size of the buffer", ylabel="LA (%)")
     axes.set_xticks(sizes, [f"{size:,}" for size in sizes])
     axes.minorticks_off()

@@ -10,7 +10,15 @@ from matplotlib.figure import Figure
 from crec_lab.errors import InputError, require_choice
 from crec_lab.lab.runs.names import comparable
 from crec_lab.lab.runs.run import Run
-from crec_lab.lab.views.style import Panel, Picture, look_of, scaled, short_name, styled
+from crec_lab.lab.views.style import (
+    Panel,
+    Picture,
+    legend_label,
+    look_of,
+    scaled,
+    short_name,
+    styled,
+)
 from crec_lab.metrics import average_accuracy, backward_transfer, forward_transfer
 
 Quantity = str | int  # a metric, or a task's number
@@ -54,7 +62,7 @@ def plot_curve(
     if streamed := [run for run in runs if run.online and not run.joint]:
         lines = "" if quantity in AT_STAGES_ONLY else " (lines: on a sample of each task)"
         axes.set_xlabel(f"The stream, marked where each task would end without blur{lines}")
-        if quantity not in CHANGES:
+        if quantity not in CHANGES and len({run.settings["blur"] for run in streamed}) == 1:
             _draw_mix(axes, streamed[0])
     axes.set_ylabel("Percentage points" if quantity in CHANGES else "Accuracy (%)")
     axes.set_title(
@@ -161,12 +169,13 @@ def _draw_methods(axes: Axes, runs: list[Run], quantity: Quantity, within_tasks:
         trained = curve(seeds[0], quantity)[0]
         values = np.array([curve(run, quantity)[1] for run in seeds])
         colour, marker = look_of(method, [run.method for run in runs])
+        label = legend_label(method)
         is_stream = seeds[0].online and not seeds[0].joint and quantity not in AT_STAGES_ONLY
         if seeds[0].joint:
-            axes.plot(trained, values.mean(0), "--", color=colour, label=f"{method} (ceiling)")
+            axes.plot(trained, values.mean(0), "--", color=colour, label=f"{label} (ceiling)")
         else:
             line = marker if is_stream else f"{marker}-"
-            axes.plot(trained, values.mean(0), line, color=colour, markersize=4.5, label=method)
+            axes.plot(trained, values.mean(0), line, color=colour, markersize=4.5, label=label)
         if is_stream or (within_tasks and not seeds[0].joint):
             probes = [curve(run, quantity, within_tasks=True) for run in seeds]
             # Batches differ between seeds, so their probes can lie a step apart.

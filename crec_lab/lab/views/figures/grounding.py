@@ -80,7 +80,7 @@ def draw_grounding(
     when = f", after task {after_task}" if after_task else ""
     collage.text(8, 5, answers.title(example, expression) + when, size=12, weight="bold")
     collage.text(8, 27, JUDGED if expression is None else TYPED)
-    collage.figure.credit(answers.first)
+    collage.figure.credit(answers.runs[method] for method in methods)
     return collage.finish()
 
 

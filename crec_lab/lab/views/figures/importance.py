@@ -13,10 +13,20 @@ from crec_lab.batching.loader import Loader
 from crec_lab.benchmark import Benchmark
 from crec_lab.buffer import sample
 from crec_lab.errors import InputError, require_choice
+from crec_lab.lab.runs.rebuilding import benchmark_of
 from crec_lab.lab.runs.run import Run
 from crec_lab.lab.views.figures.modules import draw_modules
-from crec_lab.lab.views.sources import benchmark_of, one_seed, remembers_nothing, require_stage
-from crec_lab.lab.views.style import MODULE_COLOURS, NEUTRAL, Panel, look_of, scaled, styled
+from crec_lab.lab.views.sources import one_seed, remembers_nothing, require_stage
+from crec_lab.lab.views.style import (
+    MODULE_COLOURS,
+    NEUTRAL,
+    Panel,
+    legend_label,
+    look_of,
+    row_label,
+    scaled,
+    styled,
+)
 from crec_lab.lab.views.transplants import PARTS, only, transplants
 from crec_lab.methods.wim import WIM
 from crec_lab.models.backbone import MODULES
@@ -34,7 +44,7 @@ class Importances:
     ) -> None:
         self.runs, self.benchmark = one_seed(runs, seed), benchmark
         self.transplanted: dict[str, pd.DataFrame] = {}
-        self.models = {method: run.model() for method, run in self.runs.items()}
+        self.models = {method: run.model(-1, benchmark) for method, run in self.runs.items()}
         self.parameters: dict[str, list[Tensor]] = {}  # by method, then by stage
         self.importance: dict[str, list[Tensor]] = {}
         for method, run in self.runs.items():
@@ -68,10 +78,11 @@ class Importances:
 
     def weights(self, method: str, stage: int) -> dict[str, float]:
         """Eq. 5, or the user's own. For a method with no importance, as W-IM would find it."""
-        run, model = self.runs[method], self.runs[method].model(stage)
+        run, model = self.runs[method], self.models[method]
         if method in self.importance:
             importance = self.importance[method][stage]
         else:
+            model = run.model(stage, self.benchmark)
             loader = Loader(benchmark_of(run, self.benchmark), model)
             with isolated(0):
                 reseed(run.seed, "end", stage - 1)
@@ -120,24 +131,25 @@ def _layers(found: Importances, method: str, stage: int, ax: Axes | None) -> Fig
 @styled
 def _shares(found: Importances, method: str, stage: int, ax: Axes | None) -> Figure:
     methods = [method for method in found.importance if stage < len(found.importance[method])]
-    shares = [module_shares(found.models[m], found.importance[m][stage]) for m in methods]
-    if not any(shares):
+    shares = [found.weights(m, stage) for m in methods]
+    if not any(found.models[m].parameter_groups()[module] for m in methods for module in MODULES):
         raise InputError("This backbone has no modules named subject, location or relation.")
-    panel = Panel(ax, 1.9 + 0.45 * len(methods), (1.3, 0.3, 0.7, 1.0))
+    panel = Panel(ax, 1.9 + 0.45 * len(methods), (1.7, 0.3, 0.7, 1.0))
     axes, rows, left = panel.axes, np.arange(len(methods)), np.zeros(len(methods))
     for module in MODULES:
-        widths = np.array([float(share.get(module, 0)) for share in shares])
+        widths = np.array([share[module] for share in shares])
         bars = axes.barh(rows, widths, left=left, color=MODULE_COLOURS[module], label=module)
-        axes.bar_label(bars, fmt="%.2f", label_type="center", color="white")
+        labels = [f"{width:.2f}" if width else "" for width in widths]
+        axes.bar_label(bars, labels, label_type="center", color="white")
         left = left + widths
-    axes.set_yticks(rows, [method[:14] for method in methods])
+    axes.set_yticks(rows, [*map(row_label, methods)])
     axes.set(
-        xlim=(0, 1),
-        xlabel=f"Module weight W after task {stage} (Eq. 5); only W-IM and DMM apply it",
+        xlim=(0, max(1, left.max())),
+        xlabel=f"Weight W after task {stage} (Eq. 5, or your own); only W-IM and DMM apply it",
     )
     axes.invert_yaxis()
     panel.legend(above=True)
-    return panel.finish(found.runs[method])
+    return panel.finish([found.runs[shown] for shown in methods])
 
 
 @styled
@@ -145,13 +157,16 @@ def _movement(found: Importances, method: str, stage: int, ax: Axes | None) -> F
     if stage == len(found.parameters[method]) - 1:
         raise InputError("Nothing is trained after the last task. Choose an earlier one.")
     panel = Panel(ax, 4.0, (0.9, 1.75, 0.4, 1.0))
-    axes, like = panel.axes, found.parameters[method]
+    axes, like, shown = panel.axes, found.parameters[method], []
     for mover, parameters in found.parameters.items():
         is_comparable = len(parameters) == len(like) and parameters[0].shape == like[0].shape
         if is_comparable and (mover in found.importance or remembers_nothing(found.runs[mover])):
             colour, marker = look_of(mover, found.parameters)
             moved = found.movement(mover, method, stage)
-            axes.plot(range(1, BINS + 1), moved, color=colour, marker=marker, label=mover)
+            axes.plot(
+                range(1, BINS + 1), moved, color=colour, marker=marker, label=legend_label(mover)
+            )
+            shown.append(found.runs[mover])
     axes.set_ymargin(0.15)
     axes.set_xticks([1, 4, 7, 10], ["1 (least)", "4", "7", "10 (most)"])
     axes.set(
@@ -161,7 +176,7 @@ def _movement(found: Importances, method: str, stage: int, ax: Axes | None) -> F
     axes.set_ylabel("Mean distance moved, |Δθ|")
     axes.set_title(f"How far parameters moved during task {stage + 1}", y=1)
     panel.legend()
-    return panel.finish(found.runs[method])
+    return panel.finish(shown)
 
 
 def _modules(found: Importances, method: str, stage: int, ax: Axes | None) -> Figure:

@@ -28,6 +28,7 @@ def draw_reply(reply: Reply) -> Picture:
     collage = Collage(60 + max(picture.pixels.height, 250))
     _title(collage, reply, f": {reply.method[:24]}")
     frame, best = collage.photo(picture, 8, 52), (-reply.scores).argsort(kind="stable")
+    collage.figure.footnote([reply.caveats], room=0)
     if not (rivals := [reply.candidates[at] for at in best[:SHOWN_CANDIDATES]]):
         return collage.finish()
     placed = [frame.place(rival[:4]) for rival in rivals]
@@ -76,7 +77,7 @@ def draw_drift(
     _title(collage, first, f", after task {stages[0]}" if len(stages) == 1 else "")
     source = runs[0].data["source"]
     trained = f"Trained on {runs[0].data['name']}; features: {source['features']}."
-    collage.figure.footnote([f"{trained} Seed {runs[0].seed}."])
+    collage.figure.footnote([f"{trained} Seed {runs[0].seed}.", *(row[0].caveats for row in rows)])
     return collage.finish()
 
 

@@ -76,7 +76,7 @@ def draw_reasons(
     collage.text(8, 392, f"{legend}\nYellow: the target." if expression is None else legend, size=9)
     names = [benchmark.dataset.categories[c].name for c in boxes.category[candidates[best]]]
     _scores(collage.figure, output, best, names)
-    collage.figure.credit(answers.first)
+    collage.figure.credit(answers.runs[method])
     return collage.finish()
 
 
