@@ -30,7 +30,8 @@ def keep_easiest(loss: Tensor, subject_weight: Tensor, tie_break: Tensor, count:
 
 
 def _draw_easiest(rng: Random) -> Arguments:
-    loss, weights, count = _draw_selection(rng)
+    weights = tensor(rng.sample([0.11, 0.23, 0.37, 0.47, 0.59, 0.71, 0.83], 7))
+    loss, count = tenths(rng, 7, low=-0.6).relu(), rng.randint(1, 7)
     return loss, weights, tensor(rng.sample(range(7), 7)), count
 
 
