@@ -24,7 +24,8 @@ def stage(folder: Path) -> None:
     shutil.copytree(HERE, folder, ignore=shutil.ignore_patterns("*.py", "__pycache__"))
     for name in ("docs", "crec_lab"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("site", "*.pyc"))
-    shutil.copy(ROOT / "LICENSE", folder)
+    for name in ("LICENSE", "CHANGELOG.md"):
+        shutil.copy(ROOT / name, folder)
     shutil.copy(ROOT / "README.md", folder / "index.md")
     for page in folder.rglob("*.md"):
         text = page.read_text("utf-8").replace("../README.md", "../index.md")
