@@ -10,6 +10,7 @@ dependencies:
   - setuptools<82  # detectron2 imports pkg_resources
   - timm
   - transformers>=5.17
+  - sentencepiece  # for SigLIP's tokenizer
   - numpy
   - pandas
   - pillow

@@ -5,11 +5,14 @@ from .batching.loader import Loader as Loader
 from .benchmark import Benchmark as Benchmark
 from .errors import InputError as InputError
 from .evaluation import evaluate as evaluate
+from .extras.adapter import AdaptedMatch as AdaptedMatch
 from .extras.agem import AGEM as AGEM
+from .extras.aligned import Aligned as Aligned
 from .extras.der import DERPlusPlus as DERPlusPlus
 from .extras.dmm_plus import DMMPlusPlus as DMMPlusPlus
 from .extras.er import ER as ER
 from .extras.experts import Experts as Experts
+from .extras.frozen import Frozen as Frozen
 from .extras.lexicon import Lexicon as Lexicon
 from .extras.lwf import LwF as LwF
 from .extras.si import SI as SI

@@ -1,6 +1,7 @@
 """A benchmark: a dataset split into tasks, with everything that a model reads from it."""
 
 import hashlib
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -41,6 +42,13 @@ class RegionTable(NamedTuple):
     features: Features
 
 
+TextEncoder = Callable[[Sequence[str]], np.ndarray]  # gives (texts, channels)
+
+
+def no_text_vectors(texts: Sequence[str]) -> np.ndarray:
+    return np.zeros((len(texts), 0), dtype=np.float16)
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Benchmark:
     dataset: Dataset
@@ -52,6 +60,7 @@ class Benchmark:
     source: dict[str, Any]  # the arguments of load_benchmark that give this benchmark
     extractor: dict[str, Any]
     caveats: tuple[str, ...]
+    encode_texts: TextEncoder = no_text_vectors  # that of a vision-language model
 
     def __repr__(self) -> str:
         return (
@@ -65,7 +74,7 @@ class Benchmark:
 
     @cached_property
     def texts(self) -> list[str]:
-        return [self.dataset.as_written.get(e, e.text) for e in self.dataset.examples]
+        return self.dataset.texts()
 
     @cached_property
     def targets(self) -> np.ndarray:
@@ -74,12 +83,16 @@ class Benchmark:
 
     @cached_property
     def fingerprint(self) -> str:
-        """What was asked for: runs that share it can stand in one table."""
+        """Of the data, the tasks, the candidates and the features."""
+        return self.fingerprint_with(self.extractor)
+
+    def fingerprint_with(self, extractor: dict[str, Any] | None) -> str:
+        """With None it leaves out the features: runs that share that can stand in one table."""
         content = (
             self.dataset.fingerprint,
             [task.name if task.supercategories else (task.name, task.ids) for task in self.tasks],
             self.vocabulary,
-            self.extractor,
+            extractor,
             self.source["boxes"],
             self.candidates.boxes.fingerprint,
         )

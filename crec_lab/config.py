@@ -11,7 +11,7 @@ from crec_lab.errors import (
     require_number,
 )
 
-BACKBONE_NAMES = ("mattnet", "mattnet-plain", "cm-att-erase")
+BACKBONE_NAMES = ("mattnet", "mattnet-plain", "cm-att-erase", "aligned", "adapter")
 OPTIMIZER_NAMES = ("adam", "sgd")
 DEVICES = ("cpu", "cuda", "mps")
 DEFAULT_METHODS = ("joint", "finetune", "mas", "ewc", "gdumb", "dmm")

@@ -69,7 +69,6 @@ class Trainer:
         self.tasks_done, self.has_begun, self.progress = 0, False, Progress()
         attach(method, model)
         model.to(self.settings.device)
-        require_trainable(model)
         method.examples = list(benchmark.dataset.examples)  # a copy, which the method may spoil
         method.load, method.batches = self.loader.load, self.loader.batches
 
@@ -96,13 +95,13 @@ class Trainer:
             raise InputError("begin_task must return a Task with at least one example.")
         self.chosen = chosen._replace(ids=[int(id) for id in chosen.ids])
         self._set_current(self.chosen)
-        require_trainable(self.model)
         self.has_begun = True
-        if self.stream and self.tasks_done:  # the optimiser and its rate carry on
-            self.progress = Progress(steps=self.progress.steps)
-        else:
-            self.optimizer = make_optimizer(self.model, self.new_optimizer)
-            self.progress = Progress()
+        # Online, the optimiser and its rate carry on from one window to the next.
+        self.progress = Progress(steps=self.progress.steps if self.stream else 0)
+        if self.chosen.epochs:
+            require_trainable(self.model)
+            if not self.progress.steps:
+                self.optimizer = make_optimizer(self.model, self.new_optimizer)
 
     @property
     def follows_stream(self) -> bool:

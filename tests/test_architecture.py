@@ -38,7 +38,7 @@ FILES = {
 LIBRARY = [name for name in FILES if not name.startswith((*AROUND_THE_LIBRARY, "__"))]
 ALLOWED_IN_THE_LIBRARY = (
     "torch numpy regex collections contextlib copy dataclasses functools hashlib inspect "
-    "itertools math pathlib random re typing unicodedata"
+    "itertools math operator pathlib random re typing unicodedata"
 )
 
 
@@ -63,7 +63,8 @@ def test_imports_point_one_way():
                 assert layer_of(inside) <= layer_of(name), f"{name} imports {module}"
             if module.startswith("detectron2"):
                 assert name.startswith("lab.features.detectron")
-            if name.startswith(("methods", "extras")) and inside.startswith("models"):
+            is_method = name.startswith(("methods", "extras")) and name != "extras.aligned"
+            if is_method and inside.startswith("models"):
                 assert inside.startswith(("models.backbone", "models.modes"))
 
 

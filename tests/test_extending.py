@@ -116,6 +116,22 @@ def test_a_teacher_and_frozen_layers_survive_interruptions(benchmark, name, tmp_
     assert_survives_interruptions(defined(name), benchmark, tmp_path, **options)
 
 
+def test_a_lora_for_each_task_keeps_the_old_ones_and_is_chosen_by_the_words(benchmark):
+    assert len(source_of("LoraForEachTask").splitlines()) - len(IMPORTS.splitlines()) < 40
+    methods = {"lora": defined("LoraForEachTask"), "finetune": "finetune"}
+    lora, finetuned = crec_lab.compare(methods, benchmark, workers=1, **QUICK)
+    second, third = (lora.checkpoint(stage)["model"] for stage in (2, 3))
+    moved = [name for name in third if not torch.equal(second[name], third[name])]
+    assert moved and all(".task2." in name for name in moved)
+
+    def first_tasks_answers_kept(run):
+        then, now = (run.checkpoint(stage)["choice"][: run.sizes[0]] for stage in (1, 3))
+        return (then == now).mean()
+
+    assert first_tasks_answers_kept(lora) > 0.95 and first_tasks_answers_kept(finetuned) < 0.8
+    assert crec_lab.evaluate(lora.model(2), benchmark, "test") == pytest.approx(lora.accuracy[2])
+
+
 def test_an_adapter_is_trained_held_and_there_again(benchmark):
     held = type("HeldAdapter", (defined("Adapted"), crec_lab.WIM), {})
     run = crec_lab.run(held, benchmark, importance_samples=4, **QUICK)

@@ -53,6 +53,7 @@ class Batch(NamedTuple):
     image_of_expression: Tensor  # (expressions,)
     pairs: Pairs
     target_place: Tensor  # (examples,), among its image's objects; -1 at test time
+    text_vectors: Tensor  # (expressions, channels); empty without a vision-language model
     wording: tuple[str, ...] = ()  # (expressions,), as they were written
 
     def per_pair(self) -> tuple[Regions, Tensor]:
@@ -97,5 +98,6 @@ class Batch(NamedTuple):
             tokens=tokens,
             image_of_expression=pairs.by_expression(self.image_of_expression),
             pairs=Pairs(rows, rows),
+            text_vectors=pairs.by_expression(self.text_vectors),
             wording=self.wording and tuple(self.wording[row] for row in pairs.expression.tolist()),
         )

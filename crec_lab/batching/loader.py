@@ -162,6 +162,7 @@ class Loader:
             image_of_expression=self._tensor(image_rows),
             pairs=Pairs(self._tensor(region_rows), self._tensor(expression_of_pair)),
             target_place=self._tensor(np.full(len(ids), -1)),
+            text_vectors=self._tensor(self.benchmark.encode_texts(texts)).float(),
             wording=tuple(texts),
         )
 

@@ -63,9 +63,7 @@ def make_parser() -> Parser:
     _prepare_options(add(commands.prepare))
     add(commands.diagrams).add_argument("folder", metavar="DIR", help="where the files go")
     _grade_options(add(commands.grade))
-    add(commands.doctor).add_argument(
-        "--detector", action="store_true", help="also download and try the detector (167 MB)"
-    )
+    _doctor_options(add(commands.doctor))
     _fetch_options(add(commands.fetch))
     add(commands.cache).add_argument(
         "--clear", choices=["all", *CACHE_KINDS], help="what to delete"
@@ -88,11 +86,12 @@ def _dataset_options(parser: Parser, with_tasks: bool = True) -> None:
 
 def _feature_options(parser: Parser) -> None:
     add = parser.add_argument_group("features and boxes").add_argument
-    kinds = "pixels (default for the scenes), labels (default with --data), colours, timm:NAME"
-    add("--features", metavar="NAME", help=f"{kinds}, hf:NAME, detectron2[:CONFIG], or labels+ one")
+    usual = "pixels (default for the scenes), labels (default with --data), blind"
+    extracted = "colours, timm:NAME, hf:NAME, detectron2[:CONFIG], or labels+ one of these"
+    add("--features", metavar="NAME", help=f"{usual}, {extracted}")
     add("--weights", metavar="SOURCE", help="for detectron2: zoo, timm:NAME or a file")
     add("--grid", type=int, metavar="N", help="cells along a region's side (default: 2)")
-    add("--image-size", type=int, metavar="N", help="short side for a ResNet (default: 256)")
+    add("--image-size", type=int, metavar="N", help="default: 256, and 384 for OWL-ViT")
     add("--boxes", choices=["annotated", "detected"], help="the candidates in val and test")
     add("--detections", metavar="SOURCE", help="a COCO results file, hf:NAME or detectron2:CONFIG")
     add("--detector-weights", metavar="SOURCE", help="zoo (default) or a file")
@@ -134,10 +133,17 @@ def _ground_options(parser: Parser) -> None:
     add("expression", metavar="WORDS", help="in quotes")
     add("--out", metavar="PNG", help="default: grounding.png")
     add("--seed", type=int, help="which of the folder's seeds")
+    add("--vision", action="store_true", help="also match the words to the pixels, with OWL-ViT")
     add("--detector", metavar="NAME", help="a model on huggingface.co or a folder (default: DETR)")
     add(
         "--data", metavar="PATH", help="the annotations, for a run of format 1 whose data has moved"
     )
+
+
+def _doctor_options(parser: Parser) -> None:
+    add = parser.add_argument
+    add("--detector", action="store_true", help="also download and try the detector (167 MB)")
+    add("--vision", action="store_true", help="also download and try OWL-ViT (613 MB)")
 
 
 def _prepare_options(parser: Parser) -> None:
@@ -145,6 +151,7 @@ def _prepare_options(parser: Parser) -> None:
     add("folder", metavar="DIR", help="a new folder, or one that this command filled")
     add("--data", metavar="ZIP", help="refcoco.zip, for notebook 12")
     add("--detector", action="store_true", help="also copy the detector there (167 MB)")
+    add("--vision", action="store_true", help="also copy OWL-ViT there (613 MB)")
 
 
 def _grade_options(parser: Parser) -> None:

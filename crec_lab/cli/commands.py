@@ -9,6 +9,8 @@ from crec_lab.config import DEFAULT_METHODS, SETTING_NAMES
 from crec_lab.errors import InputError
 from crec_lab.lab.support.files import CACHE_KINDS, cache_folder, user_path, write_whole
 
+OWL_VIT = "--features hf:google/owlvit-base-patch32"
+
 
 def splits(tasks: str | None = None, csv: bool = False, **dataset: Any) -> None:
     """Count each task's expressions, refs and images."""
@@ -40,8 +42,8 @@ def extract(
     from crec_lab.lab.features.regions import prepare_regions
 
     options = choose_options(preset, data is not None, feature_options)
-    if options.features == "labels":
-        raise InputError("Labels need no extraction. Try --features timm:resnet18.a1_in1k.")
+    if options.features in ("labels", "blind"):
+        raise InputError(f"The features {options.features} need no extraction. Try {OWL_VIT}.")
     regions = prepare_regions(
         crec_lab.load_dataset(data, dataset=dataset, split_by=split_by, expressions=expressions),
         options,
@@ -129,7 +131,8 @@ def ground(
             where = answer.box and "at x {:.0f}, y {:.0f}, size {:.0f}x{:.0f}".format(*answer.box)
             print(f"{answer.method}{when}: {answer.category or 'nothing'} {where or 'was found'}")
     if unknown := rows[0][0].unknown_words:
-        print(f"The model does not know: {', '.join(unknown)}.")
+        who = "Only the pretrained model reads" if rows[0][0].vision else "The model does not know"
+        print(f"{who}: {', '.join(unknown)}.")
     write_whole(path, draw_drift(runs, rows).png())
     print(f"Wrote {out}.")
 
@@ -142,12 +145,14 @@ def handout(folder: str) -> None:
     print(f"Wrote {len(written)} notebooks to {folder}, and kept {len(kept)} that were there.")
 
 
-def prepare(folder: str, data: str | None = None, detector: bool = False) -> None:
+def prepare(
+    folder: str, data: str | None = None, detector: bool = False, vision: bool = False
+) -> None:
     """Make the course's data and runs once, in a folder that a whole class can read."""
     from crec_lab.course.prepare import prepare_folder
 
     home = user_path(folder).resolve()
-    prepare_folder(home, None if data is None else user_path(data), detector)
+    prepare_folder(home, None if data is None else user_path(data), detector, vision)
     print(f"Ready. Students use it by setting CREC_LAB_PREPARED={home}")
 
 
@@ -173,11 +178,11 @@ def grade(
     print(f"Wrote {out}, with a row for each of {len(table)} notebooks.")
 
 
-def doctor(detector: bool = False) -> None:
+def doctor(detector: bool = False, vision: bool = False) -> None:
     """Check that this computer is ready for the notebooks."""
     from crec_lab.course.doctor import examine
 
-    examine(detector)
+    examine(detector, vision)
 
 
 def fetch(
@@ -203,7 +208,7 @@ def fetch(
         fetch_photos([whole.images[image] for image in chosen], folder, mirror)
         data = folder / f"{dataset}-{images}-seed{seed}"
         write_subset(whole, chosen, data / dataset, OFFICIAL_SPLIT_BY[dataset])
-    features = "" if images is None else " --features timm:resnet18.a1_in1k"
+    features = "" if images is None else f" {OWL_VIT} --backbone aligned"
     print(f'Ready. Try: crec-lab compare --data "{data}"{features}')
 
 

@@ -96,6 +96,16 @@ def detector() -> str:
     return f"{default_detector()} is on this computer, and works without a network"
 
 
+def vision() -> str:
+    import numpy as np
+    import PIL.Image
+
+    from crec_lab.lab.features.vision_language import default_vision_model, loaded_once
+
+    loaded_once(default_vision_model())(PIL.Image.new("RGB", (64, 64)), np.array([[0, 0, 9, 9]]))
+    return f"{default_vision_model()} is on this computer, and works without a network"
+
+
 def jupyter() -> str:
     _require_widgets()
     _require_kernel()
@@ -146,9 +156,12 @@ PROBES: dict[Callable[[], str], str] = {
 }
 
 
-def examine(with_detector: bool = False) -> None:
-    offline = "Or set CREC_LAB_DETECTOR to a folder with a copy of the model"
-    failures, probes = 0, PROBES | ({detector: offline} if with_detector else {})
+def examine(with_detector: bool = False, with_vision: bool = False) -> None:
+    failures, probes = 0, dict(PROBES)
+    if with_detector:
+        probes[detector] = "Or set CREC_LAB_DETECTOR to a folder with a copy of the model"
+    if with_vision:
+        probes[vision] = "Or set CREC_LAB_VISION to a folder with a copy of the model"
     for probe, advice in probes.items():
         try:
             print(f"ok      {probe.__name__}: {probe()}", flush=True)

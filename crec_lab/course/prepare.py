@@ -16,13 +16,14 @@ from crec_lab.errors import InputError
 from crec_lab.lab.data.sources import load_dataset
 from crec_lab.lab.features.detr import default_detector
 from crec_lab.lab.features.hub import pretrained
+from crec_lab.lab.features.vision_language import default_vision_model, loaded_once
 from crec_lab.lab.runs.identity import code_version
 from crec_lab.lab.support.files import PREPARED_RECORD, lock, rename, write_record
 
 log = logging.getLogger(__name__)
 
 
-def prepare_folder(folder: Path, data: Path | None, with_detector: bool) -> None:
+def prepare_folder(folder: Path, data: Path | None, with_detector: bool, with_vision: bool) -> None:
     """Runs the unsolved handouts with the folder as their cache, so no solution ends up in it."""
     if folder.is_dir() and any(folder.iterdir()) and not (folder / PREPARED_RECORD).exists():
         raise InputError(f"{folder} holds other files, which all could then read. Give a new one.")
@@ -38,6 +39,10 @@ def prepare_folder(folder: Path, data: Path | None, with_detector: bool) -> None
         if with_detector:
             for part in pretrained("AutoModelForObjectDetection", default_detector()):
                 part.save_pretrained(folder / "detector")
+        if with_vision:
+            vision = loaded_once(default_vision_model())
+            for part in (vision.model, vision.processor):
+                part.save_pretrained(folder / "vision")
         for solution in solutions():
             log.info("Running %s.", solution.name)
             _run_handout(solution, folder)

@@ -56,6 +56,10 @@ class Dataset:
             f"{refs:,} refs, {len(self.examples):,} expressions>"
         )
 
+    def texts(self) -> list[str]:
+        """Each example's expression, as it was written."""
+        return [self.as_written.get(example, example.text) for example in self.examples]
+
     @cached_property
     def fingerprint(self) -> str:
         """The same for the same content, wherever and in whichever order it was stored."""

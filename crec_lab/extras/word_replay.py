@@ -40,6 +40,7 @@ def with_drawn_phrases(batch: Batch, categories: Tensor, counts: Tensor) -> tupl
     phrase_of_pair = torch.arange(PHRASES, device=device).repeat_interleave(1 + NEGATIVES)
     phrases = batch._replace(
         tokens=words.masked_fill(batch.tokens[like] == PAD, PAD),
+        text_vectors=torch.zeros_like(batch.text_vectors[like]),  # no encoder has read these
         image_of_expression=batch.image_of_expression[like],
         pairs=Pairs(batch.pairs.region[rows.flatten()], phrase_of_pair),
     )

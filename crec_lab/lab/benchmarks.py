@@ -41,8 +41,8 @@ def load_benchmark(
     splits = split_into_tasks(loaded, tasks)
     _require_examples(loaded, splits)
     _require_unseen_images(loaded)
-    regions = prepare_regions(loaded, options)
     worded = as_worded_in(loaded, tasks)
+    regions = prepare_regions(worded, options)
     max_tokens, count = tokens_to_keep(worded), min_word_count or USUAL_WORD_COUNT
     vocabulary = Vocabulary.of(worded, count, max_tokens)
     if not min_word_count and unknown_share(worded, vocabulary) > MOST_UNKNOWN:  # small data
@@ -66,6 +66,7 @@ def load_benchmark(
         },
         extractor=regions.extractor,
         caveats=(*regions.caveats, *data_caveats(worded, vocabulary), *one_task),
+        encode_texts=regions.encode_texts,
     )
 
 

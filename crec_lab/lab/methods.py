@@ -9,6 +9,7 @@ from crec_lab.extras.der import DERPlusPlus
 from crec_lab.extras.dmm_plus import DMMPlusPlus
 from crec_lab.extras.er import ER
 from crec_lab.extras.experts import Experts
+from crec_lab.extras.frozen import Frozen
 from crec_lab.extras.lexicon import Lexicon, bytes_to_solve
 from crec_lab.extras.lwf import LwF
 from crec_lab.extras.si import SI
@@ -40,6 +41,7 @@ METHODS: dict[str, tuple[type[Method], dict[str, Any]]] = {
     "der++": (DERPlusPlus, {}),
     "lexicon": (Lexicon, {}),
     "experts": (Experts, {}),
+    "frozen": (Frozen, {}),
     "n-im": (MAS, {}),
     "w-im": (WIM, {}),
     "n-em": (NEM, {}),

@@ -1,4 +1,4 @@
-"""A new model, as the settings describe it."""
+"""The backbones by name, and a new model as the settings describe it."""
 
 import math
 from collections.abc import Mapping
@@ -8,12 +8,24 @@ from typing import Any
 from crec_lab.benchmark import Benchmark
 from crec_lab.config import SETTING_NAMES, Settings, choose_recipe, make_settings
 from crec_lab.errors import InputError, require_choice, require_integer
+from crec_lab.extras.adapter import AdaptedMatch
+from crec_lab.extras.aligned import Aligned
 from crec_lab.lab.support.machine import require_device
 from crec_lab.lab.support.user_code import is_reference, reference_to, resolve
 from crec_lab.lab.word_vectors import load_word_vectors
-from crec_lab.models import BACKBONES
 from crec_lab.models.backbone import Backbone, Shapes
+from crec_lab.models.cm_att_erase.model import CMAttErase
+from crec_lab.models.fast.mattnet import FastMAttNet
+from crec_lab.models.mattnet import MAttNet
 from crec_lab.seeds import isolated, reseed
+
+BACKBONES: dict[str, type[Backbone]] = {
+    "mattnet": FastMAttNet,
+    "mattnet-plain": MAttNet,
+    "cm-att-erase": CMAttErase,
+    "aligned": Aligned,
+    "adapter": AdaptedMatch,
+}
 
 
 def new_model(

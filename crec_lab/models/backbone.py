@@ -1,6 +1,7 @@
 """What a continual method may expect of a model, and the losses that all models share."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import Any, ClassVar, NamedTuple
 
 import torch
@@ -26,18 +27,21 @@ class Shapes(NamedTuple):
     attribute_weights: list[float]
     vocabulary: Sequence[str] = ()  # the word behind each token
     tasks: int = 1
+    text_channels: int = 0  # of an expression's vector, if the features have one
 
     @classmethod
     def of(cls, benchmark: Benchmark) -> "Shapes":
         features, words = benchmark.objects.features, benchmark.vocabulary.words
         low, high = features.low.shape[-1], features.high.shape[-1]
         weights = benchmark.attributes.weights.tolist()
-        return cls(len(words), low, high, weights, words, len(benchmark.tasks))
+        text = benchmark.encode_texts([]).shape[1]
+        return cls(len(words), low, high, weights, words, len(benchmark.tasks), text)
 
     def require_fit(self, benchmark: Benchmark) -> None:
-        given, channels = Shapes.of(benchmark), (self.low_channels, self.high_channels)
+        given = Shapes.of(benchmark)
         same_words = tuple(self.vocabulary) in ((), given.vocabulary)
-        if not same_words or channels != (given.low_channels, given.high_channels):
+        channels = attrgetter("low_channels", "high_channels", "text_channels")
+        if not same_words or channels(self) != channels(given):
             raise InputError(
                 f"This model has {'other features' if same_words else 'another vocabulary'} than "
                 "the benchmark, so it would misread it. Give the benchmark that it was made for."
@@ -57,6 +61,7 @@ class Output(NamedTuple):
     module_weights: Tensor | None = None  # (pairs, 3): w
     word_attention: Tensor | None = None  # (pairs, 3, words): α
     attribute_logits: Tensor | None = None  # (pairs, attributes)
+    match: Tensor | None = None  # (pairs,): the part of S that a vision-language model gives
 
 
 Signal = Callable[[Output, Batch], Tensor]  # what to take the gradient of

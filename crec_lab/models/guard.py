@@ -31,7 +31,7 @@ def require_trainable(model: nn.Module) -> None:
     if not any(parameter.requires_grad for parameter in model.parameters()):
         raise InputError(
             "The model has no parameters to train, or all are frozen. Give it one that can learn, "
-            "or only measure it: evaluate(new_model(benchmark, backbone=...), benchmark)."
+            'or measure it as it is with the method "frozen".'
         )
 
 

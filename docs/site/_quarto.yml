@@ -1,6 +1,6 @@
 project:
   type: website
-  render: [index.md, docs/*.md, notebooks/*.ipynb, slides/*.qmd]
+  render: [index.md, CHANGELOG.md, docs/*.md, notebooks/*.ipynb, slides/*.qmd]
   resources: [handouts/*]
 
 # As GitHub reads the same files.
@@ -31,6 +31,7 @@ website:
           - docs/classrooms.md
           - docs/data.md
           - docs/features.md
+          - docs/vision.md
           - docs/photographs.md
           - docs/methods.md
           - docs/online.md
@@ -49,6 +50,7 @@ website:
           - docs/differences.md
           - docs/files.md
           - docs/development.md
+          - CHANGELOG.md
 
 format:
   html:

@@ -9,7 +9,7 @@ from crec_lab.errors import InputError, require_choice, require_flag, require_in
 from crec_lab.lab.experiments import advice
 from crec_lab.lab.experiments.pool import count_workers
 from crec_lab.lab.methods import name_of_class, named_method
-from crec_lab.lab.models import settings_for, with_names
+from crec_lab.lab.models import BACKBONES, settings_for, with_names
 from crec_lab.lab.recipes import following_recipe, options_recipe, recipe_options
 from crec_lab.lab.runs.job import Job
 from crec_lab.lab.runs.names import label
@@ -19,7 +19,6 @@ from crec_lab.lab.support.machine import require_device
 from crec_lab.lab.support.user_code import is_reference, resolve
 from crec_lab.methods.method import Method
 from crec_lab.methods.options import option_defaults, options_of
-from crec_lab.models import BACKBONES
 
 CONTROLS = ("reuse", "on_step")  # overrides that change no number
 # A method may have an option of such a name, and then keeps the keyword.

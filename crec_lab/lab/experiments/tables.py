@@ -13,7 +13,7 @@ from crec_lab.models.backbone import MODULES
 
 def results_table(runs: Iterable[Run], definition: str = "paper") -> pd.DataFrame:
     """One row per run, with the metrics in percent and what they were measured on."""
-    runs = settings_apart(list(runs), shown=["backbone"])
+    runs = settings_apart(list(runs), shown=["backbone", "features"])
     return pd.DataFrame(
         {
             "method": run.method,
@@ -52,7 +52,7 @@ def summary_table(runs: Iterable[Run], definition: str = "paper") -> pd.DataFram
     table["state"] = by_method["state_bytes"].mean().map(in_bytes)
     if caveats := training_caveats(runs):
         table["caveats"] = [caveats.get(method, "") for method in table.index]
-    table.columns.name = short_provenance(runs[0])
+    table.columns.name = short_provenance(runs)
     return table.rename_axis(index=None)
 
 
@@ -66,9 +66,10 @@ def in_bytes(size: float) -> str:
     return "" if pd.isna(size) else tqdm.format_sizeof(size, "B") if size else "0"
 
 
-def short_provenance(run: Run) -> str:
-    features = run.data["source"]["features"]
-    return f"{run.data['name']}, {'oracle labels' if features == 'labels' else features}"
+def short_provenance(runs: list[Run]) -> str:
+    features = dict.fromkeys(run.data["source"]["features"] for run in runs)
+    names = ("oracle labels" if name == "labels" else name for name in features)
+    return ", ".join([runs[0].data["name"], *names])
 
 
 def _module_weights(run: Run) -> dict[str, float]:

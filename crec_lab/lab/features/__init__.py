@@ -3,20 +3,28 @@
 from crec_lab.errors import InputError
 from crec_lab.lab.features.colours import ColourExtractor
 from crec_lab.lab.features.function import FeatureFunction, FunctionExtractor
+from crec_lab.lab.features.hub import configuration
 from crec_lab.lab.features.labels import WITH_LABELS
 from crec_lab.lab.features.pixels import PixelExtractor
 from crec_lab.lab.features.store import Extractor
 from crec_lab.lab.features.timm_resnet import TimmExtractor
+from crec_lab.lab.features.vision_language import vision_language_model
 from crec_lab.lab.features.vit import TransformerExtractor
 
+SHORT_SIDE = 256  # of an image, as a ResNet or a ViT sees it
 RESNET_50_C4 = "COCO-InstanceSegmentation/mask_rcnn_R_50_C4_3x.yaml"
 RESNET_101_C4 = "COCO-InstanceSegmentation/mask_rcnn_R_101_C4_3x.yaml"
 
 
 def make_extractor(
-    features: str | FeatureFunction, weights: str | None, grid: int, image_size: int, device: str
+    features: str | FeatureFunction,
+    weights: str | None,
+    grid: int,
+    image_size: int | None,
+    device: str,
 ) -> Extractor | None:
-    """None for "labels", which are not extracted from images."""
+    """None for "labels" and "blind", which are not extracted from images."""
+    short_side = image_size or SHORT_SIDE
     if isinstance(features, str):
         features = features.removeprefix(WITH_LABELS)
     kind, _, name = str(features).partition(":")
@@ -24,22 +32,24 @@ def make_extractor(
         from crec_lab.lab.features.detectron import Detectron2Extractor
 
         weights = weights or ("zoo" if name else "timm:resnet50.a1_in1k")
-        return Detectron2Extractor(name or RESNET_50_C4, weights, grid, image_size, device)
+        return Detectron2Extractor(name or RESNET_50_C4, weights, grid, short_side, device)
     if weights is not None:
         raise InputError(f"The features {features!r} take no weights. Those are for detectron2.")
     if callable(features):
         return FunctionExtractor(features)
     if kind == "timm":
-        return TimmExtractor(name or "resnet18.a1_in1k", grid, image_size, device)
+        return TimmExtractor(name or "resnet18.a1_in1k", grid, short_side, device)
+    if kind == "hf" and name and hasattr(configuration(name), "text_config"):
+        return vision_language_model(name, image_size, device)
     if kind == "hf":
-        return TransformerExtractor(name or "facebook/dinov2-small", grid, image_size, device)
+        return TransformerExtractor(name or "facebook/dinov2-small", grid, short_side, device)
     if features == "colours":
         return ColourExtractor(grid)
     if features == "pixels":
         return PixelExtractor(grid)
-    if features == "labels":
+    if features in ("labels", "blind"):
         return None
     raise InputError(
-        f"Unknown features {features!r}. Choose from: labels, pixels, colours, timm:NAME, hf:NAME, "
-        "detectron2, detectron2:CONFIG, labels+ any of those, or in Python a function."
+        f"Unknown features {features!r}. Choose from: blind, labels, pixels, colours, timm:NAME, "
+        "hf:NAME, detectron2, detectron2:CONFIG, labels+ any of those, or in Python a function."
     )

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -12,16 +12,50 @@ from crec_lab.lab.support.files import user_path
 MEGABYTES = {
     "facebook/detr-resnet-50": 167,
     "facebook/dinov2-small": 88,
+    "google/owlvit-base-patch32": 613,
+    "google/siglip-base-patch16-224": 813,
     "google/vit-base-patch16-224": 346,
 }
+FEWEST_TOKENS = 10
 
 log = logging.getLogger(__name__)
 # Or the hub's client sends a request even when it loads from disk. It reads this on import.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 
-def pretrained(kind: str, name: str) -> tuple[Any, Any]:
-    """The model and its image processor. `name` is a model on huggingface.co, or a folder."""
+def pretrained(kind: str, name: str, processor_kind: str = "AutoImageProcessor") -> tuple[Any, Any]:
+    """The model and its processor. `name` is a model on huggingface.co, or a folder."""
+
+    def load(transformers: Any, source: str, **options: bool) -> tuple[Any, Any]:
+        processor = getattr(transformers, processor_kind).from_pretrained(source, **options)
+        # Without its files, transformers makes a tokenizer that has only the special tokens.
+        if hasattr(processor, "tokenizer") and len(processor.tokenizer) < FEWEST_TOKENS:
+            raise OSError("its tokenizer's files are missing")
+        model, report = getattr(transformers, kind).from_pretrained(
+            source, dtype="float32", output_loading_info=True, **options
+        )
+        # transformers has filled these at random. The pooler is never used.
+        if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
+            raise InputError(
+                f"{name} lacks {len(missing)} of its weights, such as {missing[0]}. Get a whole "
+                "copy, or a model that was trained for this job."
+            )
+        return model.eval(), processor
+
+    size = f"{MEGABYTES[name]} MB" if name in MEGABYTES else "the bar shows its size"
+    return _from_disk_or_hub(name, load, f"Downloading {name} ({size}). This happens once.")
+
+
+def configuration(name: str) -> Any:
+    """The model's configuration, which tells its type without loading its weights."""
+
+    def load(transformers: Any, source: str, **options: bool) -> Any:
+        return transformers.AutoConfig.from_pretrained(source, **options)
+
+    return _from_disk_or_hub(name, load)
+
+
+def _from_disk_or_hub(name: str, load: Callable[..., Any], note_on_download: str = "") -> Any:
     try:
         import timm  # noqa: F401  # DETR's backbone
         import transformers
@@ -31,31 +65,19 @@ def pretrained(kind: str, name: str) -> tuple[Any, Any]:
             'pip install ".[photographs]"'
         ) from error
     folder = user_path(name)
-    is_folder = folder.is_dir()
-    source = str(folder) if is_folder else name
+    source = str(folder) if folder.is_dir() else name
 
-    def load(offline: bool) -> tuple[Any, Any]:
+    def attempt(offline: bool) -> Any:
         with _quiet(transformers.logging, with_bars=not offline):
-            options = {"local_files_only": offline, "trust_remote_code": False}
-            processor = transformers.AutoImageProcessor.from_pretrained(source, **options)
-            model, report = getattr(transformers, kind).from_pretrained(
-                source, dtype="float32", output_loading_info=True, **options
-            )
-        # transformers has filled these at random. The pooler is never used.
-        if missing := sorted(key for key in report["missing_keys"] if "pooler" not in key):
-            raise InputError(
-                f"{name} lacks {len(missing)} of its weights, such as {missing[0]}. Get a whole "
-                "copy, or a model that was trained for this job."
-            )
-        return model.eval(), processor
+            return load(transformers, source, local_files_only=offline, trust_remote_code=False)
 
     try:
-        if not is_folder:
+        if not folder.is_dir():
             with suppress(OSError):
-                return load(offline=True)
-            size = f"{MEGABYTES[name]} MB" if name in MEGABYTES else "the bar shows its size"
-            log.warning("Downloading %s (%s). This happens once.", name, size)
-        return load(offline=is_folder)
+                return attempt(offline=True)
+            if note_on_download:
+                log.warning(note_on_download)
+        return attempt(offline=folder.is_dir())
     except InputError:
         raise
     except Exception as error:  # the hub's client raises many kinds

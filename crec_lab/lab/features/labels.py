@@ -1,4 +1,4 @@
-"""Oracle features: a region looks like its category, and like nothing else."""
+"""Features without pixels: a region looks like its category, or all regions look alike."""
 
 import numpy as np
 
@@ -8,6 +8,7 @@ from crec_lab.data.dataset import Dataset
 
 ORACLE_CAVEAT = "Oracle features: a region's appearance is its category label."
 JOINED_CAVEAT = "Oracle features: a region's appearance includes its category label."
+BLIND_CAVEAT = "Blind control: every region has the same appearance."
 WITH_LABELS = "labels+"
 ROWS_AT_ONCE = 4096
 
@@ -26,6 +27,12 @@ def label_features(dataset: Dataset, boxes: Boxes) -> Features:
     present = np.zeros((len(dataset.images), len(groups)), dtype=np.float16)
     present[boxes.image, group] = 1
     return Features(low[:, None], high[:, None], high, present[:, None])
+
+
+def blind_features(dataset: Dataset, boxes: Boxes) -> Features:
+    """The control. A model has only the boxes' sizes and places, and their offsets to others."""
+    cells, images = (np.ones((len(rows), 1, 1), np.float16) for rows in (boxes, dataset.images))
+    return Features(cells, cells, cells[:, 0], images)
 
 
 def joined(labels: Features, seen: Features) -> Features:

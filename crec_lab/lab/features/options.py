@@ -18,7 +18,7 @@ class FeatureOptions:
     features: str | FeatureFunction
     weights: str | None = None  # for detectron2: "zoo", "timm:NAME" or a file
     grid: int = 2  # cells along a region's side
-    image_size: int = 256  # the short side, as a ResNet sees it
+    image_size: int | None = None  # as the network sees it; None: its usual one
     boxes: str = "annotated"  # or "detected"
     detections: str | None = None  # a COCO results file, "hf:NAME" or "detectron2:CONFIG"
     detector_weights: str | None = None  # "zoo" or a file
@@ -26,7 +26,8 @@ class FeatureOptions:
 
     def __post_init__(self) -> None:
         require_integer("grid", self.grid, 1, limits.GRID)
-        require_integer("image_size", self.image_size, 32, limits.IMAGE_SIZE)
+        if self.image_size is not None:
+            require_integer("image_size", self.image_size, 32, limits.IMAGE_SIZE)
         require_choice("boxes", self.boxes, ("annotated", "detected"))
         require_device(self.device)
         for name in ("weights", "detections", "detector_weights"):

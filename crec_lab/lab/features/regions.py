@@ -1,23 +1,27 @@
-"""Gives every box of a dataset its geometry and its features."""
+"""Gives every box of a dataset its geometry and features, and each expression its vector."""
 
 import logging
 from typing import Any, NamedTuple
 
-from crec_lab.benchmark import Features, RegionTable
+from crec_lab.benchmark import Features, RegionTable, TextEncoder, no_text_vectors
 from crec_lab.data.boxes import Boxes
 from crec_lab.data.dataset import Dataset
 from crec_lab.data.geometry import measure
 from crec_lab.lab.features import make_extractor
 from crec_lab.lab.features.detections import DETECTOR_CAVEAT, detected_boxes
 from crec_lab.lab.features.labels import (
+    BLIND_CAVEAT,
     JOINED_CAVEAT,
     ORACLE_CAVEAT,
+    blind_features,
     has_labels,
     joined,
     label_features,
 )
 from crec_lab.lab.features.options import FeatureOptions
 from crec_lab.lab.features.store import Extractor, extract_to_memory, stored_features
+from crec_lab.lab.features.text_store import TextStore
+from crec_lab.lab.features.vision_language import VisionLanguageModel
 
 log = logging.getLogger(__name__)
 
@@ -27,13 +31,14 @@ class PreparedRegions(NamedTuple):
     candidates: RegionTable
     extractor: dict[str, Any]  # its identity
     caveats: list[str]
+    encode_texts: TextEncoder
 
 
 def region_table(
     dataset: Dataset, boxes: Boxes, seen: Features | None, name: object
 ) -> RegionTable:
     """`seen` is what an extractor gave, and `name` the option `features`."""
-    features = seen or label_features(dataset, boxes)
+    features = seen or (blind_features if name == "blind" else label_features)(dataset, boxes)
     if seen and has_labels(name):
         features = joined(label_features(dataset, boxes), seen)
     return RegionTable(boxes, measure(boxes, dataset.images), features)
@@ -41,16 +46,18 @@ def region_table(
 
 def identity_of(extractor: Extractor | None, name: object) -> dict[str, Any]:
     if not extractor:
-        return {"name": "labels"}
+        return {"name": "blind" if name == "blind" else "labels"}
     return extractor.identity | ({"with_labels": True} if has_labels(name) else {})
 
 
 def prepare_regions(dataset: Dataset, options: FeatureOptions) -> PreparedRegions:
+    texts, dataset = dataset.texts(), dataset.original or dataset  # a translation has its regions
     extractor = make_extractor(
         options.features, options.weights, options.grid, options.image_size, options.device
     )
     identity = identity_of(extractor, options.features)
-    caveats = list(extractor.caveats) if extractor else [ORACLE_CAVEAT]
+    without_pixels = BLIND_CAVEAT if options.features == "blind" else ORACLE_CAVEAT
+    caveats = list(extractor.caveats) if extractor else [without_pixels]
     if extractor and has_labels(options.features):
         caveats.append(JOINED_CAVEAT)
 
@@ -63,9 +70,13 @@ def prepare_regions(dataset: Dataset, options: FeatureOptions) -> PreparedRegion
             seen = stored_features(dataset, boxes, source, extractor)
         return region_table(dataset, boxes, seen, options.features)
 
-    if options.detections is None:
-        objects = table(dataset.objects, "annotated")
-        return PreparedRegions(objects, objects, identity, caveats)
-    detected = detected_boxes(dataset, options.detections, options.detector_weights, options.device)
-    tables = table(dataset.objects, "annotated"), table(detected, "detected")
-    return PreparedRegions(*tables, identity, [*caveats, DETECTOR_CAVEAT])
+    detected = options.detections and detected_boxes(
+        dataset, options.detections, options.detector_weights, options.device
+    )
+    objects = candidates = table(dataset.objects, "annotated")
+    if isinstance(detected, Boxes):
+        candidates, caveats = table(detected, "detected"), [*caveats, DETECTOR_CAVEAT]
+    encode_texts: TextEncoder = no_text_vectors
+    if isinstance(extractor, VisionLanguageModel):
+        encode_texts = TextStore(texts, extractor)
+    return PreparedRegions(objects, candidates, identity, caveats, encode_texts)

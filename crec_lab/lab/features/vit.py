@@ -23,7 +23,7 @@ class TransformerExtractor:
     def __init__(self, name: str, grid: int, image_size: int, device: str) -> None:
         self.model, self.processor = pretrained("AutoModel", name)
         if self.model.config.model_type not in ("vit", "dinov2"):
-            raise InputError(f"{name} is no ViT or DINOv2. Try hf:facebook/dinov2-small.")
+            raise InputError(f"{name} is no ViT, DINOv2 or CLIP. Try hf:facebook/dinov2-small.")
         self.model.pooler = None  # unused, and random where the weights lack it
         self.grid, self.image_size, self.patch = grid, image_size, self.model.config.patch_size
         self.channels = (self.model.config.hidden_size,) * 2

@@ -8,20 +8,23 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from crec_lab.batching.loader import Loader
-from crec_lab.benchmark import Attributes, Benchmark, Features
+from crec_lab.benchmark import Attributes, Benchmark, Features, no_text_vectors
 from crec_lab.data.boxes import Boxes
 from crec_lab.data.dataset import Category, Dataset, Example
 from crec_lab.data.vocabulary import Vocabulary
 from crec_lab.errors import InputError
 from crec_lab.evaluation import answer
+from crec_lab.extras.aligned import MATCH_WEIGHT
 from crec_lab.lab.data.sources import load_dataset
 from crec_lab.lab.features import make_extractor
 from crec_lab.lab.features.detections import keep_confident
 from crec_lab.lab.features.labels import has_labels
 from crec_lab.lab.features.regions import RegionTable, identity_of, region_table
 from crec_lab.lab.features.store import Extractor, features_of
+from crec_lab.lab.features.vision_language import default_vision_model, loaded_once
 from crec_lab.lab.photographs.photograph import Candidate, Photograph, detect
 from crec_lab.lab.runs.run import Run
 from crec_lab.models.backbone import Backbone, Output
@@ -55,9 +58,17 @@ class Grounder:
 
     @torch.inference_mode()
     def ask(
-        self, photograph: Photograph, candidates: tuple[Candidate, ...], text: str, stage: int
+        self,
+        photograph: Photograph,
+        candidates: tuple[Candidate, ...],
+        text: str,
+        stage: int,
+        vision: bool,
     ) -> tuple[Output, np.ndarray]:
-        """The model's output, and the row of each candidate in it."""
+        """The model's output, and the row of each candidate in it.
+
+        `vision` adds the pretrained match between the words and the pixels, if the model has none.
+        """
         dataset, order = self._dataset(photograph, candidates, text)
         ordered = tuple(candidates[position] for position in order)
         seen = _seen(photograph, ordered, self.extractor) if self.extractor else None  # type: ignore[arg-type]
@@ -66,7 +77,11 @@ class Grounder:
             with torch.inference_mode(False):
                 self.models[stage] = self.run.model(stage)
         loader = Loader(self._benchmark(dataset, table), self.models[stage])
-        return answer(self.models[stage], loader.candidate_batch([0])[0]), order.argsort()
+        output = answer(self.models[stage], loader.candidate_batch([0])[0])
+        if vision and output.match is None:
+            match = _match(photograph, ordered, text, default_vision_model())
+            output = output._replace(score=output.score + match, match=match)
+        return output, order.argsort()
 
     def _dataset(
         self, photograph: Photograph, candidates: tuple[Candidate, ...], text: str
@@ -89,8 +104,9 @@ class Grounder:
     def _benchmark(self, dataset: Dataset, table: RegionTable) -> Benchmark:
         weights = np.array(self.run.data["shapes"]["attribute_weights"])
         attributes = Attributes([], weights, np.zeros((1, len(weights)), bool))
+        encode = getattr(self.extractor, "text_vectors", no_text_vectors)
         return Benchmark(
-            dataset, [], self.vocabulary, attributes, table, table, self.source, {}, ()
+            dataset, [], self.vocabulary, attributes, table, table, self.source, {}, (), encode
         )
 
     def _extractor(self) -> Extractor | None:
@@ -110,11 +126,19 @@ class Grounder:
 _shared_extractor = lru_cache(maxsize=2)(make_extractor)
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 def _seen(photograph: Photograph, boxes: tuple[Candidate, ...], extractor: Extractor) -> Features:
     xywh = np.array([box[:4] for box in boxes], np.float32)
     found = features_of(photograph.pixels, xywh, extractor, photograph.name)
     return Features(*(part.astype(np.float16) for part in found))  # as a store holds them
+
+
+@lru_cache(maxsize=2)  # every run and stage asks for the same
+def _match(photograph: Photograph, boxes: tuple[Candidate, ...], text: str, name: str) -> Tensor:
+    """β · cos(v, t) for each box, as the backbone "aligned" has it."""
+    model = loaded_once(name)
+    regions, [words] = _seen(photograph, boxes, model).pooled, model.text_vectors([text])
+    return MATCH_WEIGHT * torch.from_numpy(regions.astype(np.float32) @ words)
 
 
 def _categories(run: Run, data: str | None) -> list[Category]:

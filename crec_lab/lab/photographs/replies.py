@@ -25,6 +25,7 @@ class Reply:
     unknown_words: list[str]
     unread_words: list[str]  # the end of a long phrase
     caveats: str  # of the run's training, or empty
+    vision: bool  # whether the pretrained match was asked for
 
     @property
     def box(self) -> tuple[float, float, float, float] | None:
@@ -51,13 +52,14 @@ def reply(
     candidates: tuple[Candidate, ...],
     expression: str,
     stage: int | None,
+    vision: bool,
 ) -> Reply:
     last = len(asked.run.stages) - 1
     stage = last if stage is None else stage
     require_integer("stage", stage, -last - 1, last)
     stage, scores, weights = stage % (last + 1), np.zeros(0), {}
     if candidates:
-        output, rows = asked.ask(photograph, candidates, expression, stage)
+        output, rows = asked.ask(photograph, candidates, expression, stage, vision)
         scores = output.score.numpy()[rows]
         if output.module_weights is not None:
             best = output.module_weights[output.score.argmax()]
@@ -66,6 +68,5 @@ def reply(
     unknown = [word for word in words if word not in asked.vocabulary.index]
     method, unread = asked.run.method, asked.vocabulary.unread(expression)
     caveats = "".join(f"{method}: {caveat}." for caveat in training_caveats([asked.run]).values())
-    return Reply(
-        photograph, expression, method, stage, candidates, scores, weights, unknown, unread, caveats
-    )
+    found = candidates, scores, weights, unknown, unread
+    return Reply(photograph, expression, method, stage, *found, caveats, vision)

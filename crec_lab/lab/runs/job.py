@@ -13,7 +13,7 @@ import numpy as np
 from crec_lab.benchmark import Benchmark
 from crec_lab.config import Settings
 from crec_lab.lab.methods import require_memory
-from crec_lab.lab.models import build_model
+from crec_lab.lab.models import BACKBONES, build_model
 from crec_lab.lab.runs.first_task import begins_as_finetuning
 from crec_lab.lab.runs.identity import (
     class_fingerprint,
@@ -34,7 +34,6 @@ from crec_lab.lab.support.fingerprints import Fingerprint
 from crec_lab.lab.support.user_code import reference_to
 from crec_lab.methods.method import Method, overrides
 from crec_lab.methods.options import options_of
-from crec_lab.models import BACKBONES
 from crec_lab.models.backbone import Backbone, Shapes
 from crec_lab.optimizers import NewOptimizer
 from crec_lab.seeds import isolated
@@ -179,6 +178,7 @@ class Job:
                 "name": benchmark.dataset.name,
                 "source": benchmark.source,
                 "fingerprint": benchmark.fingerprint,
+                "fingerprint_without_features": benchmark.fingerprint_with(None),
                 "content": self.content,
                 "caveats": [*benchmark.caveats, *caveats],
                 "vocabulary": asdict(benchmark.vocabulary),

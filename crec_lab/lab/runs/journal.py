@@ -97,6 +97,8 @@ class Journal(Observer):
         tasks = trainer.benchmark.tasks
         tasks = tasks if trainer.method.merges_tasks else [tasks[trainer.tasks_done - 1]]
         self._record_stage(trainer.progress.steps, [id for t in tasks for id in t.ids["train"]])
+        if not trainer.progress.steps:
+            self._probe(float(trainer.tasks_done))
         self.entries.probes_done = 0
         self._save(self._so_far())  # between tasks, the stage's own file has the rest
 
@@ -106,7 +108,8 @@ class Journal(Observer):
             found.append(f"the loss exploded, from {first:.2g} to {highest:.2g}.")
         untrained = load_checkpoint(stage_file(self.folder, 0))["model"]
         now = self.trainer.model.named_parameters()
-        if all(p.cpu().allclose(untrained[name], rtol=0, atol=STANDSTILL) for name, p in now):
+        stood = (p.cpu().allclose(untrained[name], rtol=0, atol=STANDSTILL) for name, p in now)
+        if self._steps_so_far() and all(stood):
             found.append(
                 "no weight moved. Raise learning_rate or gradient_clip, or check that your "
                 "step calls update()."

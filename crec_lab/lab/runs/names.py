@@ -1,6 +1,7 @@
 """What a run is called in tables and figures."""
 
-from collections.abc import Collection, Iterable, Mapping
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from statistics import mode
 from typing import Any
@@ -43,7 +44,7 @@ def comparable(runs: Run | Iterable[Run]) -> list[Run]:
     runs = [runs] if isinstance(runs, Run) else list(runs)
     if not runs:
         raise InputError("There are no runs to show. Pass the result of compare or load_runs.")
-    if len({(run.data["fingerprint"], run.settings["split"], *run.sizes) for run in runs}) > 1:
+    if len({(_data_of(run, runs), run.settings["split"], *run.sizes) for run in runs}) > 1:
         raise InputError(
             "These runs were measured on different data. Show one benchmark at a time."
         )
@@ -65,16 +66,18 @@ def comparable(runs: Run | Iterable[Run]) -> list[Run]:
 def settings_apart(runs: list[Run], shown: Collection[str] = ()) -> list[Run]:
     """Adds to a run's name each setting in which it differs from most runs on its data.
 
-    Settings that a table has `shown` in columns of their own are left out.
+    The features count as a setting. Those that a table has `shown` in columns are left out.
     """
+    choices = {run: _choices(run, runs) for run in runs}
+    kinds = {run: (_data_of(run, runs), run.settings["split"], run.online) for run in runs}
     renamed = []
     for run in runs:
-        peers = [peer.settings for peer in runs if _kind(peer) == _kind(run)]
+        peers = [choices[peer] for peer in runs if kinds[peer] == kinds[run]]
         unusual = {
-            name: _shown(value)
-            for name, value in run.settings.items()
+            name: _shown(name, value)
+            for name, value in choices[run].items()
             if name not in (*shown, *ONLY_ROUNDING) and not _names(run, name)
-            if value != mode(settings[name] for settings in peers)
+            if value != mode(peer[name] for peer in peers)
         }
         renamed.append(replace(run, method=label(run.method, unusual)) if unusual else run)
     return renamed
@@ -84,16 +87,17 @@ def provenance(runs: Run | Iterable[Run], split: str = "") -> list[str]:
     """What all the results were measured on, and then their caveats."""
     runs = [runs] if isinstance(runs, Run) else list(runs)
     data, settings = runs[0].data, runs[0].settings
-    backbones = dict.fromkeys(_shown(run.settings["backbone"]) for run in runs)
+    backbones = dict.fromkeys(_shown("backbone", run.settings["backbone"]) for run in runs)
+    features = dict.fromkeys(run.data["source"]["features"] for run in runs)
     stream = " online" if all(run.online for run in runs) else ""  # in a mix, the names say it
     if stream and len({(run.settings["blur"], run.settings["windows"]) for run in runs}) == 1:
         stream += " (blur {blur}, {windows} windows)".format(**settings)
     return [
         f"{data['name']}, {len(runs[0].tasks)} {tasks_word(runs[0])}{stream}, "
         f"{split or settings['split']} split; {', '.join(backbones)}; "
-        f"features: {data['source']['features']}; "
+        f"features: {', '.join(features)}; "
         f"{data['source']['boxes']} boxes.{_usual_settings(runs)}",
-        *dict.fromkeys(caveat for run in runs for caveat in run.data["caveats"]),
+        *dict.fromkeys(text for run in runs for text in _caveats_among(run, runs)),
     ]
 
 
@@ -120,24 +124,44 @@ def _named_as_online(run: Run) -> Run:
     return run if " online" in run.method else replace(run, method=f"{run.method} online")
 
 
-def _kind(run: Run) -> tuple[str, str, bool]:
-    return run.data["fingerprint"], run.settings["split"], run.online
+def _data_of(run: Run, runs: list[Run]) -> str:
+    """A digest of the data, tasks and candidates. An older run's is that of a newer one like it."""
+    alike = (other.data for other in runs if other.data["fingerprint"] == run.data["fingerprint"])
+    digests = (data.get("fingerprint_without_features") for data in alike)
+    return next(filter(None, digests), run.data["fingerprint"])
+
+
+def _choices(run: Run, runs: list[Run]) -> dict[str, Any]:
+    """The settings and the features, with the extractor's options if it occurs with several."""
+    features, own = run.data["source"]["features"], run.data.get("extractor", {})
+    alike = [r.data.get("extractor", own) for r in runs if r.data["source"]["features"] == features]
+    varied = {k: str(v)[:8] for k, v in own.items() if any(other.get(k) != v for other in alike)}
+    return run.settings | {"features": label(features, varied)}
+
+
+def _caveats_among(run: Run, runs: list[Run]) -> Iterator[str]:
+    """A caveat of only some features says which."""
+    features = run.data["source"]["features"]
+    for caveat in run.data["caveats"]:
+        is_mixed = any(other.data["source"]["features"] != features for other in runs)
+        is_shared = all(caveat in other.data["caveats"] for other in runs)
+        yield f"With {features}: {caveat}" if is_mixed and not is_shared else caveat
 
 
 def _names(run: Run, setting: str) -> bool:
     return f"({setting}=" in run.method or f", {setting}=" in run.method
 
 
-def _shown(value: Any) -> str:
-    """A user's backbone or optimiser without its module."""
-    return str(value).rpartition(":")[2]
+def _shown(setting: str, value: Any) -> str:
+    """A user's backbone or optimiser without its module, and a model without its publisher."""
+    return re.sub(r"\w+:(.*/)?" if setting == "features" else ".*:", "", str(value))
 
 
 def _usual_settings(runs: list[Run]) -> str:
     """The value of each setting that only some runs have in their names, in all the others."""
-    usual = []
-    for name in runs[0].settings:
-        values = {_shown(run.settings[name]) for run in runs if not _names(run, name)}
+    usual, choices = [], {run: _choices(run, runs) for run in runs}
+    for name in choices[runs[0]]:
+        values = {_shown(name, choices[run][name]) for run in runs if not _names(run, name)}
         if len(values) == 1 and any(_names(run, name) for run in runs):
             usual.append(f"{name}={values.pop()}")
     return f" Unless a name says otherwise, {', '.join(usual)}." if usual else ""

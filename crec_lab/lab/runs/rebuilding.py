@@ -14,12 +14,12 @@ from crec_lab.data.vocabulary import Vocabulary
 from crec_lab.errors import InputError
 from crec_lab.evaluation import predict
 from crec_lab.lab.benchmarks import load_benchmark
+from crec_lab.lab.models import BACKBONES
 from crec_lab.lab.runs.identity import class_fingerprint, code_version, is_ours, is_patched
 from crec_lab.lab.runs.loaded import BENCHMARKS, find_class
 from crec_lab.lab.runs.state import restore, set_attributes
 from crec_lab.lab.support.digests import benchmark_digest, digest
 from crec_lab.methods.method import Method, attach
-from crec_lab.models import BACKBONES
 from crec_lab.models.backbone import METHOD_MARK, Backbone, Shapes
 from crec_lab.models.fast.plainness import has_hooks
 from crec_lab.seeds import isolated

@@ -59,7 +59,7 @@ class StreamJournal(Journal):
                 "yet. Take its ids from the current window or from earlier ones."
             )
         self._measure_at(place, trainer.tasks_done - 1)
-        if self.is_time_to_save:
+        if self.is_time_to_save and trainer.progress.steps:
             standing = {"windows_done": trainer.tasks_done, "steps": trainer.progress.steps}
             optimizer = {"optimizer": trainer.optimizer.state_dict()}
             self._save(self._so_far() | learned_by(trainer.method) | standing | optimizer)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from crec_lab.benchmark import Benchmark
+from crec_lab.benchmark import Benchmark, no_text_vectors
 from crec_lab.data.dataset import SPLITS
 from crec_lab.lab.support.files import cache_folder, file_hash, lock, write_whole
 
@@ -38,6 +38,8 @@ def benchmark_digest(benchmark: Benchmark) -> str:
         tables.append(benchmark.candidates)
     for boxes, geometry, features in tables:
         arrays += [boxes.image, boxes.category, boxes.xywh, *geometry, *features]
+    if benchmark.encode_texts is not no_text_vectors:
+        arrays.append(benchmark.encode_texts(benchmark.texts))
     described = benchmark.fingerprint, benchmark.dataset.content_digest(), [t.name for t in tasks]
     return digest(described, *map(array_digest, arrays))
 

@@ -28,6 +28,11 @@ class Answers:
     ) -> None:
         self.runs = one_seed(runs, seed)
         self.first = next(iter(self.runs.values()))
+        if len({run.data["fingerprint"] for run in self.runs.values()}) > 1:
+            raise InputError(
+                "These runs have different features, and this view gives all models one batch. "
+                "Pass the runs of one kind of features."
+            )
         self.benchmark = benchmark_of(self.first, benchmark)
         self.stages = range(1, len(self.first.tasks) + 1)
         self.models: dict[tuple[str, int], Backbone] = {}

@@ -6,7 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from crec_lab.errors import InputError
+from crec_lab.errors import InputError, require_flag
 from crec_lab.lab.features.detr import default_detector
 from crec_lab.lab.photographs.grounder import Grounder
 from crec_lab.lab.photographs.photograph import (
@@ -45,6 +45,7 @@ def ground(
     boxes: Iterable[Any] | None = None,
     stage: int | None = None,
     *,
+    vision: bool = False,
     detector: PathLike | None = None,
     data: PathLike | None = None,
     features: Any = None,
@@ -53,15 +54,18 @@ def ground(
 
     `boxes` are candidates, each (x, y, width, height, category name); without them a detector
     finds some. `stage` is the task after which the model is taken, by default the last.
+    `vision` adds a pretrained match between the words and the pixels, so that a run on label
+    features understands "in red". It also hides much of what the run has forgotten.
     """
     require_words(expression)
+    require_flag("vision", vision)
     asked = _grounder(_one_run(run), None if data is None else str(user_path(data)), features)
     photograph = read_photograph(image)
     if boxes is None:
         candidates = asked.detected(photograph, str(detector or default_detector()))
     else:
         candidates = given_candidates(boxes, photograph)
-    found = Answer(**vars(reply(asked, photograph, candidates, expression, stage)))
+    found = Answer(**vars(reply(asked, photograph, candidates, expression, stage, vision)))
     if found.unread_words:
         _warn_once(note_on_cut(found.unread_words))
     return found

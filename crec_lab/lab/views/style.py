@@ -29,6 +29,7 @@ T = TypeVar("T")
 # for colour-blind readers; the markers tell the methods apart in grey too.
 _LOOKS = {
     "joint": ("ink", "*"),
+    "frozen": ("#888888", "|"),
     "finetune": ("#D55E00", "o"),
     "mas": ("#009E73", "s"),
     "ewc": ("#E69F00", "^"),

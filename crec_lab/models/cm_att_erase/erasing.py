@@ -25,6 +25,7 @@ def with_erased_pairs(batch: Batch, positives: Batch, attended: Output) -> Batch
         regions=Regions(*map(torch.cat, zip(batch.regions, regions, strict=True))),
         tokens=torch.cat([batch.tokens, erase_word(positives.tokens, attended)]),
         wording=batch.wording + positives.wording,  # only the tokens lose a word
+        text_vectors=torch.cat([batch.text_vectors, positives.text_vectors]),
         image_of_expression=torch.cat([batch.image_of_expression, positives.image_of_expression]),
         pairs=Pairs(
             torch.cat([batch.pairs.region, target, wrong_region, erased_region, erased_region]),

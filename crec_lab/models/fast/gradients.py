@@ -49,6 +49,7 @@ def _stacked(batch: Batch, examples: Tensor) -> Batch:
         image_of_expression=rows,
         pairs=Pairs(rows, rows),
         target_place=batch.target_place[examples, None],
+        text_vectors=flat.text_vectors.unflatten(0, shape),
     )
 
 

@@ -126,3 +126,29 @@ def test_loading_an_empty_buffer_is_explained(benchmark):
 
     with pytest.raises(InputError, match="still empty"):
         crec_lab.run(TooEager, benchmark, **QUICK)
+
+
+def test_runs_with_other_features_share_a_table_and_are_named_apart(benchmark, runs):
+    def with_features(**options):
+        other = crec_lab.load_benchmark(**benchmark.source | options)
+        return crec_lab.run("finetune", other, **QUICK)
+
+    blind, coarse = with_features(features="blind"), with_features(grid=1)
+    table = crec_lab.summary_table([*runs[:4], blind, coarse])
+    apart = ["finetune(features=blind)", "finetune(features=pixels(grid=1))"]
+    assert table.index.tolist() == ["joint", "finetune", *apart]
+    assert table.LA[apart[0]] == f"{blind.metrics()['LA']:.1f}"
+    notes = " ".join(text.get_text() for text in crec_lab.plot_curve([*runs, blind]).texts)
+    assert "features=pixels" in notes and "With blind: Blind control" in notes.replace("\n", " ")
+    with pytest.raises(InputError, match="different features"):
+        crec_lab.explore_grounding([*runs, coarse])
+    with pytest.raises(InputError, match="different data"):
+        crec_lab.summary_table(
+            [*runs, with_features(features="blind", tasks="person, animal+food")]
+        )
+
+
+def test_blind_features_need_no_image_and_are_the_same_for_every_box(tiny):
+    blind = crec_lab.load_benchmark(**tiny.source | {"features": "blind"})
+    assert all(np.unique(part).tolist() == [1] for part in blind.objects.features)
+    assert crec_lab.run("joint", blind, epochs=40).metrics()["LA"] == 100  # left and right

@@ -12,7 +12,7 @@ from crec_lab.lab.views.figures.capacity import family_of
 from crec_lab.metrics import METRICS, ONLINE_METRICS
 from crec_lab.models.backbone import MODULES
 
-MAIN = ["joint", "finetune", "mas", "gdumb", "ewc", "dmm", "er", "dmm++"]
+MAIN = ["frozen", "joint", "finetune", "mas", "gdumb", "ewc", "dmm", "er", "dmm++"]
 MAIN += ["lwf", "si", "agem", "der++", "lexicon", "experts"]
 EXTRAS = ["LA_task_known", "state_bytes"]
 PARTS = ["finetune", "mas", "w-im", "n-em", "m-em", "n-im+n-em", "dmm"]

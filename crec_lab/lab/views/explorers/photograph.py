@@ -18,6 +18,7 @@ from crec_lab.lab.views.explorers.explorer import (
     Explorer,
     View,
     bands_of_five,
+    checkbox,
     dropdown,
     method_ticks,
     slider,
@@ -40,6 +41,7 @@ def explore_photograph(
     expression: str = "",
     *,
     seed: int | None = None,
+    vision: bool = False,
     **options: Any,
 ) -> Explorer:
     """Upload a photograph, type some words, and watch the box drift. `options` go to `ground`."""
@@ -52,11 +54,12 @@ def explore_photograph(
         explorer: Explorer,
         expression: str,
         stages: tuple[int, ...],
+        vision: bool,
         path: str = "",
         page: int = 1,
         **ticked: bool,
     ) -> View:
-        more, caption = options, HOW
+        more, caption = options | {"vision": vision}, HOW
         if scenes:
             photograph, boxes, usual = _scene(scenes, explorer.limit("page", len(scenes.images)))
             more, caption, expression = (
@@ -76,7 +79,8 @@ def explore_photograph(
         explorer.caption.value = "Looking…"  # the first photograph waits for the detector
         rows = ground_each_stage(shown, photograph, expression, **more)
         if unknown := rows[0][0].unknown_words:
-            caption = f"The model does not know: {', '.join(unknown)}. {caption}"
+            who = "Only the pretrained model reads" if vision else "The model does not know"
+            caption = f"{who}: {', '.join(unknown)}. {caption}"
         return View(draw_drift(shown, rows, stages), caption)
 
     def take_upload(_change: object) -> None:
@@ -97,8 +101,9 @@ def explore_photograph(
     singles = [(f"{stage} alone", (stage,)) for stage in range(1, len(first.tasks) + 1)]
     stages = dropdown("After tasks", [*bands_of_five(len(first.tasks)), *singles])
     story = story_order(by_method)
+    choices = {"stages": stages, "vision": checkbox("look at the pixels", vision)}
     rows = [
-        ({"page": slider("Scene", 1, 1, 1)} if scenes else source) | {"stages": stages},
+        ({"page": slider("Scene", 1, 1, 1)} if scenes else source) | choices,
         {"expression": text("Your expression", "the dog on the left, then Enter", expression)}
         | method_ticks(story, story[:2]),
     ]

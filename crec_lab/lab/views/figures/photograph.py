@@ -19,6 +19,7 @@ from crec_lab.lab.views.figures.strip import (
 from crec_lab.lab.views.style import NEUTRAL, PICKED, Picture, fixed_style
 
 SHOWN_CANDIDATES = 6
+WITH_VISION = "The scores include a pretrained match between the words and the pixels."
 
 
 @fixed_style
@@ -28,7 +29,7 @@ def draw_reply(reply: Reply) -> Picture:
     collage = Collage(60 + max(picture.pixels.height, 250))
     _title(collage, reply, f": {reply.method[:24]}")
     frame, best = collage.photo(picture, 8, 52), (-reply.scores).argsort(kind="stable")
-    collage.figure.footnote([reply.caveats], room=0)
+    collage.figure.footnote([WITH_VISION * reply.vision, reply.caveats], room=0)
     if not (rivals := [reply.candidates[at] for at in best[:SHOWN_CANDIDATES]]):
         return collage.finish()
     placed = [frame.place(rival[:4]) for rival in rivals]
@@ -75,9 +76,10 @@ def draw_drift(
         across = numbered_across if in_explorer and len(runs) > MOST_ROWS else tasks_across
         collage = across(picks, runs[0].tasks, photo, None)
     _title(collage, first, f", after task {stages[0]}" if len(stages) == 1 else "")
-    source = runs[0].data["source"]
-    trained = f"Trained on {runs[0].data['name']}; features: {source['features']}."
-    collage.figure.footnote([f"{trained} Seed {runs[0].seed}.", *(row[0].caveats for row in rows)])
+    features = ", ".join(dict.fromkeys(run.data["source"]["features"] for run in runs))
+    trained = f"Trained on {runs[0].data['name']}; features: {features}."
+    trained += f" Seed {runs[0].seed}. {WITH_VISION * first.vision}"
+    collage.figure.footnote([trained, *(row[0].caveats for row in rows)])
     return collage.finish()
 
 

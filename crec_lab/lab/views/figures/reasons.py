@@ -15,6 +15,11 @@ from crec_lab.models.backbone import MODULES, Output
 
 SHOWN_CANDIDATES = 5
 HEIGHT = 470  # pixels
+PART_COLOURS = MODULE_COLOURS | {"match": "#DDAA33"}
+WITHOUT_ATTENTION = (
+    "This backbone reads the whole expression as one vector, so it has no attention on words.\n"
+    "“match” is the pretrained model's score, and “added” is what training has changed."
+)
 
 
 def plot_reasons(
@@ -39,9 +44,9 @@ def draw_reasons(
     if not outputs:
         raise InputError("Nothing was detected in this image, so there is nothing to choose from.")
     [output], item, boxes = outputs, benchmark.dataset.examples[example], benchmark.candidates.boxes
-    if not output.modules or output.module_weights is None or output.word_attention is None:
+    attends = output.modules and None not in (output.module_weights, output.word_attention)
+    if not attends and output.match is None:
         raise InputError(f"{method}'s backbone gives no attention, so it has no reasons to show.")
-    weights, attention = output.module_weights[0].numpy(), output.word_attention[0].numpy()
     best = output.score.argsort(descending=True, stable=True)[:SHOWN_CANDIDATES].numpy()
 
     collage = Collage(HEIGHT)
@@ -55,15 +60,13 @@ def draw_reasons(
     )
     known = benchmark.vocabulary.index
     read = [word if word in known else f"[{word}]" for word in words]
-    _word_attention(collage, weights, attention, read)
-
     frame = collage.photo(thumbnail(benchmark.dataset, item.image, 380, 216), 8, 168)
-    _subject_attention(
-        collage,
-        frame,
-        boxes.xywh[candidates[best[0]]],
-        output.modules[0].attention[best[0]].numpy(),
-    )
+    if attends:
+        _word_attention(collage, output, read)
+        cells = output.modules[0].attention[best[0]].numpy()
+        _subject_attention(collage, frame, boxes.xywh[candidates[best[0]]], cells)
+    else:
+        collage.text(8, 80, WITHOUT_ATTENTION)
     placed = [frame.place(box) for box in boxes.xywh[candidates[best]]]
     for box in placed[1:]:
         collage.rectangle(box, "white", 1.6)
@@ -72,7 +75,7 @@ def draw_reasons(
         collage.target(frame.place(benchmark.objects.boxes.xywh[item.region]))
     collage.pick(placed[0], PICKED)
     collage.ranks(placed)
-    legend = "Purple: the pick, tinted by the subject's attention."
+    legend = "Purple: the pick" + (", tinted by the subject's attention." if attends else ".")
     collage.text(8, 392, f"{legend}\nYellow: the target." if expression is None else legend, size=9)
     names = [benchmark.dataset.categories[c].name for c in boxes.category[candidates[best]]]
     _scores(collage.figure, output, best, names)
@@ -80,9 +83,9 @@ def draw_reasons(
     return collage.finish()
 
 
-def _word_attention(
-    collage: Collage, weights: np.ndarray, attention: np.ndarray, words: list[str]
-) -> None:
+def _word_attention(collage: Collage, output: Output, words: list[str]) -> None:
+    assert output.module_weights is not None and output.word_attention is not None
+    weights, attention = output.module_weights[0].numpy(), output.word_attention[0].numpy()
     left, top, pitch = 150, 88, min(68, 680 // len(words))
     unknown = " ([ ]: an unknown word)" if any(word.startswith("[") for word in words) else ""
     collage.text(8, 28, f"Each module's weight, and its attention on each word{unknown}")
@@ -116,21 +119,23 @@ def _subject_attention(
 
 
 def _scores(figure: Picture, output: Output, best: np.ndarray, names: list[str]) -> None:
-    assert output.module_weights is not None
     axes, rows = figure.add_axes((0.66, 0.185, 0.32, 0.39)), np.arange(len(best))
-    parts = {
-        m: output.module_weights[:, n] * output.modules[n].score for n, m in enumerate(MODULES)
-    }
+    parts = {}
+    if output.modules and output.module_weights is not None:
+        weighted = zip(MODULES, output.module_weights.T, output.modules, strict=True)
+        parts = {name: weight * module.score for name, weight, module in weighted}
+    if output.match is not None:
+        parts["match"] = output.match
     added = output.score - sum(parts.values())
     if added.abs().max() > 1e-4:  # as by lexicon
         parts["added"] = added
     height = 0.78 / len(parts)
     for offset, (name, part) in enumerate(parts.items()):
-        y, colour = rows - 0.39 + height * (offset + 0.5), MODULE_COLOURS.get(name, NEUTRAL)
+        y, colour = rows - 0.39 + height * (offset + 0.5), PART_COLOURS.get(name, NEUTRAL)
         axes.barh(y, part.numpy()[best], height, color=colour, label=name)
     scores = output.score[best].tolist()
     axes.set_yticks(rows, [f"{n + 1} {names[n][:13]}\nS = {scores[n]:.2f}" for n in rows], size=9)
-    axes.set(xlabel="Each module's part of the score, w · s", ylim=(len(rows) - 0.5, -0.5))
+    axes.set(xlabel="The parts of the score; a module's is w · s", ylim=(len(rows) - 0.5, -0.5))
     axes.locator_params("x", nbins=4)
     axes.axvline(0, color="black", linewidth=0.8)
     axes.legend(
@@ -139,5 +144,6 @@ def _scores(figure: Picture, output: Output, best: np.ndarray, names: list[str])
         ncols=len(parts),
         fontsize=9,
         handlelength=1,
-        columnspacing=1,
+        handletextpad=0.4,
+        columnspacing=0.8,
     )

@@ -1,0 +1,39 @@
+"""A pretrained match between words and pixels, with small adapters. See docs/vision.md."""
+
+from torch import Tensor, nn
+
+from crec_lab.batching.batch import Batch
+from crec_lab.config import Settings
+from crec_lab.extras.aligned import MATCH_WEIGHT, cosine, region_vectors, require_text_vectors
+from crec_lab.models.backbone import Backbone, Output, Shapes
+
+
+class AdaptedMatch(Backbone):
+    """S = β · cos(A(v), B(t)). The adapters A and B start as the identity: the zero-shot model.
+
+    The model knows what a region looks like, but not where it is. So it is all subject module.
+    """
+
+    def __init__(self, shapes: Shapes, settings: Settings) -> None:
+        require_text_vectors(shapes)
+        super().__init__(shapes, settings)
+        size, rank = shapes.text_channels, settings.width
+        self.subject = nn.ModuleDict({side: Adapter(size, rank) for side in ("region", "text")})
+
+    def forward(self, batch: Batch) -> Output:
+        regions, texts = region_vectors(batch), batch.text_vectors
+        adapted = self.subject["region"](regions), self.subject["text"](texts)
+        zero_shot = MATCH_WEIGHT * cosine(batch, regions, texts)
+        return Output(MATCH_WEIGHT * cosine(batch, *adapted), match=zero_shot)
+
+
+class Adapter(nn.Module):
+    """x + U D x: a residual map of low rank, with U = 0 at the start."""
+
+    def __init__(self, size: int, rank: int) -> None:
+        super().__init__()
+        self.down, self.up = nn.Linear(size, rank, bias=False), nn.Linear(rank, size, bias=False)
+        nn.init.zeros_(self.up.weight)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.up(self.down(x))

@@ -1,0 +1,44 @@
+"""MAttNet, plus what a pretrained vision-language model knows. docs/vision.md explains it."""
+
+import torch.nn.functional as F
+from torch import Tensor
+
+from crec_lab.batching.batch import Batch
+from crec_lab.config import Settings
+from crec_lab.errors import InputError
+from crec_lab.models.backbone import Output, Shapes
+from crec_lab.models.fast.mattnet import FastMAttNet
+
+MATCH_WEIGHT = 2.0  # β
+
+
+class Aligned(FastMAttNet):
+    """S = MAttNet's score + β · cos(v, t). The cosine has no parameter, so it cannot forget."""
+
+    def __init__(self, shapes: Shapes, settings: Settings) -> None:
+        require_text_vectors(shapes)
+        super().__init__(shapes, settings)
+
+    def forward(self, batch: Batch) -> Output:
+        output = super().forward(batch)
+        match = MATCH_WEIGHT * cosine(batch, region_vectors(batch), batch.text_vectors)
+        return output._replace(score=output.score + match, match=match)
+
+
+def region_vectors(batch: Batch) -> Tensor:
+    """v, in shape (regions, channels). With the features "labels+...", it follows the label."""
+    return batch.regions.high[:, 0, -batch.text_vectors.shape[1] :]
+
+
+def cosine(batch: Batch, regions: Tensor, texts: Tensor) -> Tensor:
+    """cos(v, t) for each pair of the batch, from a vector for each region and each expression."""
+    regions, texts = F.normalize(regions), F.normalize(texts)
+    return (batch.pairs.by_region(regions) * batch.pairs.by_expression(texts)).sum(dim=1)
+
+
+def require_text_vectors(shapes: Shapes) -> None:
+    if not shapes.text_channels:
+        raise InputError(
+            "This backbone needs the features of a vision-language model. Add "
+            "--features hf:google/owlvit-base-patch32, or choose the backbone mattnet."
+        )

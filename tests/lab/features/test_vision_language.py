@@ -1,0 +1,170 @@
+"""Vision-language features: small random models for the plumbing, and OWL-ViT and SigLIP."""
+
+import pickle
+import shutil
+import string
+from unittest.mock import patch
+
+import numpy as np
+import PIL.Image
+import PIL.ImageDraw
+import pytest
+import torch
+import torch.nn.functional as F
+
+import crec_lab
+from crec_lab import InputError
+from crec_lab.cli import main
+from crec_lab.lab.data.photos import find_photo
+from crec_lab.lab.features import make_extractor, text_store
+from crec_lab.lab.features.vision_language import OWL_VIT, VisionLanguageModel, loaded_once
+from tests.lab.features.test_transformers import or_skip
+from tests.lab.views.test_ground import boxes_of
+from tests.support import QUICK
+
+transformers = pytest.importorskip("transformers")
+box_iou = pytest.importorskip("torchvision.ops").box_iou
+SIGLIP = "google/siglip-base-patch16-224"
+DISCS = {"red": (20, 130, 150, 150), "green": (220, 20, 150, 150), "blue": (420, 200, 150, 150)}
+
+
+def save_small_model(folder, kind):
+    letters = [letter + end for letter in string.ascii_lowercase for end in ("", "</w>")]
+    vocabulary = {t: n for n, t in enumerate([*letters, "<|startoftext|>", "<|endoftext|>"])}
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 1}
+    sizes |= {"num_hidden_layers": 1}
+    ends = {"bos_token_id": len(letters), "eos_token_id": len(letters) + 1}
+    config = getattr(transformers, f"{kind}Config")(
+        text_config=sizes | ends | {"vocab_size": len(vocabulary), "max_position_embeddings": 24},
+        vision_config=sizes | {"image_size": 32, "patch_size": 16},
+        projection_dim=8,
+    )
+    torch.manual_seed(0)
+    model = transformers.OwlViTForObjectDetection if kind == "OwlViT" else transformers.CLIPModel
+    model(config).save_pretrained(folder)
+    images = getattr(transformers, f"{kind}ImageProcessor")()
+    words = transformers.CLIPTokenizer(vocab=vocabulary, merges=[])
+    getattr(transformers, f"{kind}Processor")(images, words).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="module", params=["CLIP", "OwlViT"])
+def small(request, tmp_path_factory):
+    return save_small_model(tmp_path_factory.mktemp("model"), request.param)
+
+
+def load(benchmark, features):
+    return crec_lab.load_benchmark(**benchmark.source | {"features": features, "image_size": 32})
+
+
+def discs():
+    photo = PIL.Image.new("RGB", (600, 380), "white")
+    for colour, (x, y, width, height) in DISCS.items():
+        PIL.ImageDraw.Draw(photo).ellipse((x, y, x + width, y + height), colour)
+    return photo
+
+
+@pytest.mark.parametrize("labels", ["", "labels+"])
+def test_ground_gives_the_scores_of_evaluation(benchmark, small, labels):
+    seeing = load(benchmark, f"{labels}hf:{small}")
+    run = crec_lab.run("finetune", seeing, backbone="aligned", **QUICK)
+    for _, row in crec_lab.answers_table(run)[::25].iterrows():
+        image = seeing.dataset.examples[row.id].image
+        path = find_photo(seeing.dataset, seeing.dataset.images[image])
+        for vision in (False, True):  # the model has the match already
+            found = boxes_of(seeing.dataset, image)
+            answer = crec_lab.ground(run, path, row.expression, found, vision=vision)
+            assert answer.scores == pytest.approx(row.scores, abs=0.02)
+
+
+def test_each_text_is_encoded_once_also_after_a_kill(benchmark, small, tmp_path, monkeypatch):
+    monkeypatch.setenv("CREC_LAB_CACHE", str(tmp_path))
+    monkeypatch.setattr(text_store, "TEXTS_IN_A_FILE", 10)
+    model, encoded = loaded_once(str(small)), []
+    expected = model.text_vectors(benchmark.texts)
+
+    def encode(self, texts, original=VisionLanguageModel.text_vectors):
+        if len(encoded) == 20 and not (tmp_path / "killed").exists():
+            (tmp_path / "killed").touch()
+            raise KeyboardInterrupt
+        encoded.extend(texts)
+        return original(self, texts)
+
+    monkeypatch.setattr(VisionLanguageModel, "text_vectors", encode)
+    with pytest.raises(KeyboardInterrupt):
+        text_store.TextStore(benchmark.texts, model)
+    for _ in range(2):
+        store = pickle.loads(pickle.dumps(text_store.TextStore(benchmark.texts, model)))
+        assert store(benchmark.texts) == pytest.approx(expected, abs=2e-3)
+    assert sorted(encoded) == sorted(set(benchmark.texts))
+    assert not store([""]).any() and store([]).shape == (0, 8)
+    assert np.array_equal(store(["", "new words"])[1:], model.text_vectors(["new words"]))
+
+    next(tmp_path.glob("features/texts-*/10.npy")).write_bytes(b"\x93NUMPY")
+    with pytest.raises(InputError, match="10.npy is damaged"):
+        text_store.TextStore(benchmark.texts, model)
+
+
+def test_a_model_without_its_tokenizer_is_refused(small, tmp_path):
+    shutil.copytree(small, tmp_path / "copy", ignore=shutil.ignore_patterns("tokenizer.json"))
+    with pytest.raises(InputError, match="Cannot load .*copy"):
+        make_extractor(f"hf:{tmp_path / 'copy'}", None, 2, None, "cpu")
+
+
+def test_vision_adds_twice_the_cosine_to_a_run_on_labels(
+    tiny, small, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setenv("CREC_LAB_VISION", str(small))
+    run, photo = crec_lab.run("joint", tiny, **QUICK), discs()
+    boxes = [(*box, name) for box, name in zip(DISCS.values(), ["dog", "cat", "dog"], strict=True)]
+    blind, seeing = (crec_lab.ground(run, photo, "red one", boxes, vision=v) for v in (False, True))
+    model = loaded_once(str(small))
+    regions, _ = model(photo, np.array([*DISCS.values()]))
+    expected = 2 * regions[:, 0] @ model.text_vectors(["red one"])[0]
+    assert seeing.scores - blind.scores == pytest.approx(expected, abs=0.02)
+    with patch.object(type(model), "region_vectors", side_effect=AssertionError):
+        crec_lab.ground(run, photo, "other words", boxes, vision=True)  # the pixels are known
+
+    explorer = crec_lab.explore_photograph(run, photo, "red one", boxes=boxes)
+    assert "does not know: red" in explorer.caption.value
+    explorer.controls["vision"].value = True
+    assert "Only the pretrained model reads: red" in explorer.caption.value
+    assert any("pretrained match" in text.get_text() for text in explorer.figure.texts)
+
+    photo.save(tmp_path / "discs.png")
+    found = [("dog", list(box), 0.9) for box in DISCS.values()]
+    with patch("crec_lab.lab.photographs.grounder.detect", return_value=found):
+        arguments = [run.folder, tmp_path / "discs.png", "red one", "--out", tmp_path / "a.png"]
+        main(["ground", *map(str, arguments), "--vision"])
+    assert "Only the pretrained model reads: red" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("name", [OWL_VIT, SIGLIP])
+def test_a_pretrained_model_finds_each_colour(name):
+    model = or_skip(lambda: make_extractor(f"hf:{name}", None, 2, None, "cpu"))
+    regions, _ = model(discs(), np.array([*DISCS.values()]))
+    texts = [f"the {colour} circle" for colour in DISCS]
+    words = model.text_vectors([*texts, "a much longer text " * 30])[:3]
+    assert (words @ regions[:, 0].T).argmax(axis=1).tolist() == [0, 1, 2]
+    assert torch.get_float32_matmul_precision() == "highest"
+
+    # Against transformers' own way through the model.
+    x, y, width, height = DISCS["red"]
+    if name == SIGLIP:
+        crop = discs().crop((x, y, x + width, y + height))
+        inputs = model.processor(crop, texts, padding="max_length", return_tensors="pt")
+        output = model.model(**inputs)
+        their_words, their_region = output.text_embeds, output.image_embeds[0]
+    else:
+        inputs = model.processor(discs(), texts, return_tensors="pt")
+        inputs["pixel_values"] = model.processor(
+            discs(), size={"height": 384, "width": 384}, return_tensors="pt"
+        ).pixel_values
+        output = model.model(**inputs, interpolate_pos_encoding=True)
+        [found] = model.processor.post_process_grounded_object_detection(output, -1, [(380, 600)])
+        [overlaps] = box_iou(torch.tensor([[x, y, x + width, y + height]]), found["boxes"])
+        their_words = output.text_embeds[0]
+        their_region = F.normalize((10 * overlaps).exp()[None] @ output.class_embeds[0])[0]
+    assert words == pytest.approx(their_words.detach().numpy(), abs=2e-3)
+    agreement = regions[:, 0] @ their_region.detach().numpy()
+    assert agreement.argmax() == 0 and agreement[0] > 0.99
