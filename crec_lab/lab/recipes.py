@@ -13,6 +13,7 @@ from crec_lab.extras.lexicon import Lexicon
 from crec_lab.extras.lwf import LwF
 from crec_lab.extras.si import SI
 from crec_lab.lab.support.fingerprints import fingerprint
+from crec_lab.methods.dmm import DMM
 from crec_lab.methods.ewc import EWC
 from crec_lab.methods.gdumb import GDumb
 from crec_lab.methods.mas import MAS
@@ -21,12 +22,17 @@ from crec_lab.methods.options import UNSET
 from crec_lab.methods.replay import Replay
 from crec_lab.methods.wim import WIM
 
+
+def _strengths(by_class: dict[type[Method], float]) -> dict[type[Method], dict[str, Any]]:
+    return {kind: {"strength": strength} for kind, strength in by_class.items()}
+
+
 # What a recipe changes in the classes' own defaults. A class gets the options of each of its
 # bases, and the later entry wins.
 RECIPE_OPTIONS: dict[str, dict[type[Method], dict[str, Any]]] = {
     "scenes": {},
-    "languages": {EWC: {"strength": 1000.0}},
-    "clues": {EWC: {"strength": 1000.0}},
+    "languages": _strengths({MAS: 1.0, WIM: 3.0, DMM: 1.0, EWC: 300.0, SI: 3.0, LwF: 0.01}),
+    "clues": _strengths({MAS: 3.0, WIM: 10.0, DMM: 3.0, EWC: 1000.0, SI: 10.0, LwF: 0.01}),
     "real": {
         MAS: {"strength": 3.0, "by_share": True},
         WIM: {"strength": 10.0},
