@@ -69,6 +69,10 @@ class Trainer:
         self.tasks_done, self.has_begun, self.progress = 0, False, Progress()
         attach(method, model)
         model.to(self.settings.device)
+        if method.is_frozen:
+            self.tasks = [task._replace(epochs=0) for task in self.tasks]
+        else:
+            require_trainable(model)
         method.examples = list(benchmark.dataset.examples)  # a copy, which the method may spoil
         method.load, method.batches = self.loader.load, self.loader.batches
 

@@ -60,7 +60,7 @@ def test_the_command_line_takes_a_file_or_a_module(scenes, tmp_path, reference):
     own = ["--methods", reference, "--backbone", reference.replace("KeepTheLast", "BagOfWords")]
     subprocess.run([*command, *options.split(), *own], cwd=tmp_path, check=True)
     table = crec_lab.results_table(crec_lab.load_runs(tmp_path / "results"))
-    assert table[["method", "memory"]].values.tolist() == [["KeepTheLast", 3]] * 2
+    assert table[["method", "memory"]].values.tolist() == [["KeepTheLast", 6]] * 2
     main(["report", str(tmp_path / "results")])
     assert "2 tasks, BagOfWords" in (tmp_path / "results/report/report.md").read_text("utf-8")
 

@@ -38,6 +38,7 @@ class Method(TrainingContext):
     """
 
     merges_tasks: ClassVar[bool] = False  # True: train once, on all tasks together
+    is_frozen: ClassVar[bool] = False  # True: only measure the model
 
     def __post_init__(self) -> None:
         """Checks the options and sets up empty memories. Call super() first."""

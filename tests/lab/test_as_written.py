@@ -114,7 +114,7 @@ def test_a_modules_whole_state_can_be_put_back(runs):
     then.load_state_dict(final)
     assert_identical(state, crec_lab.module_state(model, "subject"))  # it was a copy
     with pytest.raises(InputError, match="no layers under an attribute named subject"):
-        crec_lab.module_state(nn.Linear(1, 1), "subject")
+        crec_lab.module_state(crec_lab.Backbone(model.shapes, model.settings), "subject")
 
 
 class WithEncoder(crec_lab.MAttNet):

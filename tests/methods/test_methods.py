@@ -11,7 +11,9 @@ from crec_lab.regularizers import flat_parameters, weigh_by_module
 from tests.support import QUICK, assert_identical, assert_same_run
 
 SMALL = {"capacity": 12, "importance_samples": 4, "memory_epochs": 2, "replay_size": 5}
-DISTINCT = [name for name in METHODS if name not in ("joint", "n-im", "w-im+m-em", "m-em-low")]
+DISTINCT = [
+    name for name in METHODS if name not in ("joint", "frozen", "n-im", "w-im+m-em", "m-em-low")
+]
 
 
 def small(name):
@@ -182,12 +184,8 @@ def test_the_fisher_information_sees_whole_images_as_training_does(benchmark):
 
 @pytest.mark.slow
 def test_finetuning_forgets_and_replay_forgets_less(whole_scenes):
-    scenes = crec_lab.load_benchmark(tasks="person, food, vehicle")
-    runs = crec_lab.compare(["finetune", "er"], scenes, seeds=[0, 1], workers=1)
-    # Each processor's rounding acts as another seed, and finetuning's loss varies widely with it.
-    forgot = [run.accuracy[1, 0] - run.accuracy[-1, 0] for run in runs]
-    finetune, er = sum(forgot[:2]) / 2, sum(forgot[2:]) / 2
-    assert finetune > 15 and er < finetune / 2
+    finetune, er = (run.metrics()["BWT"] for run in crec_lab.compare(["finetune", "er"], workers=1))
+    assert finetune < -15 and er > -7  # four standard deviations from the means of five seeds
 
 
 def test_the_reservoir_treats_all_tasks_alike():

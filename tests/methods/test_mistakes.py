@@ -16,7 +16,7 @@ from crec_lab.lab.support.digests import benchmark_digest
 from crec_lab.methods.options import option_defaults
 from tests.support import assert_identical, assert_survives_interruptions, pets, write_pets
 
-CLASSES = list(dict.fromkeys(kind for kind, _ in METHODS.values()))
+CLASSES = list(dict.fromkeys(kind for kind, _ in METHODS.values() if not kind.is_frozen))
 TINY = {"width": 4, "epochs": 1, "batch_size": 4, "progress": False}
 SMALL = {"memory_epochs": 2, "importance_samples": 2}
 
@@ -130,7 +130,7 @@ class Leftmost(crec_lab.Backbone):
 
 @every_method
 def test_a_backbone_without_parameters_is_evaluated_but_not_trained(tiny, kind):
-    with pytest.raises(InputError, match="no parameters to train.*evaluate"):
+    with pytest.raises(InputError, match="no parameters to train.*frozen"):
         train(kind, tiny, backbone=Leftmost)
     assert crec_lab.evaluate(crec_lab.new_model(tiny, backbone=Leftmost), tiny).tolist() == [50, 50]
 
@@ -220,12 +220,13 @@ def test_two_methods_in_one_class_both_act_or_are_refused(pets_in_three_kinds, b
             train(both, tiny)
         return
     epochs = 6 if "SI" in names else 1  # it gives the first steps on these features no credit
-    run = train(both, tiny, epochs=epochs)
+    length = {"memory_epochs": 3 * epochs} if "GDumb" in names else {"epochs": epochs}
+    run = train(both, tiny, **length)
     assert not [*clashes(both)]
     if "buffer" in kinds:
         assert run.stages[-1]["old_examples_read"] > 0
     for option in (OFF[name] for name in names if name in OFF):
-        assert train(both, tiny, epochs=epochs, **{option: 0}).history != run.history
+        assert train(both, tiny, **length, **{option: 0}).history != run.history
 
 
 def test_a_hook_that_hides_another_bases_is_refused(tiny):

@@ -42,7 +42,7 @@ def test_a_run_leaves_the_callers_generators_alone(benchmark, tmp_path):
 def test_a_saved_run_opens_whole_and_holds_no_pickle(benchmark, runs):
     [run] = crec_lab.load_runs(runs[-1].folder)
     assert {file.suffix for file in run.folder.glob("[!.]*")} == {".json", ".safetensors"}
-    assert json.loads((run.folder / "run.json").read_text())["format_version"] == 3
+    assert json.loads((run.folder / "run.json").read_text())["format_version"] == 4
     for task, accuracy in zip(benchmark.tasks, run.accuracy[2], strict=True):
         correct = predict(run.model(2), benchmark, task.ids["test"]).correct
         assert 100 * correct.mean() == pytest.approx(accuracy)

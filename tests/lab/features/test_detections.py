@@ -14,7 +14,11 @@ def detection(box, score=0.9, category=1, image=1):
 
 def load(tmp_path, detections):
     (tmp_path / "found.json").write_text(json.dumps(detections))
-    folder = write_refer(tmp_path / "data", *tiny_annotations())
+    instances, refs = tiny_annotations()
+    instances["images"].append(instances["images"][0] | {"id": 3})  # for training alone
+    instances["annotations"].append(instances["annotations"][0] | {"id": 31, "image_id": 3})
+    refs[0] |= {"ann_id": 31, "image_id": 3}
+    folder = write_refer(tmp_path / "data", instances, refs)
     return crec_lab.load_benchmark(
         folder, tasks="person+animal", detections=tmp_path / "found.json"
     )

@@ -31,7 +31,7 @@ def online(benchmark):
 
 def test_every_method_runs_and_only_gdumb_takes_a_window_at_once(online):
     ahead = {name for name, run in online.items() if "window ends" in str(run.data["caveats"])}
-    assert ahead == {"gdumb"} and len(online) == 14
+    assert ahead == {"gdumb"} and len(online) == 15
     for name, run in online.items():
         assert run.accuracy.shape == (2 if name == "joint" else 4, 3)
         assert run.model().shapes.tasks == 5

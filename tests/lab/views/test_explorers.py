@@ -301,11 +301,10 @@ def test_runs_that_do_not_belong_together_are_refused(benchmark, runs):
     with pytest.raises(InputError, match="other data"):
         crec_lab.explore_grounding(runs, benchmark=labels)
     with pytest.raises(InputError, match="different data"):
-        crec_lab.plot_curve([runs[2], crec_lab.run("finetune", labels, **QUICK)])
+        crec_lab.plot_curve([runs[2], crec_lab.run("finetune", benchmark, split="val", **QUICK)])
+    other = crec_lab.run("er", benchmark, name="finetune", seed=5, **QUICK)
     with pytest.raises(InputError, match="Different experiments are named 'finetune'"):
-        crec_lab.plot_curve(
-            [runs[2], crec_lab.run("finetune", benchmark, seed=5, width=8, epochs=1)]
-        )
+        crec_lab.plot_curve([runs[2], other])
 
 
 def test_the_users_matplotlib_settings_are_used_and_never_changed(runs):
