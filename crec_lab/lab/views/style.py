@@ -29,7 +29,7 @@ T = TypeVar("T")
 # for colour-blind readers; the markers tell the methods apart in grey too.
 _LOOKS = {
     "joint": ("ink", "*"),
-    "frozen": ("#888888", "|"),
+    "frozen": ("#AAAAAA", "|"),
     "finetune": ("#D55E00", "o"),
     "mas": ("#009E73", "s"),
     "ewc": ("#E69F00", "^"),
@@ -55,7 +55,8 @@ RIGHT, WRONG, TARGET, NEUTRAL = "#0072B2", "#D55E00", "#F0E442", "#999999"
 PICKED = "#8A1FC2"  # where nobody knows the right answer
 MODULE_COLOURS = {"subject": "#332288", "location": "#117733", "relation": "#AA4499"}
 WIDTH, DPI = 8.4, 100  # fits a JupyterLab cell in a window of 1280 pixels
-FOOTNOTE_CHARACTERS, LINE_INCHES = 135, 0.145
+FOOTNOTE_CHARACTERS, LINE_INCHES = 130, 0.145
+LEGEND_CHARACTERS = 16
 
 _FILL = "display:block;margin:0;max-width:100%"
 _PLAIN_TEXT = {"text.parse_math": False, "text.usetex": False}  # a user's "$x^2$" is text
@@ -197,7 +198,8 @@ class Panel:
         elif above:
             self.picture.legend(loc="upper center", ncols=3)
         else:
-            self.axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
+            for text in self.axes.legend(loc="upper left", bbox_to_anchor=(1, 1)).get_texts():
+                text.set_text(_in_short_lines(text.get_text()))
 
     def finish(self, runs: Run | Iterable[Run] | None = None, split: str = "") -> Figure:
         runs = [runs] if isinstance(runs, Run) else list(runs or [])
@@ -223,6 +225,14 @@ def short_name(task: str) -> str:
 def legend_label(method: str) -> str:
     """matplotlib leaves a label that starts with an underscore out of the legend."""
     return f" {method}" if method.startswith("_") else method
+
+
+def _in_short_lines(label: str) -> str:
+    """Breaks a name with options into lines that fit the margin beside a chart."""
+    if len(label) <= LEGEND_CHARACTERS or "(" not in label:
+        return label
+    spaced = label.replace("(", " (").replace("=", "= ")
+    return textwrap.fill(spaced, LEGEND_CHARACTERS).replace("= ", "=").replace("  ", " ")
 
 
 def _seeds(runs: list[Run]) -> str:

@@ -26,6 +26,7 @@ Quantity = str | int  # a metric, or a task's number
 CHANGES = ("FWT", "BWT")
 AT_STAGES_ONLY = ("AA", *CHANGES)
 MIX_BOTTOM, MIX_HEIGHT = -16, 13  # on the axis of accuracy
+LEGEND_WIDTH = 100  # characters; a line and its marker take six
 METRIC_TITLES = {
     "LA": "Accuracy on all tasks, pooled (its last point is LA)",
     "AA": "AA: mean accuracy on the tasks learned so far",
@@ -84,7 +85,9 @@ def plot_forgetting(runs: Iterable[Run]) -> Picture:
     runs = comparable(runs)
     tasks = runs[0].tasks
     rows = len(tasks) // 3 + 1
-    legend_height = 0.25 * (1 + (len({run.method for run in runs}) - 1) // 6)
+    methods = {run.method for run in runs}
+    columns = min(6, max(1, LEGEND_WIDTH // (max(map(len, methods)) + 6)))
+    legend_height = 0.25 * (1 + (len(methods) - 1) // columns)
     figure = Picture(1.3 + legend_height + 2.1 * rows)
     figure.margins(0.7, 0.15, 0.45 + legend_height, 0.95, hspace=0.35, wspace=0.08)
     panels = figure.subplots(rows, 3, sharey=True).ravel()
@@ -99,7 +102,7 @@ def plot_forgetting(runs: Iterable[Run]) -> Picture:
     for axes in panels[len(titles) :]:
         axes.remove()
     figure.legend(
-        *panels[0].get_legend_handles_labels(), loc="upper center", ncols=6, columnspacing=1.2
+        *panels[0].get_legend_handles_labels(), loc="upper center", ncols=columns, columnspacing=1.2
     )
     figure.credit(runs)
     return figure

@@ -135,7 +135,7 @@ def _scores(figure: Picture, output: Output, best: np.ndarray, names: list[str])
         axes.barh(y, part.numpy()[best], height, color=colour, label=name)
     scores = output.score[best].tolist()
     axes.set_yticks(rows, [f"{n + 1} {names[n][:13]}\nS = {scores[n]:.2f}" for n in rows], size=9)
-    axes.set(xlabel="The parts of the score; a module's is w · s", ylim=(len(rows) - 0.5, -0.5))
+    axes.set(xlabel="Parts of S; a module's is w · s", ylim=(len(rows) - 0.5, -0.5))
     axes.locator_params("x", nbins=4)
     axes.axvline(0, color="black", linewidth=0.8)
     axes.legend(
