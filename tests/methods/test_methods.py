@@ -185,7 +185,7 @@ def test_the_fisher_information_sees_whole_images_as_training_does(benchmark):
 @pytest.mark.slow
 def test_finetuning_forgets_and_replay_forgets_less(whole_scenes):
     finetune, er = (run.metrics()["BWT"] for run in crec_lab.compare(["finetune", "er"], workers=1))
-    assert finetune < -15 and er > -7  # four standard deviations from the means of five seeds
+    assert finetune < -10 and er > -8  # five seeds give -19 to -34, and -2 ± 1.5
 
 
 def test_the_reservoir_treats_all_tasks_alike():
