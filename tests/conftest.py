@@ -19,6 +19,7 @@ WHOLE = "CREC_LAB_TEST_CACHE"  # with all the scenes; pytest's processes share i
 
 
 def pytest_configure(config):
+    config.pluginmanager.register(NotebookKernels())
     if WHOLE not in os.environ:
         folder = TemporaryDirectory()
         os.environ[WHOLE] = folder.name
@@ -32,14 +33,17 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_setup(item):
-    """The solutions under nbval train at full size. Their kernels start here."""
-    with pytest.MonkeyPatch.context() as patch:
-        if item.path.suffix == ".ipynb":
-            patch.setenv("CREC_LAB_CACHE", os.environ[WHOLE])
-            patch.setenv("MEM_LIMIT", ONE_WORKER)  # pytest has a process on each core already
-        return (yield)
+class NotebookKernels:
+    """A plugin, since a conftest's own hook would not be called for a file outside tests/."""
+
+    @pytest.hookimpl(wrapper=True)
+    def pytest_runtest_setup(self, item):
+        """The solutions under nbval train at full size. Their kernels start here."""
+        with pytest.MonkeyPatch.context() as patch:
+            if item.path.suffix == ".ipynb":
+                patch.setenv("CREC_LAB_CACHE", os.environ[WHOLE])
+                patch.setenv("MEM_LIMIT", ONE_WORKER)  # pytest has a process on each core already
+            return (yield)
 
 
 @pytest.fixture(scope="session", autouse=True)

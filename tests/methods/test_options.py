@@ -82,7 +82,7 @@ class OwnInit(crec_lab.DMM):
         super().__init__(capacity=2 * half)
 
 
-TUNED, OWN = RECIPE_OPTIONS["real"][WIM]["strength"], crec_lab.DMM.strength
+TUNED, OWN = RECIPE_OPTIONS["real"][crec_lab.DMM]["strength"], crec_lab.DMM.strength
 
 
 @pytest.mark.parametrize(
