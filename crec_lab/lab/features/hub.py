@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 from crec_lab.errors import InputError
@@ -65,19 +66,20 @@ def _from_disk_or_hub(name: str, load: Callable[..., Any], note_on_download: str
             'pip install ".[photographs]"'
         ) from error
     folder = user_path(name)
-    source = str(folder) if folder.is_dir() else name
 
-    def attempt(offline: bool) -> Any:
+    def attempt(source: str, offline: bool) -> Any:
         with _quiet(transformers.logging, with_bars=not offline):
             return load(transformers, source, local_files_only=offline, trust_remote_code=False)
 
     try:
-        if not folder.is_dir():
-            with suppress(OSError):
-                return attempt(offline=True)
-            if note_on_download:
-                log.warning(note_on_download)
-        return attempt(offline=folder.is_dir())
+        if folder.is_dir():
+            return attempt(str(folder), offline=True)
+        with suppress(OSError):  # by its name, transformers would still ask the hub for adapters
+            config = transformers.utils.cached_file(name, "config.json", local_files_only=True)
+            return attempt(str(Path(str(config)).parent), offline=True)
+        if note_on_download:
+            log.warning(note_on_download)
+        return attempt(name, offline=False)
     except InputError:
         raise
     except Exception as error:  # the hub's client raises many kinds

@@ -52,6 +52,17 @@ def test_detr_finds_a_person_where_she_is_and_works_from_a_folder_offline(tmp_pa
     assert (done.returncode, done.stderr) == (0, "")
 
 
+def test_a_downloaded_model_opens_no_connection():
+    or_skip(lambda: hub_detector(DETR))
+    code = """
+import sys
+sys.addaudithook(lambda event, given: event == "socket.getaddrinfo" and print(given))
+from crec_lab.course.doctor import detector
+detector()
+"""
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == ""
+
+
 def test_without_transformers_the_mend_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "transformers", None)
     with pytest.raises(InputError, match=r"pip install .*photographs"):
