@@ -39,7 +39,7 @@ RECIPE_OPTIONS: dict[str, dict[type[Method], dict[str, Any]]] = {
         DMM: {"strength": 3.0},
         EWC: {"strength": 100.0},
         SI: {"strength": 3.0},
-        LwF: {"strength": 0.1},
+        LwF: {"strength": 0.3},
         ER: {"replay_size": 10},
         AGEM: {"replay_size": 120},
         DERPlusPlus: {"replay_size": 120},

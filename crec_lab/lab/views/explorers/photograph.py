@@ -101,10 +101,10 @@ def explore_photograph(
     singles = [(f"{stage} alone", (stage,)) for stage in range(1, len(first.tasks) + 1)]
     stages = dropdown("After tasks", [*bands_of_five(len(first.tasks)), *singles])
     story = story_order(by_method)
-    choices = {"stages": stages, "vision": checkbox("look at the pixels", vision)}
     rows = [
-        ({"page": slider("Scene", 1, 1, 1)} if scenes else source) | choices,
+        ({"page": slider("Scene", 1, 1, 1)} if scenes else source) | {"stages": stages},
         {"expression": text("Your expression", "the dog on the left, then Enter", expression)}
+        | {"vision": checkbox("look at the pixels", vision)}
         | method_ticks(story, story[:2]),
     ]
     explorer = Explorer(rows, draw)
