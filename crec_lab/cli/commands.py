@@ -116,6 +116,7 @@ def ground(
     run: str, image: str, expression: str, out: str = "grounding.png", **options: Any
 ) -> None:
     """Find what the words describe in a photograph, and draw the pick after each task."""
+    from crec_lab.lab.photographs.replies import note_on_unknown
     from crec_lab.lab.views.figures.photograph import draw_drift
     from crec_lab.lab.views.ground import ground_each_stage
     from crec_lab.lab.views.sources import one_seed
@@ -130,9 +131,8 @@ def ground(
             when = "" if asked.joint else f", after task {answer.stage}"
             where = answer.box and "at x {:.0f}, y {:.0f}, size {:.0f}x{:.0f}".format(*answer.box)
             print(f"{answer.method}{when}: {answer.category or 'nothing'} {where or 'was found'}")
-    if unknown := rows[0][0].unknown_words:
-        who = "Only the pretrained model reads" if rows[0][0].vision else "The model does not know"
-        print(f"{who}: {', '.join(unknown)}.")
+    if rows[0][0].unknown_words:
+        print(note_on_unknown(rows[0][0]))
     write_whole(path, draw_drift(runs, rows).png())
     print(f"Wrote {out}.")
 

@@ -53,6 +53,11 @@ class Boxes:
         return hashlib.sha256(content).hexdigest()
 
 
+def crop_corners(xywh: np.ndarray) -> list[tuple[float, float, float, float]]:
+    """Each box as left, top, right and bottom, in whole pixels and at least one pixel wide."""
+    return [(x, y, x + max(w, 1), y + max(h, 1)) for x, y, w, h in xywh.round().tolist()]
+
+
 def iou(first: ArrayLike, second: ArrayLike) -> np.ndarray:
     """Eq. 7: intersection over union of boxes of shape (..., 4), which broadcast."""
     a, b = np.asarray(first, dtype=float), np.asarray(second, dtype=float)

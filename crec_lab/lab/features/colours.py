@@ -3,6 +3,8 @@
 import numpy as np
 import PIL.Image
 
+from crec_lab.data.boxes import crop_corners
+
 HUES, SIDE = 12, 12  # SIDE pixels are counted along one side of a cell
 BINS = 3 + 2 * HUES  # black, grey and white; then each hue, dark and bright
 
@@ -15,7 +17,7 @@ class ColourExtractor:
         self.grid, self.identity = grid, {"name": "colours", "grid": grid, "bins": BINS}
 
     def __call__(self, photo: PIL.Image.Image, xywh: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        boxes = [(x, y, x + max(w, 1), y + max(h, 1)) for x, y, w, h in xywh.round().tolist()]
+        boxes = crop_corners(xywh)
         size = (self.grid * SIDE,) * 2
         crops = [photo.crop(box).resize(size, PIL.Image.Resampling.BOX) for box in boxes]
         bins = colour_bins(np.stack([np.asarray(crop.convert("HSV")) for crop in crops]))

@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 import PIL.Image
 
+from crec_lab.data.boxes import crop_corners
+
 COLOUR_PIXELS, SHAPE_PIXELS = 2, 6  # along one side of a cell
 
 
@@ -19,7 +21,7 @@ class PixelExtractor:
         self.identity = {"name": "pixels", "grid": grid, "channels": list(self.channels)}
 
     def __call__(self, photo: PIL.Image.Image, xywh: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        corners = [(x, y, x + max(w, 1), y + max(h, 1)) for x, y, w, h in xywh.round().tolist()]
+        corners = crop_corners(xywh)
         ink = 1 - self._cells(photo, corners, COLOUR_PIXELS)
         grey = self._cells(photo.convert("L"), corners, SHAPE_PIXELS)
         grey -= grey.mean(axis=(1, 2), keepdims=True)

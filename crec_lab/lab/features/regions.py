@@ -50,8 +50,8 @@ def identity_of(extractor: Extractor | None, name: object) -> dict[str, Any]:
     return extractor.identity | ({"with_labels": True} if has_labels(name) else {})
 
 
-def prepare_regions(dataset: Dataset, options: FeatureOptions) -> PreparedRegions:
-    texts, dataset = dataset.texts(), dataset.original or dataset  # a translation has its regions
+def prepare_regions(worded: Dataset, options: FeatureOptions) -> PreparedRegions:
+    dataset = worded.original or worded  # a translation shares its original's regions
     extractor = make_extractor(
         options.features, options.weights, options.grid, options.image_size, options.device
     )
@@ -78,5 +78,5 @@ def prepare_regions(dataset: Dataset, options: FeatureOptions) -> PreparedRegion
         candidates, caveats = table(detected, "detected"), [*caveats, DETECTOR_CAVEAT]
     encode_texts: TextEncoder = no_text_vectors
     if isinstance(extractor, VisionLanguageModel):
-        encode_texts = TextStore(texts, extractor)
+        encode_texts = TextStore(worded.texts(), extractor)
     return PreparedRegions(objects, candidates, identity, caveats, encode_texts)

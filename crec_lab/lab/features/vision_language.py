@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from crec_lab.data.boxes import iou
+from crec_lab.data.boxes import crop_corners, iou
 from crec_lab.errors import InputError
 from crec_lab.lab.features.hub import configuration, pretrained
 from crec_lab.lab.features.resnet import weights_hash
@@ -57,7 +57,7 @@ class VisionLanguageModel:
 
     def region_vectors(self, photo: PIL.Image.Image, xywh: np.ndarray) -> Tensor:
         """The image encoder sees each box by itself, stretched to a square."""
-        boxes = [(x, y, x + max(w, 1), y + max(h, 1)) for x, y, w, h in xywh.round().tolist()]
+        boxes = crop_corners(xywh)
         vectors, is_resized = [], self.side != self.model.config.vision_config.image_size
         for start in range(0, len(boxes), CROPS_AT_ONCE):
             crops = self._pixels([photo.crop(box) for box in boxes[start : start + CROPS_AT_ONCE]])

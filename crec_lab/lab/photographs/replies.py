@@ -41,6 +41,11 @@ def require_words(expression: object) -> None:
         raise InputError("The expression has no words. Type some, such as: left person")
 
 
+def note_on_unknown(reply: Reply) -> str:
+    who = "Only the pretrained model reads" if reply.vision else "The model does not know"
+    return f"{who}: {', '.join(reply.unknown_words)}."
+
+
 def note_on_cut(unread: list[str]) -> str:
     end = textwrap.shorten(" ".join(unread), 40, placeholder=" …")
     return f"The phrase is too long, so its end is cut: “{end}”." if unread else ""

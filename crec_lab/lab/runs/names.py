@@ -142,8 +142,8 @@ def _choices(run: Run, runs: list[Run]) -> dict[str, Any]:
 def _caveats_among(run: Run, runs: list[Run]) -> Iterator[str]:
     """A caveat of only some features says which."""
     features = run.data["source"]["features"]
+    is_mixed = any(other.data["source"]["features"] != features for other in runs)
     for caveat in run.data["caveats"]:
-        is_mixed = any(other.data["source"]["features"] != features for other in runs)
         is_shared = all(caveat in other.data["caveats"] for other in runs)
         yield f"With {features}: {caveat}" if is_mixed and not is_shared else caveat
 

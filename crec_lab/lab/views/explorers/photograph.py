@@ -11,6 +11,7 @@ from crec_lab.errors import InputError
 from crec_lab.lab.data.photos import as_displayed, open_photo
 from crec_lab.lab.photographs.grounder import WHAT_A_PHOTOGRAPH_NEEDS
 from crec_lab.lab.photographs.photograph import ImageLike, Photograph, read_photograph
+from crec_lab.lab.photographs.replies import note_on_unknown
 from crec_lab.lab.runs.rebuilding import benchmark_of
 from crec_lab.lab.runs.run import Run
 from crec_lab.lab.support.uploads import upload_limit
@@ -78,9 +79,8 @@ def explore_photograph(
         shown = [by_method[method] for method in ticked_methods(ticked)]
         explorer.caption.value = "Looking…"  # the first photograph waits for the detector
         rows = ground_each_stage(shown, photograph, expression, **more)
-        if unknown := rows[0][0].unknown_words:
-            who = "Only the pretrained model reads" if vision else "The model does not know"
-            caption = f"{who}: {', '.join(unknown)}. {caption}"
+        if rows[0][0].unknown_words:
+            caption = f"{note_on_unknown(rows[0][0])} {caption}"
         return View(draw_drift(shown, rows, stages), caption)
 
     def take_upload(_change: object) -> None:
