@@ -10,7 +10,7 @@ PYTHON ?= python3
 CPU_TORCH := --extra-index-url https://download.pytorch.org/whl/cpu
 export PATH := $(VENV)/bin:$(PATH)
 
-.PHONY: lab env quick test lint bench lowest site
+.PHONY: lab env quick test lint bench lowest nbgrader site
 
 lab: env
 	"$(VENV)/bin/crec-lab" handout work
@@ -42,6 +42,12 @@ $(SITE_TOOLS)/.ready:
 	rm -rf "$(SITE_TOOLS)"
 	"$(CONDA)" create --yes --prefix "$(SITE_TOOLS)" --channel conda-forge quarto lychee
 	touch "$@"
+
+# Marking with nbgrader. It has its own environment, since it would add menus to students' JupyterLab.
+nbgrader: env
+	"$(VENV)/bin/python" -m venv --system-site-packages build/nbgrader
+	build/nbgrader/bin/python -m pip install --quiet nbgrader
+	PATH="$(CURDIR)/build/nbgrader/bin:$$PATH" python -m pytest -q tests/course/test_grading.py -k nbgrader
 
 # The tests against Python 3.11 and the lowest versions that pyproject.toml allows.
 lowest: UV = "$(LOWEST)/bin/uv" pip install --python "$(LOWEST)"

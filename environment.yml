@@ -25,6 +25,7 @@ dependencies:
   - charset-normalizer
   - packaging
   - psutil
+  - pyyaml
   - pooch
   - filelock
   - joblib>=1.5

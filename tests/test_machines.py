@@ -275,7 +275,7 @@ def test_a_notebook_from_colab_is_marked_on_a_console_without_unicode(tmp_path):
     out = tmp_path / "grades.csv"
     python("-m", "crec_lab", "grade", tmp_path, "--out", out, PYTHONIOENCODING="cp1252")
     row = out.read_text("utf-8-sig").splitlines()[1].split(",")
-    assert (row[0], row[-2:]) == ("学生", ["", "左 ✓"])
+    assert (row[0], row[-1]) == ("学生", "左 ✓")
     assert row[3] == row[4] != "0"
 
 

@@ -162,10 +162,6 @@ def _grade_options(parser: Parser) -> None:
         help="or zip, with notebooks, or a folder or zip for each student",
     )
     add("--out", metavar="CSV", help="default: grades.csv")
-    add(
-        "--timeout", type=int, metavar="SECONDS", help="for each statement and answer (default: 30)"
-    )
-    add("--workers", type=int, metavar="N", help="notebooks at once (default: at most 4)")
 
 
 def _fetch_options(parser: Parser) -> None:

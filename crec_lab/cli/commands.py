@@ -168,14 +168,12 @@ def diagrams(folder: str) -> None:
     print(f"Wrote {len(DIAGRAMS)} diagrams to {folder}.")
 
 
-def grade(
-    folder: str, out: str = "grades.csv", timeout: int = 30, workers: int | None = None
-) -> None:
-    """Mark submitted notebooks into one CSV. This runs the students' code, with your rights."""
+def grade(folder: str, out: str = "grades.csv") -> None:
+    """Mark submitted notebooks by their checks' saved results. No student's code runs."""
     from crec_lab.course.grading import grade_folder
 
-    table = grade_folder(user_path(folder), user_path(out), timeout, workers)
-    print(f"Wrote {out}, with a row for each of {len(table)} notebooks.")
+    table = grade_folder(user_path(folder), user_path(out))
+    print(f"Wrote {out}, with {len(table)} rows for {table.student.nunique()} students.")
 
 
 def doctor(detector: bool = False, vision: bool = False) -> None:

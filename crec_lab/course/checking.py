@@ -4,22 +4,24 @@ import sys
 from contextlib import redirect_stderr
 from typing import Any
 
-from crec_lab.course.exercise import Verdict
+from IPython.core.getipython import get_ipython
+
 from crec_lab.course.exercises import EXERCISES
+from crec_lab.course.verdicts import Verdict, defines, fingerprint, format_verdict
 from crec_lab.errors import require_choice
 from crec_lab.seeds import isolated, reseed
 
 
 def check(answer: Any) -> None:
-    """Says whether the answer is right, and if not, names the likely mistake."""
+    """Prints whether the answer is right, and if not, names the likely mistake.
+
+    `answer` is your function or class. What this prints is your mark, so save the notebook.
+    """
     name = _name_of(answer)
-    verdict = judge(name, answer)
-    if verdict.status == "right":
-        print(f"✓ {name} is right. {verdict.advice}".strip())
-    elif verdict.status == "wrong":
-        print(f"✗ {name} is not right yet. {verdict.advice}")
-    else:
-        print(f"○ {name} is not attempted yet. The rest of the notebook runs without it.")
+    status, advice, _ = judge(name, answer)
+    if status == "not attempted":
+        advice = "The rest of the notebook runs without it."
+    print(format_verdict(name, Verdict(status, advice, _fingerprint_of(name))))
 
 
 def passes(answer: Any) -> bool:
@@ -52,6 +54,13 @@ def judge(name: str, answer: Any) -> Verdict:
     with redirect_stderr(sys.stdout), isolated(1):
         reseed(0, "initialise")
         return EXERCISES[name].judge(answer)
+
+
+def _fingerprint_of(name: str) -> str:
+    """That of the last cell that this kernel ran to define the answer. A script has no cells."""
+    shell: Any = get_ipython()
+    cells = reversed(shell.history_manager.input_hist_raw if shell else [])
+    return next((fingerprint(cell) for cell in cells if defines(name, cell)), "")
 
 
 def _name_of(answer: Any) -> str:

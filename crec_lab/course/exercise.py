@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -17,6 +17,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from crec_lab.course.values import agrees, leaves, plain, show
+from crec_lab.course.verdicts import Verdict
 from crec_lab.lab.support.fingerprints import is_installed
 
 Arguments = tuple[Any, ...]
@@ -25,7 +26,11 @@ NO_GRADIENT = (
     "No gradient gets through all of it. "
     "Avoid .item(), float(), .detach(), NumPy, and torch.tensor around a result."
 )
-CHANGES = "It changes its argument, which the caller still needs. Work on a copy."
+IN_PLACE = (
+    "`+=` and its like change a tensor in place, and torch does not allow that here. Build a new "
+    "tensor, as in `total = total + part`."
+)
+POWER = "In Python, `^` is not a power. Write `**`, as in `x ** 2`."
 SLOW = (
     "But it loops over single numbers, so training with it will be very slow. Let torch work on "
     "whole vectors, and use .sum()."
@@ -34,15 +39,15 @@ SLOW = (
 ERRORS = {
     "Tensor that requires grad": NO_GRADIENT,
     "stack expects each tensor": "The batches differ in size. Join their rows with torch.cat.",
-    "in-place operation": CHANGES,
+    "in-place operation": IN_PLACE,
+    "inplace operation": IN_PLACE,
+    "can't be cast to the desired output type": IN_PLACE,
+    "doesn't match the broadcast shape": IN_PLACE,
+    "bitwise_xor": POWER,
+    "for ^": POWER,
     "max() received an invalid": "torch.max cannot take a plain 0. Use .clamp(min=0).",
     "maximum(): argument": "torch.maximum cannot take a plain 0. Use .clamp(min=0).",
 }
-
-
-class Verdict(NamedTuple):
-    status: Literal["right", "wrong", "not attempted"]
-    advice: str = ""
 
 
 class Exercise(Protocol):
@@ -61,6 +66,7 @@ class FunctionExercise:
     draw: Callable[[random.Random], Arguments]
     mistakes: dict[str, Callable[..., Any]]  # advice, and a function that makes that mistake
     errors: dict[str, str] = field(default_factory=dict)  # as in ERRORS
+    observe: Callable[[Any], str | None] = lambda _: None  # advice from watching the answer run
     trained: tuple[int, ...] = ()  # the arguments that gradients must reach
     gives_positions: bool = False
     large: Arguments = ()  # for an answer that runs in every step of training
@@ -77,7 +83,8 @@ class FunctionExercise:
             except Exception as error:
                 if verdict := verdict_on_stub(error):
                     return verdict
-                hints = [h for part, h in (ERRORS | self.errors).items() if part in repr(error)]
+                known = ERRORS | self.errors
+                hints = [known[part] for part in known if part in f"{error!r} {error}"][:1]
                 brief = textwrap.shorten(repr(error), 160)  # torch lists every signature
                 raised = " ".join([*hints, f"It raised {brief}{place_of(error)}"])
                 advice = f"{raised}\n  on {_show_call(answer, case)}"
@@ -96,10 +103,9 @@ class FunctionExercise:
             _names(answer) + ["…"] * len(case), case, given, strict=False
         ):
             if show(before) != show(after):
-                copy = f"{name}.clone()" if torch.is_tensor(before) else f"{name}.copy()"
                 return (
                     f"It changes its argument {name}, which the caller still needs. Start with "
-                    f"`{name} = {copy}`, or build a new value.\n"
+                    f"`{name} = {_code_to_copy(name, before)}`, or build a new value.\n"
                     f"  before {show(before)}\n  after  {show(after)}"
                 )
         if self.gives_positions and any(type(leaf) is not int for leaf in leaves(got)):
@@ -130,6 +136,8 @@ class FunctionExercise:
         for advice, mistake in self.mistakes.items():
             if all(_behave_alike(answer, mistake, case) for case in self.cases()):
                 return advice
+        if observed := self.observe(answer):
+            return observed
         if isinstance(got, tuple) and torch.is_tensor(expected):
             return "That is a tuple. torch.max(x, 0) gives one, along dimension 0; use .clamp."
         if isinstance(got, tuple) and len(got) == 1:
@@ -139,9 +147,7 @@ class FunctionExercise:
                 "nan is usually the mean of an empty slice, such as [:0]. Handle that case first."
             )
         if show(got) in ("inf", "-inf"):
-            return (
-                "That divides by zero. The formulas count from 1: in code, row i has i before it."
-            )
+            return self.errors.get("ZeroDivisionError", "That divides by zero.")
         if torch.is_tensor(expected) and not torch.is_tensor(got):
             return "It should return a tensor."
         if isinstance(expected, Mapping) != isinstance(got, Mapping) or inspect.isgenerator(got):
@@ -154,8 +160,7 @@ class FunctionExercise:
 def verdict_on_stub(error: Exception) -> Verdict | None:
     """If the handout's `raise` ran: no attempt, unless its function has more in it."""
     *_, (frame, line) = traceback.walk_tb(error.__traceback__)
-    is_torchs = frame.f_globals.get("__name__", "").startswith("torch")  # as for a missing forward
-    if is_torchs or not isinstance(error, NotImplementedError):
+    if not isinstance(error, NotImplementedError) or error.args:  # torch's own have a message
         return None
     with suppress(OSError, SyntaxError):
         function: Any = ast.parse(textwrap.dedent(inspect.getsource(frame.f_code))).body[0]
@@ -174,6 +179,18 @@ def place_of(error: BaseException) -> str:
     )
     own = [at for (frame, _), at in frames if not is_installed(frame.f_globals.get("__name__"))]
     return f" in {own[-1].name}, line {own[-1].lineno}: {own[-1].line}".rstrip(": ") if own else ""
+
+
+def _code_to_copy(name: str, value: Any) -> str:
+    """A copy of a dict or list would still share the tensors or lists inside it."""
+    if isinstance(value, dict | list) and value:
+        inner = next(iter(value.values() if isinstance(value, dict) else value))
+        if isinstance(inner, Tensor | list):
+            item = _code_to_copy("v", inner)
+            if isinstance(value, dict):
+                return f"{{k: {item} for k, v in {name}.items()}}"
+            return f"[{item} for v in {name}]"
+    return f"{name}.clone()" if torch.is_tensor(value) else f"{name}.copy()"
 
 
 def _behave_alike(answer: Any, mistake: Any, case: Arguments) -> bool:

@@ -11,6 +11,13 @@ from crec_lab.lab.support.files import bundled, write_whole
 SOLUTION = re.compile(r"^( *)### BEGIN SOLUTION$.*?### END SOLUTION$", re.MULTILINE | re.DOTALL)
 HIDDEN_TESTS = re.compile(r"\n? *### BEGIN HIDDEN TESTS$.*?### END HIDDEN TESTS$", SOLUTION.flags)
 STUBS = {"code": r"\1# YOUR CODE HERE\n\1raise NotImplementedError", "markdown": "YOUR ANSWER HERE"}
+HANDING_IN = """## Before you hand this in
+
+Your mark is what the checks printed. The code in square brackets after each result is a fingerprint
+of your answer, which shows whether the answer was changed later.
+
+So run each `course.check` cell again after your last change, and then **save the notebook**. Do not
+clear the outputs. Hand in the `.ipynb` file itself, not a PDF or an HTML copy."""
 
 
 def solutions() -> list[Path]:
@@ -23,6 +30,8 @@ def handout_of(solution: Path) -> NotebookNode:
         cell.source = SOLUTION.sub(STUBS[cell.cell_type], HIDDEN_TESTS.sub("", cell.source))
         if cell.cell_type == "code":
             cell.update(outputs=[], execution_count=None)
+    if any("course.check(" in cell.source for cell in notebook.cells):
+        notebook.cells.append(nbformat.v4.new_markdown_cell(HANDING_IN, id="handing-in"))
     return notebook
 
 

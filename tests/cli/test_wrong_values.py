@@ -109,13 +109,12 @@ def names(message, cause):
 
 
 @pytest.fixture
-def usual(command, cache, monkeypatch):
+def usual(command, monkeypatch):
     """The command's words, with all in place for it to succeed."""
     words = COMMANDS[command].split()
     if command == "report":
         main(["compare", *COMMANDS["compare"].split()])
     elif command == "grade":
-        monkeypatch.setenv("CREC_LAB_CACHE", str(cache))  # which has the scenes
         Path("work").mkdir()
         Path("work/ann.ipynb").write_text('{"cells": []}')
     elif command == "fetch":  # without its own mirror, it would go to the network
@@ -135,7 +134,7 @@ def test_flags(command, usual):
 
     parser, rng = make_parser()._subparsers._group_actions[0].choices[command], random.Random(0)
     flags = [a.option_strings[0] for a in parser._actions if a.option_strings and a.nargs != 0]
-    count = 4 if command in ("report", "grade") else 8  # these take long where they succeed
+    count = 4 if command == "report" else 8  # it takes long where it succeeds
     cases = [(f, w) for f in flags if f != "--mirror" for w in rng.sample(WORDS, count)]
     cases += [("", word) for word in WORDS if word]
     main([command, *usual])

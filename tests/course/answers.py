@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import torch
 from pycocotools import mask
+from torch.nn.utils import parameters_to_vector, vector_to_parameters
 
 import crec_lab
 
@@ -121,14 +122,16 @@ def through_numpy(size):
 
 
 def train_by_hand(model, batches, rate):
-    """Adam's equations, for the check's model of one weight."""
-    [weight], losses, mean, square = model.parameters(), [], 0, 0
+    """Adam's equations, on all the weights as one vector."""
+    weights, losses, mean, square = [*model.parameters()], [], 0, 0
     for step, batch in enumerate(batches, start=1):
         losses.append(loss := model.loss(batch).mean())
-        [gradient] = torch.autograd.grad(loss, weight)
+        gradients = torch.autograd.grad(loss, weights, materialize_grads=True)
+        gradient = parameters_to_vector(gradients)
         mean, square = 0.9 * mean + 0.1 * gradient, 0.999 * square + 0.001 * gradient**2
         move = mean / (1 - 0.9**step) / ((square / (1 - 0.999**step)).sqrt() + 1e-8)
-        weight.data -= rate * (1 - (step - 1) / len(batches)) * move
+        moved = parameters_to_vector(weights) - rate * (1 - (step - 1) / len(batches)) * move
+        vector_to_parameters(moved.detach(), weights)
     return losses
 
 
@@ -238,6 +241,12 @@ ALSO_RIGHT = {
     "MyMethod": FirstFew,
 }
 
+REPLAYED_MEAN = """    def loss(self, batch):
+        losses = self.model.loss(batch)
+        return losses[~batch.replayed].mean() + losses[batch.replayed].mean()
+"""
+OPTIMIZER = "optimizer = torch.optim.Adam(model.parameters(), lr=rate)"
+SCHEDULE = "schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, len(batches))"
 # Text of the notebook's solution, what a student might write instead, and a part of the advice.
 SLIPS = {
     "train_task": [
@@ -247,6 +256,16 @@ SLIPS = {
         ("loss.backward()", "loss.backward(), optimizer.zero_grad()", "in that order"),
         ("schedule.step()", "pass", "never falls"),
         (".mean()", "", "Take their mean"),
+        (".mean()", ".sum() / len(batch)", "counts a batch's fields"),
+        ("lr=rate", "lr=0.006", "rate is 0.006"),
+        (", lr=rate", "", "Give Adam lr=rate"),
+        ("optim.Adam", "optim.SGD", "is SGD"),
+        ("optimizer, 1, 0, len(batches)", "optimizer", "gives the rates"),
+        ("optimizer.step()\n        schedule.step()", "schedule.step(), optimizer.step()", "early"),
+        ("        loss = ", f"        {SCHEDULE}\n        loss = ", "inside the loop"),
+        ("        loss = ", f"        {OPTIMIZER}\n        loss = ", "new optimiser"),
+        ("return losses", "return np.mean(losses)", "mean over all steps"),
+        ("return losses", "return sum(losses)", "Return a list"),
         ("model.loss(batch)", "model(batch)", "not model(batch)"),
         ("model.parameters()", "model.parameters", "with the brackets"),
         ("    return losses", "        return losses", "after the first step"),
@@ -318,19 +337,28 @@ SLIPS = {
         ("np.mean(stages)", "stages[-1]", "last stage alone"),
         ("np.mean(stages)", "stages", "their mean"),
         ("a[i, : i + 1]", "a[: i + 1, i]", "swapped"),
+        ("a[i, : i + 1].mean()", "1 / i * sum(a[i, : i + 1])", "count from 1"),
     ],
     "forward_transfer": [
         ("gain[i, i + 1 :]", "gain[i + 1 :, i]", "swapped"),
         ("a - untrained", "a", "not subtracted"),
         ("i + 1 :", "i + 1", "next task alone"),
+        (".mean() for", ".sum() / (len(a) - i) for", "count from 1"),
     ],
     "backward_transfer": [
         ("a - np.diagonal(a)", "np.diagonal(a) - a", "sign"),
         ("change[i, :i]", "change[:i, i]", "swapped"),
         ("np.diagonal(a)", "np.diagonal(a)[:, None]", "a[j, j]"),
         ("change[i, :i].mean()", "change[i, :i].sum() / (i - 1)", "count from 1"),
+        ("change[i, :i].mean()", "1 / (i - 1) * sum(change[i, :i])", "count from 1"),
+        ("len(a))", "len(a) + 1)", "count from 1"),
     ],
-    "paired_interval": [("ddof=1", "", "ddof"), (" / np.sqrt(len(differences))", "", "√n")],
+    "paired_interval": [
+        ("ddof=1", "", "ddof"),
+        (" / np.sqrt(len(differences))", "", "√n"),
+        ("np.sqrt(len(differences))", "(len(differences) ^ 0.5)", "`**`"),
+        ("differences.std", "(differences ^ 2).std", "`**`"),
+    ],
     "forgotten": [
         ("learned & ", "", "never learned"),
         ("correct[task, np.arange(len(task))]", "correct.max(axis=0)", "lucky"),
@@ -363,6 +391,7 @@ SLIPS = {
         ("weights.get(group, 1)", "weights[group]", "weight 1"),
         ("costs.sum", "costs.mean", "mean"),
         (".square()", "", "not squared"),
+        (".square()", " ^ 2", "`**`"),
         ("total = 0", 'total, weights["shared"] = 0, 1', "`weights = weights.copy()`"),
     ],
     "quotas": [("+= 1", "+= 0", "unused"), ("slots[task] +=", "slots[-1] +=", "last task")],
@@ -371,7 +400,12 @@ SLIPS = {
         ("0.5 * ", "", "½"),
         ("* held", "* held.item()", "No gradient"),
         ("* held", "* torch.tensor(held.tolist())", "torch.tensor"),
-        ("replayed == 0", "False", "TypeError"),
+        ("replayed == 0", "False", "stiffness are None"),
+        (
+            "if replayed == 0:\n        return losses.mean()",
+            "anchor = theta if anchor is None else anchor",
+            "stiffness are None",
+        ),
         ("return losses.mean()", "return losses[:-replayed].mean()", "empty slice"),
     ],
     "MyMethod": [
@@ -387,12 +421,28 @@ SLIPS = {
         ),
         ("self.buffer + random", "random", "last task alone"),
         ("def end_task", "def end_tasks", "Did you mean end_task?"),
+        (
+            "        words = {",
+            "        self.hard = task.ids[:9]\n        words = {",
+            "all that you keep",
+        ),
+        (
+            "        words = {",
+            "        self.hard = [(0, id) for id in task.ids[:9]]\n        words = {",
+            "self.hard",
+        ),
+        (
+            "[word] += 1",
+            "[word] += 1\n        self.buffer = set(self.buffer)",
+            "line 23: self.buffer = set(",
+        ),
+        ("    def end_task", f"{REPLAYED_MEAN}    def end_task", "no row is replayed"),
         ("def end_task", "def after_task", "exactly as finetuning"),
         ("sample(task.ids,", "sample(range(len(task.ids)),", "Are they positions?"),
         (
             "        words = {",
             "        self.all = [*task.ids]\n        words = {",
-            "self.all keeps",
+            "in self.all and self.buffer",
         ),
         ("(crec_lab.Replay)", "(crec_lab.MAS, crec_lab.Replay)", "super().end_task(task)"),
         (

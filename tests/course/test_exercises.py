@@ -14,6 +14,7 @@ from crec_lab.course.exercises import EXERCISES
 from crec_lab.course.figures import STREAMS
 from crec_lab.course.handout import handout_of, solutions
 from crec_lab.course.values import agrees
+from crec_lab.course.verdicts import Verdict
 from crec_lab.lab.runs.state import restore
 from tests.course.answers import ALSO_RIGHT, OTHER_TYPES, SLIPS, Counting
 from tests.notebooks import solution
@@ -46,7 +47,7 @@ def test_every_exercise_is_in_a_notebook_and_tested_here():
 def test_right_answers_pass_and_the_stub_is_not_attempted(name):
     judge = EXERCISES[name].judge
     for answer in (define(name, SOLVED[name]), ALSO_RIGHT[name], OTHER_TYPES[name]):
-        assert judge(answer) == ("right", SLOW if answer is OTHER_TYPES["penalty"] else "")
+        assert judge(answer) == Verdict("right", SLOW if answer is OTHER_TYPES["penalty"] else "")
     assert judge(define(name, UNSOLVED[name])).status == "not attempted"
 
 
@@ -159,7 +160,7 @@ def test_an_own_method_needs_no_buffer_but_may_not_hoard_out_of_sight():
             self.buffer = random.sample([*map(int, self.everything.split())], 120)
 
     judge = EXERCISES["MyMethod"].judge
-    assert judge(Shrinks) == ("right", "") and "kept somewhere else" in judge(Hoards).advice
+    assert judge(Shrinks) == Verdict("right") and "kept somewhere else" in judge(Hoards).advice
 
 
 def test_recorded_runs_come_by_seed_and_method():

@@ -40,12 +40,13 @@ def test_a_solution_reads_well_on_github(path):
 @each_notebook
 def test_an_unsolved_handout_holds_no_solution_and_runs_to_the_end(path, short_training):
     handout = handout_of(path)
-    for solved, cell in zip(nbformat.read(path, 4).cells, handout.cells, strict=True):
+    for solved, cell in zip(nbformat.read(path, 4).cells, handout.cells, strict=False):
         assert not cell.get("outputs") and not re.search("SOLUTION|HIDDEN|passes\\(", cell.source)
         if region := SOLUTION.search(solved.source):
             assert solved.metadata.nbgrader.solution
             assert not any(line in cell.source for line in region[0].splitlines() if line)
     exercises = sum("course.check(" in cell.source for cell in handout.cells)
+    assert ("save the notebook" in handout.cells[-1].source) == bool(exercises)
     assert printed(execute(handout)).count("is not attempted yet") == exercises
 
 

@@ -23,7 +23,7 @@ MEETINGS = {
 def on_the_short_route(path):
     """A heading with a ★ covers the cells up to the next heading of its level or higher."""
     notebook, cells, starred = handout_of(path), [], 0
-    for cell in notebook.cells:
+    for cell in [cell for cell in notebook.cells if cell.id != "handing-in"]:
         prose = re.sub("```.*?```", "", cell.source, flags=re.S) * (cell.cell_type == "markdown")
         for heading in re.finditer("^(#+) (★?)", prose, re.M):
             if not starred or len(heading[1]) <= starred:
@@ -60,7 +60,7 @@ def test_two_meetings_of_100_minutes_cover_the_loop_the_methods_and_the_explorer
 @pytest.mark.parametrize("path", [p for p in MEETINGS if "★" in OPENINGS[p]], ids=lambda p: p.stem)
 def test_a_handout_runs_without_its_starred_sections(path, short_training):
     short = on_the_short_route(path)
-    assert len(short.cells) < len(handout_of(path).cells)
+    assert len(short.cells) < len(nbformat.read(path, 4).cells)
     code = [cell for cell in execute(short).cells if cell.cell_type == "code"]
     assert code[-1].execution_count == len(code)
 

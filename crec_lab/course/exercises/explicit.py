@@ -60,8 +60,8 @@ def _with_strength(change: Callable[[float], float]) -> Callable[..., Tensor]:
 
 
 def _draw_dmm(rng: Random) -> Arguments:
-    replayed, theta, stiffness = rng.choice([0, 1, 2, 4]), tenths(rng, 3), tenths(rng, 3, low=0)
-    anchor = tenths(rng, 3) if replayed else None
+    replayed, theta = rng.choice([0, 1, 2, 4]), tenths(rng, 3)
+    anchor, stiffness = (tenths(rng, 3), tenths(rng, 3, low=0)) if replayed else (None, None)
     return tenths(rng, 6, low=0), replayed, theta, anchor, stiffness, rng.choice([0.5, 3.0])
 
 
@@ -89,7 +89,7 @@ EXERCISES = {
         dmm_loss,
         [
             (tensor([1.0, 2, 3, 6]), 1, tensor([2.0, 1]), tensor([0.0, 1]), tensor([3.0, 5]), 10),
-            (tensor([1.0, 3]), 0, tensor([2.0, 1]), None, tensor(0.0), 10),
+            (tensor([1.0, 3]), 0, tensor([2.0, 1]), None, None, 10),
         ],
         _draw_dmm,
         {
@@ -115,7 +115,10 @@ EXERCISES = {
             ),
         },
         errors={
-            "NoneType": "In the first task, anchor is None. Return the mean loss before that.",
+            "NoneType": (
+                "In the first task, anchor and stiffness are None. Start with "
+                "`if anchor is None: return losses.mean()`."
+            ),
             "is ambiguous": "A tensor is neither true nor false. Ask `if anchor is None`.",
         },
         trained=(0, 2),

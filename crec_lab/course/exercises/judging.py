@@ -11,6 +11,11 @@ ACCURACY = np.array([[80.0, 40, 30], [60, 70, 45], [50, 62, 90]])
 SWAPPED = (
     "Rows and columns are swapped. In a[i, j], i is the task just trained, and j the one tested."
 )
+COUNTING = (
+    "The formulas count from 1, and Python from 0. So row i has i tasks before it, i + 1 so far, "
+    "and N - i - 1 after it. Divide by how many terms you added, and skip a row that has none."
+)
+FROM_ONE = {"ZeroDivisionError": COUNTING, "IndexError": COUNTING}
 
 
 def _matrix(rng: Random, size: int = 0) -> np.ndarray:
@@ -85,7 +90,9 @@ EXERCISES = {
             "That leaves out the task just learned. A slice stops before its end: use : i + 1.": (
                 lambda a: np.mean([a[i, :i].mean() for i in range(1, len(a))])
             ),
+            COUNTING: lambda a: np.mean([a[i, : i + 1].sum() / i for i in range(1, len(a))]),
         },
+        errors=FROM_ONE,
     ),
     "backward_transfer": FunctionExercise(
         lambda accuracy: _reported(accuracy)["BWT"],
@@ -115,7 +122,11 @@ EXERCISES = {
             "The first stage has no earlier task, so it does not count. Divide by N - 1.": (
                 lambda a: _reported(a)["BWT"] * (len(a) - 1) / len(a)
             ),
+            COUNTING: lambda a: np.mean(
+                [(a - a.diagonal())[i, :i].sum() / (i - 1) for i in range(2, len(a))]
+            ),
         },
+        errors=FROM_ONE,
     ),
     "forward_transfer": FunctionExercise(
         lambda accuracy, untrained: _reported(accuracy, untrained)["FWT"],
@@ -139,7 +150,11 @@ EXERCISES = {
             "That pools the triangle, so early stages count more. Average each row first.": (
                 lambda a, b: (a - b)[np.triu_indices(len(a), 1)].mean()
             ),
+            COUNTING: lambda a, b: np.mean(
+                [(a - b)[i, i + 1 :].sum() / (len(a) - i) for i in range(len(a) - 1)]
+            ),
         },
+        errors=FROM_ONE,
     ),
     "paired_interval": FunctionExercise(
         paired_interval,

@@ -1,17 +1,20 @@
 """The last exercise has no right answer, only rules. A miniature run shows whether they hold."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
 from crec_lab.benchmark import Benchmark
 from crec_lab.config import Settings
-from crec_lab.course.exercise import Verdict, place_of, verdict_on_stub
+from crec_lab.course.exercise import place_of, verdict_on_stub
 from crec_lab.course.exercises.rules import broken_rules
+from crec_lab.course.verdicts import Verdict
 from crec_lab.extras.lwf import LwF
 from crec_lab.extras.si import SI
 from crec_lab.lab.benchmarks import load_benchmark
@@ -30,6 +33,14 @@ DOES_NOTHING = (
     "It trains exactly as finetuning does. Check the names of your hooks, and that what you keep "
     "goes into an attribute, such as self.buffer."
 )
+NOT_A_LIST = (
+    "self.buffer must be a list, since replay draws from it by position. If you build a set or a "
+    "dict of ids, end with `self.buffer = sorted(ids)`."
+)
+EMPTY_MEAN = (
+    "A mean over no rows is nan, and during the first task no row is replayed. Add that term only "
+    "`if batch.replayed.any()`."
+)
 # Whole tasks, since a buffer may grow with them; but few steps.
 MINIATURE: dict[str, Any] = {"width": 8, "epochs": 1, "batch_size": 400, "progress": False}
 
@@ -47,11 +58,7 @@ class OwnMethod:
             try:
                 trial = run(answer, benchmark, folder=folder, **MINIATURE)
             except Exception as error:
-                if verdict := verdict_on_stub(error):
-                    return verdict
-                hint = isinstance(error, AttributeError) and skips_super(answer, "__post_init__")
-                raised = f"A miniature run raised {error!r}{place_of(error)}"
-                return Verdict("wrong", f"{NO_SUPER} {raised}" if hint else raised)
+                return verdict_on_stub(error) or Verdict("wrong", _explain(answer, error))
             if advice := next(broken_rules(trial, benchmark, Settings(**trial.settings)), None):
                 return Verdict("wrong", advice)
             is_finetuning = flat_parameters(trial.model()).equal(_finetuned())
@@ -73,6 +80,37 @@ def review(runs: Run | Iterable[Run], method: type[Method]) -> None:
         usual = settings_for(benchmark, "laptop", {})
         advice = next((rule for run in own for rule in broken_rules(run, benchmark, usual)), None)
         print(f"✗ {advice}" if advice else f"These runs of {method.__name__} keep the rules.")
+
+
+def _explain(kind: type[Method], error: Exception) -> str:
+    """The cause of a failed run, and the student's line, also if the library raised the error."""
+    raised = f"A miniature run raised {error!r}{place_of(error)}"
+    if isinstance(error, AttributeError) and skips_super(kind, "__post_init__"):
+        return f"{NO_SUPER} {raised}"
+    if "not finite" in str(error) or not place_of(error):
+        # Some mistakes fail only later. A second run stops at the line that makes them.
+        strict = type(kind.__name__, (kind,), {"__setattr__": _refuse_unordered_buffer})
+        try:
+            with TemporaryDirectory() as folder, _RefuseEmptyMeans():
+                run(strict, _miniature(), folder=folder, **MINIATURE)
+        except Exception as cause:
+            if str(cause) in (NOT_A_LIST, EMPTY_MEAN) and place_of(cause):
+                return f"{cause} See{place_of(cause).removeprefix(' in')}"
+    return raised
+
+
+def _refuse_unordered_buffer(method: Method, name: str, value: Any) -> None:
+    if name == "buffer" and not isinstance(value, Sequence | Tensor | np.ndarray):
+        raise TypeError(NOT_A_LIST)
+    object.__setattr__(method, name, value)
+
+
+class _RefuseEmptyMeans(TorchFunctionMode):
+    def __torch_function__(self, call: Any, _: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = call(*args, **kwargs or {})
+        if call.__name__ in ("mean", "div") and result.isnan().any():
+            raise FloatingPointError(EMPTY_MEAN)
+        return result
 
 
 def _never_runs(kind: type[Method]) -> Iterator[str]:

@@ -15,6 +15,7 @@ from crec_lab.lab.runs.run import Run
 from crec_lab.trainer import plan_tasks
 
 CAPACITY = 120
+Path = tuple[str | int, ...]  # an attribute's name, then positions in the tuples inside it
 
 
 def broken_rules(trial: Run, benchmark: Benchmark, usual: Settings) -> Iterator[str]:
@@ -42,32 +43,54 @@ def broken_rules(trial: Run, benchmark: Benchmark, usual: Settings) -> Iterator[
 def _hoarding(
     states: list[dict[str, Any]], buffers: list[list[int]], benchmark: Benchmark
 ) -> Iterator[str]:
-    seen: set[int] = set()
-    before: list[int] = []
-    for task, state, buffer in zip(benchmark.tasks, states, buffers, strict=True):
-        seen |= set(task.ids["train"])
-        if not seen.issuperset(buffer):
+    trained = [set(task.ids["train"]) for task in benchmark.tasks]
+    seen = [set().union(*trained[:stage]) for stage in range(1, len(trained) + 1)]
+    if not all(map(set.issuperset, seen, buffers)):
+        yield (
+            "The buffer holds numbers that are no ids of the tasks so far. Are they positions? "
+            "The example at position k has the id task.ids[k]."
+        )
+    for lists in _lists_of_ids(states, seen):
+        if len(kept := set().union(*lists.values())) > CAPACITY:
+            names = " and ".join(sorted({f"self.{path[0]}" for path in lists}))
             yield (
-                "The buffer holds numbers that are no ids of the tasks so far. Are they positions? "
-                "The example at position k has the id task.ids[k]."
+                f"It keeps {len(kept)} old ids in {names}. The limit is {CAPACITY}, and it counts "
+                "all that you keep."
             )
-        for name in sorted(state.keys() - set(ONLY_FOR_EXPLORERS)):
-            kept = set(_listed_numbers(state[name]))  # categories and counts may be among them
-            if len(kept) > 2 * CAPACITY and kept <= seen:
-                yield f"self.{name} keeps {len(kept)} old ids. The limit is {CAPACITY} in all."
-        if not set(buffer) <= {*before, *task.ids["train"]}:
+    for before, buffer, new in zip([[], *buffers], buffers, trained, strict=False):
+        if not set(buffer) <= {*before, *new}:
             yield (
                 "An old example enters the buffer after its task, so it was kept somewhere else. "
                 "Choose among self.buffer and task.ids alone."
             )
-        before = buffer
 
 
-def _listed_numbers(value: Any) -> Iterator[int]:
-    """The whole numbers in lists, sets and keys. A dict's own values are mostly counts."""
-    if isinstance(value, Tensor | np.ndarray):
-        value = value.tolist() if value.ndim == 1 else []
-    if isinstance(value, dict):
-        value = [*value, *(item for item in value.values() if not isinstance(item, int))]
-    for item in value if isinstance(value, list | tuple | set | frozenset | deque) else ():
-        yield from [item] if isinstance(item, int) else _listed_numbers(item)
+def _lists_of_ids(states: list[dict[str, Any]], seen: list[set[int]]) -> list[dict[Path, set[int]]]:
+    """After each task, the example ids that the method keeps, by where it keeps them.
+
+    Categories and counts are whole numbers too. But ids name examples of the tasks so far after
+    every task, and there are more of them than one for each task.
+    """
+    stages: list[dict[Path, set[int]]] = [{} for _ in states]
+    for state, lists in zip(states, stages, strict=True):
+        for name in state.keys() - set(ONLY_FOR_EXPLORERS):
+            for path, number in _whole_numbers(state[name], (name,)):
+                lists.setdefault(path, set()).add(number)
+
+    def has_ids(path: Path) -> bool:
+        numbers = [lists.get(path, set()) for lists in stages]
+        return all(map(set.issuperset, seen, numbers)) and max(map(len, numbers)) > len(stages)
+
+    return [{path: ids for path, ids in lists.items() if has_ids(path)} for lists in stages]
+
+
+def _whole_numbers(value: Any, path: Path) -> Iterator[tuple[Path, int]]:
+    """Each with its place, which tells a dict's keys from its values, and a pair's two halves."""
+    if isinstance(value, Tensor | np.ndarray | np.generic):
+        value = value.tolist() if "int" in str(value.dtype) else None
+    if isinstance(value, int):
+        yield path, value
+    elif isinstance(value, dict | list | tuple | set | frozenset | deque):
+        is_record = isinstance(value, tuple) and len(value) < 5
+        for at, item in enumerate(value.items() if isinstance(value, dict) else value):
+            yield from _whole_numbers(item, (*path, at) if is_record else path)
