@@ -12,8 +12,8 @@ from crec_lab.regularizers import by_name, module_shares
 SEEDS = (0, 1, 2)
 
 
-def transplants(benchmark: crec_lab.Benchmark, figure: str | None) -> None:
-    runs = crec_lab.compare(["finetune"], benchmark, seeds=SEEDS)
+def transplants(benchmark: crec_lab.Benchmark, backbone: str, figure: str | None) -> None:
+    runs = crec_lab.compare(["finetune"], benchmark, seeds=SEEDS, backbone=backbone)
     tables = [crec_lab.transplants(run) for run in runs]
     old_tasks = pd.concat([table.iloc[:, :-1].mean(axis=1) for table in tables], axis=1)
     print("Finetuning's mean accuracy on the old tasks, by what is put back")
@@ -22,8 +22,8 @@ def transplants(benchmark: crec_lab.Benchmark, figure: str | None) -> None:
         crec_lab.plot_transplants(sum(tables) / len(tables)).savefig(figure)
 
 
-def weights(benchmark: crec_lab.Benchmark) -> None:
-    runs = crec_lab.compare(["dmm"], benchmark, seeds=SEEDS)
+def weights(benchmark: crec_lab.Benchmark, backbone: str) -> None:
+    runs = crec_lab.compare(["dmm"], benchmark, seeds=SEEDS, backbone=backbone)
     print("DMM's modules after the last task")
     print((sum(describe_modules(run, benchmark) for run in runs) / len(runs)).round(2))
 
@@ -54,9 +54,10 @@ if __name__ == "__main__":
     parser.add_argument("--data", help="RefCOCO (default: the built-in scenes)")
     parser.add_argument("--dataset")
     parser.add_argument("--features")
+    parser.add_argument("--backbone", default="mattnet")
     parser.add_argument("--figure", help="where to draw the transplants")
     options = vars(parser.parse_args())
-    figure = options.pop("figure")
+    backbone, figure = options.pop("backbone"), options.pop("figure")
     benchmark = crec_lab.load_benchmark(**options)
-    transplants(benchmark, figure)
-    weights(benchmark)
+    transplants(benchmark, backbone, figure)
+    weights(benchmark, backbone)

@@ -173,7 +173,7 @@ def grade(folder: str, out: str = "grades.csv") -> None:
     from crec_lab.course.grading import grade_folder
 
     table = grade_folder(user_path(folder), user_path(out))
-    print(f"Wrote {out}, with {len(table)} rows for {table.student.nunique()} students.")
+    print(f"Wrote {out}. Students: {table.student.nunique()}. Rows: {len(table)}.")
 
 
 def doctor(detector: bool = False, vision: bool = False) -> None:

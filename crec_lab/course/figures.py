@@ -16,7 +16,7 @@ from crec_lab.lab.experiments.reports.published import published_counts
 from crec_lab.lab.support.files import bundled, prepared
 from crec_lab.lab.views.figures.beside_paper import plot_beside_paper
 
-MEASURED = ("scenes", "streams", "labels", "long", "online", "photographs", "resnet")
+MEASURED = ("scenes", "streams", "labels", "online", "photographs")
 # What the notebooks call a stream: its grid, and its experiment there.
 STREAMS = {
     "scenes": ("scenes", "scenes, 5 tasks, MAttNet"),

@@ -45,7 +45,7 @@ def read_notebook(file: Entry) -> list[Cell] | None:
     """The cells of a notebook under any file name, or None if the file is something else."""
     try:
         return cells_of(json.loads(read_text(file)))
-    except (*UNREADABLE, RecursionError):
+    except (*UNREADABLE, OverflowError, RecursionError):
         return None
 
 

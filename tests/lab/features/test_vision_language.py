@@ -3,6 +3,7 @@
 import pickle
 import shutil
 import string
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
@@ -17,7 +18,12 @@ from crec_lab import InputError
 from crec_lab.cli import main
 from crec_lab.lab.data.photos import find_photo
 from crec_lab.lab.features import make_extractor, text_store
-from crec_lab.lab.features.vision_language import OWL_VIT, VisionLanguageModel, loaded_once
+from crec_lab.lab.features.vision_language import (
+    OWL_VIT,
+    VisionLanguageModel,
+    default_vision_model,
+    loaded_once,
+)
 from tests.lab.features.test_transformers import or_skip
 from tests.lab.views.test_ground import boxes_of
 from tests.support import QUICK
@@ -75,6 +81,25 @@ def test_ground_gives_the_scores_of_evaluation(benchmark, small, labels):
             found = boxes_of(seeing.dataset, image)
             answer = crec_lab.ground(run, path, row.expression, found, vision=vision)
             assert answer.scores == pytest.approx(row.scores, abs=0.02)
+
+
+def test_a_store_of_texts_in_the_first_layout_opens(tmp_path, monkeypatch):
+    monkeypatch.setenv("CREC_LAB_CACHE", str(tmp_path))
+    (folder := tmp_path / "features/texts-5c7fb27e40ad49ab").mkdir(parents=True)
+    np.save(folder / "0.npy", np.array([[1], [2], [3]], np.float16))
+    model = SimpleNamespace(name="absent", channels=[1], identity={"weights_sha256": "abc"})
+    assert text_store.TextStore(["ab", "b", "aa"], model)(["aa", "b"]).tolist() == [[2], [1]]
+
+
+def test_a_prepared_folder_serves_the_vision_model(small, tmp_path, monkeypatch):
+    monkeypatch.setattr("crec_lab.course.prepare.solutions", list)
+    monkeypatch.setenv("CREC_LAB_VISION", str(small))
+    main(["prepare", str(tmp_path / "lab"), "--vision"])
+    monkeypatch.delenv("CREC_LAB_VISION")
+    monkeypatch.setenv("CREC_LAB_PREPARED", str(tmp_path / "lab"))
+    assert default_vision_model() == str(tmp_path / "lab/vision")
+    copy, original = loaded_once(default_vision_model()), loaded_once(str(small))
+    assert (copy.text_vectors(["red"]) == original.text_vectors(["red"])).all()
 
 
 def test_each_text_is_encoded_once_also_after_a_kill(benchmark, small, tmp_path, monkeypatch):
