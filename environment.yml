@@ -20,6 +20,7 @@ dependencies:
   - seaborn
   - jupyterlab
   - ipywidgets>=8
+  - tabulate
   - tqdm
   - platformdirs
   - charset-normalizer
@@ -39,7 +40,6 @@ dependencies:
   - pytest-xdist
   - nbval
   - selenium
-  - threadpoolctl  # for release ce77c95, which the benchmarks run
   - ruff
   - mypy
   - pip

@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 import psutil
 
 from benchmarks.timing import report
-from crec_lab.lab.data.scenes import generate_scenes
+from crec_lab.lab.datasets.scenes import generate_scenes
 
 ROOT, RELEASE, ROUNDS = Path(__file__).parents[1], "ce77c95", 3
 

@@ -18,7 +18,7 @@ import crec_lab
 from benchmarks.timing import report, seconds, take_turns
 from crec_lab.data.boxes import Boxes
 from crec_lab.extras.aligned import MATCH_WEIGHT
-from crec_lab.lab.data.photos import open_photo
+from crec_lab.lab.datasets.photos import open_photo
 from crec_lab.lab.features.store import stored_features
 from crec_lab.lab.features.text_store import TextStore
 from crec_lab.lab.features.vision_language import OWL_VIT, loaded_once, vision_language_model

@@ -16,7 +16,7 @@ import PIL.Image
 import crec_lab
 from benchmarks.timing import seconds
 from crec_lab.data.boxes import iou
-from crec_lab.lab.data.photos import find_photo
+from crec_lab.lab.datasets.photos import find_photo
 
 SEEDS = (0, 1, 2)
 METHODS = ("joint", "finetune", "dmm")

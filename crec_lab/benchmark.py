@@ -51,16 +51,29 @@ def no_text_vectors(texts: Sequence[str]) -> np.ndarray:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Benchmark:
+    """A dataset split into tasks, with all that a model reads. `load_benchmark` makes one.
+
+    Attributes:
+        dataset: the images, objects and examples.
+        tasks: in training order. Each has a `name`, and its examples' ids in `ids["train"]`,
+            `ids["val"]` and `ids["test"]`.
+        vocabulary: the words that a model knows.
+        source: the arguments of `load_benchmark` that give this benchmark again.
+        caveats: sentences that a reader needs to judge a result on it.
+        encode_texts: a function from texts to an array (texts, channels). The array has no
+            columns unless the features come from a vision-language model.
+    """
+
     dataset: Dataset
     tasks: list[TaskSplit]
     vocabulary: Vocabulary
     attributes: Attributes
     objects: RegionTable  # the annotated boxes, which training uses
     candidates: RegionTable  # what evaluation chooses from: the same, or detections
-    source: dict[str, Any]  # the arguments of load_benchmark that give this benchmark
+    source: dict[str, Any]
     extractor: dict[str, Any]
     caveats: tuple[str, ...]
-    encode_texts: TextEncoder = no_text_vectors  # that of a vision-language model
+    encode_texts: TextEncoder = no_text_vectors
 
     def __repr__(self) -> str:
         return (

@@ -21,9 +21,15 @@ T = TypeVar("T")
 def quotas(
     shares: Sequence[int], capacity: int, available: Sequence[int] | None = None
 ) -> list[int]:
-    """Lines 7-8: K_i = K · M_i / Σ M_j, rounded by largest remainder so that they sum to K.
+    """Shares out a buffer's slots: K_i = K · M_i / Σ M_j (Algorithm 1, lines 7-8).
 
-    No task gets more than it has available; the others take up the slack.
+    Args:
+        shares: M_i for each task, usually its number of examples.
+        capacity: K, the number of slots.
+        available: the most that each task can fill; by default its share.
+
+    Returns:
+        Each task's slots. The largest remainders are rounded up, so that the sum is K.
     """
     available = shares if available is None else available
     total = sum(shares)
@@ -37,13 +43,31 @@ def quotas(
 
 
 def trim(rankings: list[list[T]], shares: Sequence[int], capacity: int) -> list[list[T]]:
-    """Lines 9-17: each task keeps the head of its ranking."""
+    """Cuts each task's ranking to its quota (Algorithm 1, lines 9-17).
+
+    Args:
+        rankings: a list of ids for each task, with the best first.
+        shares: usually the tasks' sizes.
+        capacity: the number of ids to keep in all.
+
+    Returns:
+        The first ids of each ranking.
+    """
     limits = quotas(shares, capacity, [len(ranking) for ranking in rankings])
     return [ranking[:limit] for ranking, limit in zip(rankings, limits, strict=True)]
 
 
 def assess(model: Backbone, batches: Iterable[Batch]) -> dict[str, Tensor]:
-    """Each example's id, ranking loss ℓ and subject weight w_sub, and a random rank."""
+    """Measures how well the model knows each example, in evaluation mode.
+
+    Args:
+        model: a backbone, which is left as it was.
+        batches: such as `loader.batches(ids)`.
+
+    Returns:
+        Four tensors (examples,): "id", "loss" (the ranking loss ℓ), "subject_weight" (w_sub),
+        and "random_rank", a permutation for breaking ties at random.
+    """
     model, ids, losses, weights = backbone_in(model), [], [], []
     with measuring(model):
         for batch in batches:
@@ -62,9 +86,15 @@ def assess(model: Backbone, batches: Iterable[Batch]) -> dict[str, Tensor]:
 
 
 def rank(score: Tensor, tie_break: Tensor, selection: str = "low") -> Tensor:
-    """Positions, the first to keep first. Among equal scores the lowest `tie_break` leads.
+    """Orders examples by score. Ties are common, since many examples have a loss of exactly 0.
 
-    Ties are the rule here: the loss is exactly 0 once an example meets both margins.
+    Args:
+        score: a tensor (examples,).
+        tie_break: a tensor (examples,). Among equal scores, its lowest value comes first.
+        selection: "low" puts the lowest score first, "high" the highest, and "random" any.
+
+    Returns:
+        A tensor (examples,) of positions in `score`.
     """
     require_choice("selection", selection, SELECTIONS)
     if selection == "random":
@@ -74,5 +104,5 @@ def rank(score: Tensor, tie_break: Tensor, selection: str = "low") -> Tensor:
 
 
 def sample(items: Sequence[T], count: int) -> list[T]:
-    """At most `count` of the items, in random order, without replacement."""
+    """Returns a list of at most `count` of the `items`, drawn at random without replacement."""
     return [items[position] for position in torch.randperm(len(items))[:count].tolist()]

@@ -106,7 +106,7 @@ SETTING_NAMES = tuple(field.name for field in fields(Settings))
 
 PRESETS = ("laptop", "paper")
 SMALL_DATA = 5_000  # training examples
-# The laptop preset has a recipe for each kind of data; docs/tuning.md shows their tuning.
+# The laptop preset has a recipe for each kind of data; docs/results.md shows their tuning.
 RECIPES: dict[str, dict[str, Any]] = {
     "real": {"width": 48, "min_steps": 600, "max_steps": 1400},
     "scenes": {"batch_size": 80, "margin": 0.1, "same_category_chance": 0.4},

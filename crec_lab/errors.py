@@ -1,11 +1,11 @@
-"""The one error that a user can mend, and the checks that raise it."""
+"""The one error that a user can correct, and the checks that raise it."""
 
 import math
 from collections.abc import Collection, Sequence
 
 
 class InputError(ValueError):
-    """A bad argument or file. The message names the cause and the mend."""
+    """A bad argument or file. The message names the cause and says what to do."""
 
 
 def require_choice(what: str, value: object, choices: Collection[str]) -> None:

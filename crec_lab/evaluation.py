@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from crec_lab.batching.batch import Batch
-from crec_lab.batching.chosen import Ids
+from crec_lab.batching.custom_negatives import Ids
 from crec_lab.batching.loader import Loader
 from crec_lab.benchmark import Benchmark
 from crec_lab.data.boxes import iou
@@ -32,7 +32,16 @@ class Predictions(NamedTuple):
 
 
 def evaluate(model: Backbone, benchmark: Benchmark, split: str = "val") -> np.ndarray:
-    """The accuracy on each task, in percent."""
+    """Measures how often the model picks the right box, on each task.
+
+    Args:
+        model: a backbone. Each of its layers keeps its mode.
+        benchmark: the one that the model was made for.
+        split: "train", "val" or "test".
+
+    Returns:
+        An array (tasks,) of accuracies in percent.
+    """
     require_choice("split", split, SPLITS)
     tasks = [task.ids[split] for task in benchmark.tasks]
     return percent_by_task(predict(model, benchmark, np.concatenate(tasks)).correct, tasks)

@@ -25,7 +25,10 @@ __all__ = [
 
 
 def flat_parameters(model: nn.Module) -> Tensor:
-    """θ, through which gradients reach the model. Detach it to keep it as an anchor."""
+    """Returns θ: all parameters of the `model` as one tensor (parameters,).
+
+    Gradients reach the model through it. Detach it to keep it as an anchor.
+    """
     return torch.cat([parameter.flatten() for parameter in model.parameters()])
 
 
@@ -40,23 +43,56 @@ def by_name(model: nn.Module, vector: Tensor) -> dict[str, Tensor]:
 
 
 def penalty(parameters: Tensor, anchor: Tensor, importance: Tensor) -> Tensor:
-    """Eqs. 3 and 6 without λ: ½ Σ_i Ω_i (θ_i − θ*_i)²."""
+    """The cost of moving the parameters: ½ Σ_i Ω_i (θ_i − θ*_i)² (Eqs. 3 and 6, without λ).
+
+    Args:
+        parameters: θ, a tensor (parameters,).
+        anchor: θ*, their values after the last task.
+        importance: Ω, a tensor (parameters,).
+
+    Returns:
+        A tensor with one number.
+    """
     return 0.5 * (importance * (parameters - anchor).square()).sum()
 
 
 def mas_importance(model: Backbone, batches: Iterable[Batch]) -> Tensor:
-    """Eqs. 1 and 2: Ω_i, the mean over examples of |∂S/∂θ_i|, S the score of the right pair."""
+    """MAS's importance: the mean over examples of |∂S/∂θ_i|, for the right pair (Eqs. 1 and 2).
+
+    Args:
+        model: a backbone. It is measured in evaluation mode, and left as it was.
+        batches: such as `loader.batches(ids)`.
+
+    Returns:
+        Ω, a tensor (parameters,).
+    """
     positives = (batch.positives() for batch in batches)
     return mean_over_examples(model, positives, lambda output, _: output.score, torch.abs)
 
 
 def fisher_information(model: Backbone, batches: Iterable[Batch]) -> Tensor:
-    """EWC's diagonal Fisher: the mean over examples of (∂L/∂θ_i)²."""
+    """EWC's importance, the diagonal of the empirical Fisher: the mean of (∂L/∂θ_i)² over examples.
+
+    Args:
+        model: a backbone. It is measured in evaluation mode, and left as it was.
+        batches: such as `loader.batches(ids)`.
+
+    Returns:
+        Ω, a tensor (parameters,).
+    """
     return mean_over_examples(model, batches, backbone_in(model).loss_of, torch.square)
 
 
 def module_shares(model: Backbone, importance: Tensor) -> dict[str, Tensor]:
-    """Eqs. 4 and 5: W_m, each module's mean importance over the sum of the three means."""
+    """W_m: each module's mean importance, divided by the sum of the three means (Eqs. 4 and 5).
+
+    Args:
+        model: the backbone, which says which parameters belong to which module.
+        importance: Ω, a tensor (parameters,).
+
+    Returns:
+        A share for each of "subject", "location" and "relation". They sum to 1.
+    """
     model = backbone_in(model)
     pieces, groups = by_name(model, importance), model.parameter_groups()
     modules = [module for module in MODULES if groups[module]]  # another backbone may have none
@@ -68,9 +104,15 @@ def module_shares(model: Backbone, importance: Tensor) -> dict[str, Tensor]:
 def weigh_by_module(
     model: Backbone, importance: Tensor, weights: Mapping[str, float] | None = None
 ) -> Tensor:
-    """W_m · Ω_i of Eq. 6. The shared language parameters keep weight 1.
+    """Multiplies each parameter's importance by its module's share: W_m · Ω_i (Eq. 6).
 
-    `weights` replaces that of each module that it names, or of "shared".
+    Args:
+        model: the backbone. Its shared parameters have the weight 1.
+        importance: Ω, a tensor (parameters,).
+        weights: your own weights for the modules that it names, or for "shared".
+
+    Returns:
+        A tensor (parameters,).
     """
     model, weighted = backbone_in(model), importance.clone()
     pieces, groups = by_name(model, weighted), model.parameter_groups()

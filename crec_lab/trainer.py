@@ -23,7 +23,7 @@ from crec_lab.stream import Stream, make_stream
 
 
 class Observer:
-    """Watches the loop, and changes nothing. The lab's journal measures and saves."""
+    """Watches the loop, and changes nothing. The lab's recorder measures and saves."""
 
     def after_step(self, loss: float, progress: float) -> None:
         """`progress` reaches 1 with the task's last step."""
@@ -37,7 +37,7 @@ class Observer:
 
 @dataclass
 class Progress:
-    """Where the current task stands."""
+    """How far the current task has been trained."""
 
     epochs_done: int = 0
     steps: int = 0  # online, those of the whole stream
@@ -73,11 +73,11 @@ class Trainer:
             self.tasks = [task._replace(epochs=0) for task in self.tasks]
         else:
             require_trainable(model)
-        method.examples = list(benchmark.dataset.examples)  # a copy, which the method may spoil
+        method.examples = list(benchmark.dataset.examples)  # a copy, which the method may change
         method.load, method.batches = self.loader.load, self.loader.batches
 
     def train(self, observer: Observer) -> None:
-        """Carries on from wherever it stands."""
+        """Trains the remaining tasks. A resumed run starts in the middle."""
         while self.tasks_done < len(self.tasks):
             with guarding(self.model):
                 if not self.has_begun:

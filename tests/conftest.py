@@ -8,7 +8,7 @@ import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
 import crec_lab
-from crec_lab.lab.data.scenes import SCENES_PER_SPLIT, built_in_scenes, generate_scenes
+from crec_lab.lab.datasets.scenes import SCENES_PER_SPLIT, built_in_scenes, generate_scenes
 from tests.support import QUICK, write_pets
 
 torch.set_num_threads(1)

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 import crec_lab
-from crec_lab.lab.runs import journal
+from crec_lab.lab.runs import recorder
 
 QUICK = {"width": 8, "epochs": 2, "batch_size": 40}
 
@@ -117,7 +117,7 @@ def assert_survives_interruptions(method, benchmark, folder, every=5, **options)
         if len(steps) % every == 0:
             raise KeyboardInterrupt
 
-    with patch.object(journal, "SECONDS_BETWEEN_SAVES", 0):
+    with patch.object(recorder, "SECONDS_BETWEEN_SAVES", 0):
         while not resumed and len(steps) < 200:
             with suppress(KeyboardInterrupt):
                 resumed = crec_lab.run(

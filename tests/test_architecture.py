@@ -1,7 +1,9 @@
 import ast
+import inspect
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import crec_lab
@@ -20,13 +22,15 @@ LAYERS = [
     "trainer",
     "extras",
     "lab lab.support",
-    "lab.data",
+    "lab.datasets",
+    "lab.migrations",
     "lab.features",
-    "lab.benchmarks lab.methods lab.models lab.recipes lab.word_vectors",
+    "lab.loading lab.method_names lab.backbones lab.recipes lab.word_vectors",
     "lab.runs",
-    "lab.photographs",
-    "lab.views",
+    "lab.analysis",
     "lab.experiments",
+    "lab.views",
+    "lab.training",
     "course",
     "cli __main__ __init__",
 ]
@@ -68,6 +72,17 @@ def test_imports_point_one_way():
                 assert inside.startswith(("models.backbone", "models.modes"))
 
 
+def test_every_part_has_its_place_in_the_order():
+    parts = [".".join(name.split(".")[:2]) for name in FILES if name.startswith("lab.")]
+    assert set(parts) - {"lab.__init__"} <= LAYER_OF.keys()
+
+
+def test_no_two_files_or_folders_share_a_name():
+    paths = {file.with_suffix("") for file in PACKAGE.rglob("[!_]*.py")}
+    paths |= {file.parent for file in PACKAGE.rglob("__init__.py")}
+    assert [name for name, count in Counter(p.name for p in paths).items() if count > 1] == []
+
+
 def test_the_library_stands_alone():
     own = {name.partition(".")[0] for name in LIBRARY}
     for name in LIBRARY:
@@ -99,14 +114,30 @@ def test_help_loads_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
 
 
-def test_every_public_name_loads_and_is_in_the_manual():
-    manual = (Path(__file__).parent.parent / "docs/python.md").read_text(encoding="utf-8")
-    for name in crec_lab.__all__:
-        assert getattr(crec_lab, name).__name__.removeprefix("crec_lab.") == name
-        assert re.search(rf"`(crec_lab.)?{name}\b", manual), name
+PUBLIC = {
+    f"{module.__name__}.{name}": getattr(module, name)
+    for module in (crec_lab, crec_lab.buffer, crec_lab.regularizers, course)
+    for name in module.__all__
+    if name not in ("buffer", "regularizers")
+}
 
 
-def test_every_helper_of_the_course_loads_and_is_in_the_manual():
-    manual = (Path(__file__).parent.parent / "docs/course.md").read_text(encoding="utf-8")
-    for name in course.__all__:
-        assert getattr(course, name).__name__ == name and f"`{name}(" in manual
+def test_every_public_name_is_in_the_sites_reference():
+    site = (PACKAGE.parent / "docs/site/_quarto.yml").read_text(encoding="utf-8")
+    for name, code in PUBLIC.items():
+        assert name.endswith(f".{code.__name__}")
+        assert re.search(rf"\b{name.removeprefix('crec_lab.')}\b", site.split("quartodoc:")[1])
+
+
+def test_every_public_function_class_and_hook_documents_its_arguments():
+    for name, code in PUBLIC.items():
+        assert code.__doc__ and not code.__doc__.startswith(f"{code.__name__}("), name
+        functions = [code]
+        if inspect.isclass(code):
+            functions = [f for n, f in vars(code).items() if n[0] != "_" and inspect.isfunction(f)]
+            options = inspect.get_annotations(code) if issubclass(code, crec_lab.Method) else {}
+            assert code is crec_lab.Method or all(option in code.__doc__ for option in options)
+        for function in functions:
+            text = inspect.getdoc(function)  # a hook inherits that of Method
+            arguments = set(inspect.signature(function).parameters) - {"self", "_model"}
+            assert text and arguments <= set(re.findall(r"\w+", text)), function

@@ -14,7 +14,7 @@ import torch
 import crec_lab
 from crec_lab import InputError, config, course
 from crec_lab.cli import main
-from crec_lab.lab.runs import loaded
+from crec_lab.lab.runs import class_lookup
 from tests.support import QUICK, assert_identical, assert_same_run, assert_survives_interruptions
 
 PAGE = (Path(__file__).parents[1] / "docs/extending.md").read_text(encoding="utf-8")
@@ -138,7 +138,7 @@ def test_an_adapter_is_trained_held_and_there_again(benchmark):
     first, last = run.model(1), run.model()
     assert torch.equal(first.subject.fuse.weight, last.subject.fuse.weight)
     assert not torch.equal(*(model.language.projection[-1].up.weight for model in (first, last)))
-    del loaded.CLASSES[run.folder]  # as after a restart, with the class defined again
+    del class_lookup.CLASSES[run.folder]  # as after a restart, with the class defined again
     answers = course.answers(run.model(), benchmark)
     assert answers.correct.tolist() == run.checkpoint()["correct"].tolist()
     assert crec_lab.plot_reasons(run, 0).axes

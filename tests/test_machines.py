@@ -21,15 +21,14 @@ from crec_lab import InputError, course, optimizers, seeds
 from crec_lab.batching.batch import Pairs
 from crec_lab.config import Settings
 from crec_lab.course import doctor
-from crec_lab.lab import methods
-from crec_lab.lab.experiments import compare, pool
-from crec_lab.lab.experiments.request import Request
+from crec_lab.lab.experiments import finishing, pool
+from crec_lab.lab.experiments.run_spec import RunSpec
 from crec_lab.lab.experiments.sweeps import slurm
 from crec_lab.lab.features import store
 from crec_lab.lab.runs import cache
 from crec_lab.lab.runs.identity import code_version
-from crec_lab.lab.support import files, machine, uploads
-from crec_lab.models.fast import layers
+from crec_lab.lab.support import files, machine, records, uploads
+from crec_lab.models.fast import fast_layers
 from tests.notebooks import solution
 from tests.support import QUICK
 
@@ -64,7 +63,7 @@ class Operators(TorchFunctionMode):
 def test_kernels_that_gpus_lack_are_used_on_the_cpu_alone(device):
     values, rows = torch.ones(2, 4, 3, device=device), torch.tensor([0, 1, 1], device=device)
     with Operators() as operators:
-        layers.weighted_sum(torch.ones(3, 4, device=device), values, Pairs(rows, rows))
+        fast_layers.weighted_sum(torch.ones(3, 4, device=device), values, Pairs(rows, rows))
     assert ("embedding_bag" in operators.seen) == (device == "cpu")
 
 
@@ -137,7 +136,7 @@ def test_the_labs_runs_serve_any_torch_and_a_users_any_build_of_theirs(tiny, mon
 
     def folders(version):
         monkeypatch.setattr(torch, "__version__", version)
-        jobs = Request(["dmm", Mine], [0], "laptop", {}).jobs(tiny, None)
+        jobs = RunSpec(["dmm", Mine], [0], "laptop", {}).jobs(tiny, None)
         return [job.folder for job in jobs]
 
     conda, pip, newer = map(folders, ["2.10.0", "2.10.0+cpu", "2.11.0"])
@@ -146,9 +145,9 @@ def test_the_labs_runs_serve_any_torch_and_a_users_any_build_of_theirs(tiny, mon
 
 def test_doctor_confirms_only_a_prepared_folder_of_this_version(tmp_path, monkeypatch):
     monkeypatch.setenv("CREC_LAB_PREPARED", str(tmp_path))
-    files.write_record(tmp_path / files.PREPARED_RECORD, {"crec_lab": code_version()}, 1)
+    records.write_record(tmp_path / records.PREPARED_RECORD, {"crec_lab": code_version()}, 1)
     assert "prepared runs in" in doctor.cache()
-    files.write_record(tmp_path / files.PREPARED_RECORD, {"crec_lab": "0.1.0"}, 1)
+    records.write_record(tmp_path / records.PREPARED_RECORD, {"crec_lab": "0.1.0"}, 1)
     with pytest.raises(doctor.Fault, match="another version of the lab"):
         doctor.cache()
 
@@ -319,9 +318,9 @@ def test_a_suspended_job_is_not_finished():
 def test_default_workers_allow_for_the_data_and_the_method(tiny, monkeypatch):
     asked = []
     monkeypatch.setattr(pool, "cpu_count", lambda: 16)
-    monkeypatch.setattr(compare, "_finish_in_workers", lambda _, workers: asked.append(workers))
-    monkeypatch.setattr(methods, "BYTES_PER_EXAMPLE", 300_000_000 // len(tiny.dataset.examples))
-    monkeypatch.setattr(methods, "bytes_to_solve", lambda _: 400_000_000)
+    monkeypatch.setattr(finishing, "_finish_in_workers", lambda _, workers: asked.append(workers))
+    monkeypatch.setattr(machine, "BYTES_PER_EXAMPLE", 300_000_000 // len(tiny.dataset.examples))
+    monkeypatch.setattr(machine, "bytes_to_solve", lambda _: 400_000_000)
     monkeypatch.setenv("MEM_LIMIT", "4000000000")
     for method in ("finetune", "lexicon"):
         crec_lab.compare([method], tiny, seeds=range(5), epochs=1, width=4, reuse=False)

@@ -13,13 +13,25 @@ from crec_lab.errors import InputError
 
 
 class Regions(NamedTuple):
-    low: Tensor  # (regions, cells, channels)
-    high: Tensor  # (regions, cells, channels)
-    location: Tensor  # (regions, 5)
-    peer_offsets: Tensor  # (regions, 5 neighbours of the same category, 5)
-    context_offsets: Tensor  # (regions, 5 neighbours, 5)
-    context_features: Tensor  # (regions, 5 neighbours, channels)
-    context_mask: Tensor  # (regions, 5 neighbours), 0 in an empty slot
+    """What a model sees of each region.
+
+    Attributes:
+        low: (regions, cells, channels), features from an early layer.
+        high: (regions, cells, channels), features from the last layer.
+        location: (regions, 5): left, top, right, bottom and area, as shares of the image.
+        peer_offsets: (regions, 5, 5), the offsets of the five nearest objects of its category.
+        context_offsets: (regions, 5, 5), those of five neighbours, other categories first.
+        context_features: (regions, 5, channels), the features of those neighbours.
+        context_mask: (regions, 5), 0 where there is no neighbour.
+    """
+
+    low: Tensor
+    high: Tensor
+    location: Tensor
+    peer_offsets: Tensor
+    context_offsets: Tensor
+    context_features: Tensor
+    context_mask: Tensor
 
 
 class Pairs(NamedTuple):
@@ -39,35 +51,48 @@ class Pairs(NamedTuple):
 
 
 class Batch(NamedTuple):
-    """A training batch of n examples has 3n pairs, in three blocks.
+    """Pairs of a region and an expression, for a model to score.
 
-    First (target, expression), then (wrong region, expression), then (target, wrong expression).
+    A training batch of n examples has 3n pairs, in three blocks: (target, expression), then
+    (wrong region, expression), then (target, wrong expression).
+
+    Attributes:
+        ids: a tensor (n,) of the examples' ids.
+        replayed: a tensor (n,), true for the old examples that were added to the batch.
+        target_place: a tensor (n,), each target's column in `by_example`; -1 at test time.
+        text_vectors: a tensor (expressions, channels) from a vision-language model.
+            `pairs.by_expression(text_vectors)` has a row for each pair.
     """
 
-    ids: Tensor  # (examples,)
-    replayed: Tensor  # (examples,), true for those that were added to the current task's
+    ids: Tensor
+    replayed: Tensor
     attributes: Tensor  # (examples, attributes)
     regions: Regions
     tokens: Tensor  # (expressions, words)
     images: Tensor  # (images, cells, channels); empty unless the backbone reads whole images
     image_of_expression: Tensor  # (expressions,)
     pairs: Pairs
-    target_place: Tensor  # (examples,), among its image's objects; -1 at test time
-    text_vectors: Tensor  # (expressions, channels); empty without a vision-language model
+    target_place: Tensor
+    text_vectors: Tensor
     wording: tuple[str, ...] = ()  # (expressions,), as they were written
 
     def per_pair(self) -> tuple[Regions, Tensor]:
-        """The regions and the tokens with one row for each pair."""
+        """Returns the `Regions` and the tokens, each with one row for each pair.
+
+        The tokens are a tensor (pairs, words), in which 0 pads and 1 is an unknown word.
+        """
         return self.pairs.spread(self.regions, self.tokens)
 
     def texts(self) -> list[str]:
-        """Each pair's expression as it was written, in the order of `per_pair`."""
+        """Returns each pair's expression as it was written, in the order of `per_pair`."""
         return [self.wording[row] for row in self.pairs.expression.tolist()]
 
     def by_example(self, scores: Tensor) -> tuple[Tensor, Tensor]:
-        """For a batch of all candidates: a row of scores for each example, padded with zeros.
+        """Arranges the `scores` (pairs,) of a batch from `load(ids, all_candidates=True)` in rows.
 
-        Also returns the mask, which is true where there is a candidate.
+        Returns:
+            The scores (examples, candidates), padded with zeros, and a mask of that shape, which
+            is true where there is a candidate.
         """
         if (self.pairs.expression.diff() < 0).any():
             raise InputError("by_example needs a batch from load(ids, all_candidates=True).")
@@ -76,10 +101,11 @@ class Batch(NamedTuple):
         return scores.new_zeros(mask.shape).masked_scatter(mask, scores), mask
 
     def positives(self) -> "Batch":
-        """Only the first block: row i of the regions and of the tokens is example i's own."""
+        """Returns a batch of the right pairs alone, in which row i belongs to example i."""
         return self.only_pairs(slice(len(self.ids)))
 
     def one_example(self, position: int) -> "Batch":
+        """Returns a batch of the example at that `position`, with its own pairs."""
         row = slice(position, position + 1)
         return self.only_pairs(slice(position, None, len(self.ids)))._replace(
             ids=self.ids[row],
@@ -89,7 +115,7 @@ class Batch(NamedTuple):
         )
 
     def only_pairs(self, chosen: Tensor | slice) -> "Batch":
-        """The chosen pairs, each with a row of its own in the regions and the tokens."""
+        """Returns a batch of the `chosen` pairs, each with its own row of regions and tokens."""
         pairs = Pairs(self.pairs.region[chosen], self.pairs.expression[chosen])
         regions, tokens = pairs.spread(self.regions, self.tokens)
         rows = torch.arange(len(tokens), device=self.ids.device)

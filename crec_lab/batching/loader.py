@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from crec_lab.batching import sampling
 from crec_lab.batching.batch import Batch, Pairs, Regions
-from crec_lab.batching.chosen import Ids, checked_ids, chosen_expressions, chosen_regions
+from crec_lab.batching.custom_negatives import Ids, checked_ids, chosen_expressions, chosen_regions
 from crec_lab.batching.epochs import Batches
 from crec_lab.benchmark import Benchmark, RegionTable
 from crec_lab.data.geometry import NO_NEIGHBOUR
@@ -18,6 +18,13 @@ from crec_lab.models.wrappers import backbone_in
 
 
 class Loader:
+    """Turns example ids into batches. It draws random numbers from torch's global generator.
+
+    Args:
+        benchmark: where the examples come from.
+        model: the backbone, which sets the device and the batch size.
+    """
+
     def __init__(self, benchmark: Benchmark, model: nn.Module) -> None:
         self.benchmark, self.model = benchmark, backbone_in(model)
         self.model.shapes.require_fit(benchmark)
@@ -27,18 +34,22 @@ class Loader:
         self.refuses_test = False  # True for the loader that the trainer gives to a method
 
     def shuffled(self, ids: Ids) -> list[list[int]]:
-        """The ids of one epoch, cut into batches."""
+        """Returns the `ids` in random order, cut into a list for each batch."""
         ids = checked_ids(self.benchmark, ids)
         images, targets = self.image_of_example[ids], self.benchmark.targets[ids]
         return sampling.shuffled_batches(ids, images, targets, self.model.settings.batch_size)
 
     def in_order(self, ids: list[int]) -> list[list[int]]:
-        """The ids as a stream brings them, cut into batches."""
+        """Returns the `ids` in their given order, cut into a list for each batch."""
         count = sampling.batch_count(len(ids), self.model.settings.batch_size)
         return sampling.cut_between_refs(np.array(ids), self.benchmark.targets[ids], count)
 
     def batches(self, ids: Ids) -> Batches:
-        """Each loop over the result gives every example once, shuffled and with new negatives."""
+        """Returns the examples with these `ids` in shuffled batches of about `batch_size`.
+
+        As with a DataLoader, each loop over the result is a new epoch, with new negatives, and
+        `len` counts the batches of an epoch. `next` gives one batch.
+        """
         return Batches(partial(self.shuffled, checked_ids(self.benchmark, ids)), self.load)
 
     @torch.inference_mode(False)  # or no gradient could be taken on the batch later
@@ -52,10 +63,17 @@ class Loader:
         wrong_regions: Ids | None = None,
         wrong_expressions: Ids | None = None,
     ) -> Batch:
-        """Each example with a wrong region and expression, which `seed` fixes if it is given.
+        """Returns one `Batch`, in which each example has a wrong region and a wrong expression.
 
-        To choose them, give each example a place among its image's objects, or another's id.
-        With `all_candidates`, each example with every annotated object of its image instead.
+        Args:
+            ids: the step's own examples, as a list, an array or a tensor.
+            old_ids: replayed examples. Their rows come after the others.
+            more_ids: further lists of replayed examples.
+            all_candidates: pair each example with every annotated object of its image instead.
+            seed: makes the negatives the same in each call.
+            wrong_regions: your own negatives: for each example, a position among its image's
+                objects.
+            wrong_expressions: your own negatives: for each example, the id of another.
         """
         groups = [checked_ids(self.benchmark, group) for group in (ids, old_ids, *more_ids)]
         ids = np.concatenate(groups)
@@ -81,9 +99,10 @@ class Loader:
     def candidate_batch(
         self, ids: Ids, texts: list[str] | None = None, table: RegionTable | None = None
     ) -> tuple[Batch, np.ndarray]:
-        """Each example paired with every candidate in its image, and each pair's candidate.
+        """Pairs each of the `ids` with every candidate in its image, as evaluation does.
 
-        `texts` stands in for the examples' own expressions, and `table` for the candidates.
+        `texts` replaces the examples' expressions, and `table` the candidates. Returns the batch,
+        and each pair's row in the table of candidates.
         """
         ids = checked_ids(self.benchmark, ids)
         table, images = table or self.benchmark.candidates, self.image_of_example[ids]
@@ -105,7 +124,7 @@ class Loader:
         self, groups: list[np.ndarray], chosen_places: Ids | None, chosen_ids: Ids | None
     ) -> Batch:
         """Drawn ones come from these examples and their images, so no other task can leak in."""
-        ids = speakers = np.concatenate(groups)
+        ids = expression_ids = np.concatenate(groups)
         boxes, targets = self.benchmark.objects.boxes, self.benchmark.targets[ids]
         chance = self.model.settings.same_category_chance
         regions = sampling.wrong_regions(boxes, targets, chance)
@@ -115,28 +134,32 @@ class Loader:
         if chosen_ids is not None:
             others = checked_ids(self.benchmark, chosen_ids, "wrong_expressions")
             wrong = chosen_expressions(self.benchmark, ids, others, wrong)
-            speakers = np.concatenate([ids, others])
+            expression_ids = np.concatenate([ids, others])
             self._mark_read(others)
-        return self._three_blocks(ids, regions, speakers, wrong)
+        return self._three_blocks(ids, regions, expression_ids, wrong)
 
     def _three_blocks(
-        self, ids: np.ndarray, wrong_regions: np.ndarray, speakers: np.ndarray, wrong: np.ndarray
+        self,
+        ids: np.ndarray,
+        wrong_regions: np.ndarray,
+        expression_ids: np.ndarray,
+        wrong: np.ndarray,
     ) -> Batch:
-        """`wrong` has positions among the `speakers`, the examples whose words are needed."""
+        """`expression_ids` are the examples whose words are needed, and `wrong` indexes them."""
         targets, own = self.benchmark.targets[ids], np.arange(len(ids))
         regions = np.concatenate([targets, wrong_regions, targets])
 
         # A row for each distinct expression. A model that reads the whole image gets a wrong
         # expression beside the target's image, so for it the image tells rows apart too.
         images = np.tile(self.image_of_example[ids], 3)
-        rows = np.concatenate([own, own, wrong]) % (len(speakers) + 1)  # NO_RIVAL comes last
-        keys = rows + (len(speakers) + 1) * images if self.model.reads_whole_images else rows
+        rows = np.concatenate([own, own, wrong]) % (len(expression_ids) + 1)  # NO_RIVAL comes last
+        keys = rows + (len(expression_ids) + 1) * images if self.model.reads_whole_images else rows
         _, first, expressions = np.unique(keys, return_index=True, return_inverse=True)
         blank = np.full(self.benchmark.tokens.shape[1], PAD)
         blank[0] = UNKNOWN
-        tokens = np.vstack([self.benchmark.tokens[speakers], blank])[rows[first]]
-        said = [*(self.benchmark.texts[id] for id in speakers.tolist()), ""]
-        texts, table = [said[row] for row in rows[first].tolist()], self.benchmark.objects
+        tokens = np.vstack([self.benchmark.tokens[expression_ids], blank])[rows[first]]
+        wording = [*(self.benchmark.texts[id] for id in expression_ids.tolist()), ""]
+        texts, table = [wording[row] for row in rows[first].tolist()], self.benchmark.objects
         return self._gather(table, ids, tokens, texts, images[first], regions, expressions)
 
     def _gather(

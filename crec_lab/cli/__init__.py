@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from crec_lab.cli.arguments import make_parser
 from crec_lab.errors import InputError
-from crec_lab.lab.support.files import mend_for
+from crec_lab.lab.support.files import advice_for
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -25,7 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except InputError as error:
         sys.exit(f"crec-lab: {error}")
     except OSError as error:
-        sys.exit(f"crec-lab: {error}. {mend_for(error)}. Finished work is kept.")
+        sys.exit(f"crec-lab: {error}. {advice_for(error)}. Finished work is kept.")
     except KeyboardInterrupt:
         print("crec-lab: interrupted. The same command carries on from here.", file=sys.stderr)
         sys.exit(130)

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from crec_lab import __version__
 from crec_lab.cli import commands
 from crec_lab.config import BACKBONE_NAMES, DEFAULT_METHODS, DEVICES, PRESETS
-from crec_lab.lab.support.files import CACHE_KINDS
+from crec_lab.lab.support.places import CACHE_KINDS
 
 
 class Parser(argparse.ArgumentParser):

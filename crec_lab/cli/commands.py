@@ -7,7 +7,8 @@ from typing import Any
 import crec_lab
 from crec_lab.config import DEFAULT_METHODS, SETTING_NAMES
 from crec_lab.errors import InputError
-from crec_lab.lab.support.files import CACHE_KINDS, cache_folder, user_path, write_whole
+from crec_lab.lab.support.files import write_whole
+from crec_lab.lab.support.places import CACHE_KINDS, cache_folder, user_path
 
 OWL_VIT = "--features hf:google/owlvit-base-patch32"
 
@@ -22,7 +23,7 @@ def splits(tasks: str | None = None, csv: bool = False, **dataset: Any) -> None:
 
 def template(export: str, out: str = "expressions.csv") -> None:
     """List a COCO export's objects in a CSV, with an empty column for your expressions."""
-    from crec_lab.lab.data.template import write_template
+    from crec_lab.lab.datasets.template import write_template
 
     count = write_template(user_path(export).resolve(), user_path(out))
     print(f"Wrote {out}, with a line for each of {count} objects. Fill in its last column, then:")
@@ -38,7 +39,7 @@ def extract(
     **feature_options: Any,
 ) -> None:
     """Extract region features now, so that later runs find them ready."""
-    from crec_lab.lab.features.options import choose_options
+    from crec_lab.lab.features.feature_options import choose_options
     from crec_lab.lab.features.regions import prepare_regions
 
     options = choose_options(preset, data is not None, feature_options)
@@ -61,21 +62,20 @@ def compare(
     **options: Any,
 ) -> None:
     """Train methods through the tasks, and report how much each forgets."""
-    from crec_lab.lab.experiments.compare import finish
-    from crec_lab.lab.experiments.request import Request
-    from crec_lab.lab.runs.names import provenance
+    from crec_lab.lab.experiments.finishing import finish
+    from crec_lab.lab.experiments.run_spec import RunSpec
+    from crec_lab.lab.runs.provenance import provenance
     from crec_lab.lab.support.spreadsheets import write_csv
+    from crec_lab.lab.views.progress import show_progress
 
     overrides = {name: options.pop(name) for name in SETTING_NAMES if name in options}
-    is_online, overrides = "online" in overrides, overrides | dict(settings)
-    request = Request(methods, seeds, preset, overrides)  # checked before any long wait
-    if is_online and "online" not in request.settings:
-        raise InputError("A method has an option named online. To use --online, rename it.")
-    request.workers(workers)
+    overrides |= dict(settings)
+    spec = RunSpec(methods, seeds, preset, overrides)  # checked before any long wait
+    spec.workers(workers)
     folder = user_path(out)
     folder.mkdir(parents=True, exist_ok=True)
     benchmark = crec_lab.load_benchmark(preset=preset, device=overrides.get("device"), **options)
-    runs = finish(request, benchmark, folder / "runs", workers, progress=True)
+    runs = finish(spec, benchmark, folder / "runs", workers, show_progress)
     print(crec_lab.summary_table(runs).rename_axis(columns=None).to_string())
     print("", *provenance(runs), sep="\n")
     write_csv(crec_lab.results_table(runs), folder / "results.csv")
@@ -106,7 +106,7 @@ def sweep(
 
 def report(runs: str, out: str | None = None) -> None:
     """Turn a folder of runs into the paper's tables and curves."""
-    from crec_lab.lab.experiments.reports.report import write_report
+    from crec_lab.lab.views.report import write_report
 
     folder = user_path(out) if out else user_path(runs) / "report"
     print(f"Wrote {write_report(crec_lab.load_runs(runs), folder)}, with CSV, LaTeX and figures.")
@@ -116,10 +116,9 @@ def ground(
     run: str, image: str, expression: str, out: str = "grounding.png", **options: Any
 ) -> None:
     """Find what the words describe in a photograph, and draw the pick after each task."""
-    from crec_lab.lab.photographs.replies import note_on_unknown
-    from crec_lab.lab.views.figures.photograph import draw_drift
+    from crec_lab.lab.analysis.choosing_runs import one_seed
+    from crec_lab.lab.views.figures.photograph_plots import draw_drift, note_on_unknown
     from crec_lab.lab.views.ground import ground_each_stage
-    from crec_lab.lab.views.sources import one_seed
 
     path = user_path(out)
     if path.resolve() == user_path(image).resolve():
@@ -192,9 +191,9 @@ def fetch(
     sha256: str | None = None,
 ) -> None:
     """Download a dataset's annotations, and some or all of its photographs."""
-    from crec_lab.lab.data.downloads import fetch_annotations, fetch_photos
-    from crec_lab.lab.data.refer import OFFICIAL_SPLIT_BY
-    from crec_lab.lab.data.subset import balanced_images, write_subset
+    from crec_lab.lab.datasets.downloads import fetch_annotations, fetch_photos
+    from crec_lab.lab.datasets.refer import OFFICIAL_SPLIT_BY
+    from crec_lab.lab.datasets.subset import balanced_images, write_subset
 
     folder = user_path(to)
     data = fetch_annotations(dataset, folder, mirror, sha256)

@@ -25,14 +25,17 @@ def check(answer: Any) -> None:
 
 
 def passes(answer: Any) -> bool:
-    """Whether `check` gives its tick, and so whether the answer earns its mark."""
+    """Returns whether `check` would tick the `answer`, and prints nothing."""
     return judge(_name_of(answer), answer).status == "right"
 
 
 def use(*answers: Any, method: Any = None, instead: Any = None) -> Any:
-    """The answer if it is right, or else the lab's own; it says which.
+    """Returns your answer if it is right, or else the lab's version, and prints which.
 
-    With `method`, a class that calls the answers: that class if all are right, or else `instead`.
+    Args:
+        *answers: your function or class for an exercise; with `method`, several.
+        method: a class that calls the answers. It is returned if all of them are right.
+        instead: what to return in its place otherwise, such as "joint".
     """
     verdicts = {_name_of(answer): judge(_name_of(answer), answer) for answer in answers}
     if not (open_ones := [name for name, verdict in verdicts.items() if verdict.status != "right"]):

@@ -55,12 +55,8 @@ def memory() -> str:
 
 def cache() -> str:
     from crec_lab.lab.runs.identity import code_version
-    from crec_lab.lab.support.files import (
-        PREPARED_RECORD,
-        cache_folder,
-        prepared_folder,
-        read_record,
-    )
+    from crec_lab.lab.support.places import PREPARED_RECORD, cache_folder
+    from crec_lab.lab.support.records import prepared_folder, read_record
 
     if platform.system() == "Windows" and len(str(cache_folder())) > LONGEST_CACHE_PATH:
         raise Fault(f"{cache_folder()} is too long for Windows", "Set a shorter CREC_LAB_CACHE")

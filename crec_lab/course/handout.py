@@ -6,7 +6,8 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode
 
-from crec_lab.lab.support.files import bundled, write_whole
+from crec_lab.lab.support.files import write_whole
+from crec_lab.lab.support.places import bundled
 
 SOLUTION = re.compile(r"^( *)### BEGIN SOLUTION$.*?### END SOLUTION$", re.MULTILINE | re.DOTALL)
 HIDDEN_TESTS = re.compile(r"\n? *### BEGIN HIDDEN TESTS$.*?### END HIDDEN TESTS$", SOLUTION.flags)

@@ -4,10 +4,8 @@ import inspect
 import pkgutil
 import textwrap
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import torch
 from IPython.display import Markdown
@@ -16,9 +14,8 @@ from torch import Tensor
 from crec_lab import buffer, regularizers
 from crec_lab.batching.batch import Batch
 from crec_lab.benchmark import Benchmark
-from crec_lab.data.dataset import SPLITS
 from crec_lab.errors import InputError, require_choice
-from crec_lab.evaluation import predict
+from crec_lab.lab.analysis.answers_table import answers_table
 from crec_lab.methods.method import Method, Task
 from crec_lab.models.backbone import MODULES, Backbone
 from crec_lab.models.modes import measuring
@@ -26,40 +23,47 @@ from crec_lab.models.wrappers import backbone_in
 
 
 def source(code: Any) -> Markdown:
-    """Displays a class or function, given as itself or by its dotted name below crec_lab."""
+    """Displays the source of `code`: a class, a function, or a name such as "buffer.rank"."""
     found = _named(code) if isinstance(code, str) else code
     text = textwrap.dedent(inspect.getsource(found))
     return Markdown(f"`{found.__module__.replace('.', '/')}.py`\n\n```python\n{text}```")
 
 
 def _named(name: str) -> Any:
-    """Students' notebooks name what is in lab/ and extras/ without those folders."""
-    for place in (name, f"lab.{name}", name.replace("methods.", "extras.")):
-        with suppress(ImportError, AttributeError, ValueError):
-            return pkgutil.resolve_name(f"crec_lab.{place}")
-    raise InputError(f'crec_lab has no {name!r}. Give a name such as "buffer.quotas".')
+    try:
+        return pkgutil.resolve_name(f"crec_lab.{name}")
+    except (ImportError, AttributeError, ValueError) as error:
+        raise InputError(f'crec_lab has no {name!r}. Give a name such as "buffer.rank".') from error
 
 
 def answers(model: Backbone, benchmark: Benchmark, split: str = "test") -> pd.DataFrame:
-    """A row for each example, by id: what the model picked, and how it weighed its modules."""
-    require_choice("split", split, SPLITS)
-    tasks = [task.ids[split] for task in benchmark.tasks]
-    ids, dataset = np.concatenate(tasks), benchmark.dataset
-    choice, correct, weights, *_ = predict(model, benchmark, ids)
-    names = np.array([category.name for category in dataset.categories])
+    """Returns a short form of `answers_table`, for a `model` on a `split` of the `benchmark`.
+
+    The index is the example's id. The columns are text, task (from 1), target, picked, correct
+    and the three module weights.
+    """
+    table = answers_table(model, benchmark, split=split).set_index("id")
+    numbers = {task.name: number for number, task in enumerate(benchmark.tasks, start=1)}
     columns = {
-        "text": [dataset.examples[id].text for id in ids],
-        "task": np.repeat(range(1, len(tasks) + 1), [len(task) for task in tasks]),
-        "target": names[[dataset.examples[id].category for id in ids]],
-        "picked": np.where(choice >= 0, names[benchmark.candidates.boxes.category[choice]], ""),
-        "correct": correct,
-        **{f"w_{module}": weights[:, column] for column, module in enumerate(MODULES)},
+        "text": [benchmark.dataset.examples[id].text for id in table.index],
+        "task": table.task.map(numbers),
+        "target": table.target_category,
+        "picked": table.picked_category.fillna(""),
     }
-    return pd.DataFrame(columns, index=pd.Index(ids, name="id"))
+    return table.assign(**columns)[[*columns, "correct", *(f"w_{m}" for m in MODULES)]]
 
 
 def gradients(model: Backbone, batches: Iterable[Batch], of: str) -> list[Tensor]:
-    """For each batch, a row for each example in order: the gradient of its "score" or "loss"."""
+    """Computes each example's own gradient.
+
+    Args:
+        model: a backbone. It is measured in evaluation mode, and left as it was.
+        batches: such as `loader.batches(ids)`.
+        of: "score" for the right pair's score, or "loss".
+
+    Returns:
+        A list with a tensor (examples, parameters) for each batch.
+    """
     require_choice("gradient", of, ("score", "loss"))
     model, matrices = backbone_in(model), []
     signal = model.loss_of if of == "loss" else lambda output, _: output.score
@@ -74,7 +78,10 @@ def gradients(model: Backbone, batches: Iterable[Batch], of: str) -> list[Tensor
 
 
 def by_module(model: Backbone, vector: Tensor) -> dict[str, Tensor]:
-    """Cuts one value a parameter into subject, location, relation and shared."""
+    """Cuts a `vector` (parameters,) by the modules of the `model`.
+
+    Returns a dict of four vectors: "subject", "location", "relation" and "shared".
+    """
     model = backbone_in(model)
     pieces = regularizers.by_name(model, vector)
     groups = model.parameter_groups().items()
@@ -84,6 +91,9 @@ def by_module(model: Backbone, vector: Tensor) -> dict[str, Tensor]:
 
 
 def assessment(method: Method, task: Task) -> tuple[Tensor, Tensor, Tensor]:
-    """The ids of the task's examples, their ranking losses and their subject weights."""
+    """Calls `buffer.assess` on a `task`, from inside a hook of your `method`.
+
+    Returns three tensors (examples,): the ids, the ranking losses and the subject weights.
+    """
     assessed = buffer.assess(method.model, method.batches(task.ids))
     return assessed["id"], assessed["loss"], assessed["subject_weight"]

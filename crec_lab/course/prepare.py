@@ -13,12 +13,14 @@ from nbclient.exceptions import CellExecutionError, DeadKernelError
 
 from crec_lab.course.handout import handout_of, solutions
 from crec_lab.errors import InputError
-from crec_lab.lab.data.sources import load_dataset
+from crec_lab.lab.datasets.sources import load_dataset
 from crec_lab.lab.features.detr import default_detector
 from crec_lab.lab.features.hub import pretrained
 from crec_lab.lab.features.vision_language import default_vision_model, loaded_once
 from crec_lab.lab.runs.identity import code_version
-from crec_lab.lab.support.files import PREPARED_RECORD, lock, rename, write_record
+from crec_lab.lab.support.files import lock, rename
+from crec_lab.lab.support.places import PREPARED_RECORD
+from crec_lab.lab.support.records import write_record
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ import yaml  # type: ignore[import-untyped]
 
 from crec_lab.course.submissions import UNREADABLE, Place, read_text
 from crec_lab.errors import InputError
-from crec_lab.lab.data.entries import Entry
+from crec_lab.lab.datasets.archives import Entry
 
 GRADESCOPE_LIST = "submission_metadata.yml"
 # Each matches the start of a file's or folder's name, and captures a name and an id.

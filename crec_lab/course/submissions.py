@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from crec_lab.lab.data.entries import UNPACKING_ERRORS, Entry, is_hidden, read_entry, zip_file
+from crec_lab.lab.datasets.archives import UNPACKING_ERRORS, Entry, is_hidden, read_entry, zip_file
 from crec_lab.lab.support.limits import require_small_file
 from crec_lab.lab.support.text import decode
 

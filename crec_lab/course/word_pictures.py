@@ -12,12 +12,16 @@ from crec_lab.data.dataset import SPLITS
 from crec_lab.errors import InputError, require_choice, require_integer
 from crec_lab.extras.bags import appearance, bag_of_words
 from crec_lab.lab.features.pixels import COLOUR_PIXELS, SHAPE_PIXELS
-from crec_lab.lab.views.style import Picture, fixed_style
+from crec_lab.lab.views.picture import Picture
+from crec_lab.lab.views.style import fixed_style
 from crec_lab.models.backbone import Backbone, Shapes
 
 
 def words_and_looks(benchmark: Benchmark, task: int, split: str = "train") -> tuple[Tensor, Tensor]:
-    """x and y, with a row for each example of the task. Tasks count from 1."""
+    """Returns the two sides of lexicon's regression, for a `split` of a `benchmark`'s `task`.
+
+    Tasks count from 1. The word counts x are (examples, words), and y is (examples, features).
+    """
     require_integer("task", task, 1, len(benchmark.tasks))
     require_choice("split", split, SPLITS)
     loader = Loader(benchmark, Backbone(Shapes.of(benchmark), Settings()))
@@ -27,7 +31,10 @@ def words_and_looks(benchmark: Benchmark, task: int, split: str = "train") -> tu
 
 @fixed_style
 def plot_looks(w: Tensor, benchmark: Benchmark, expressions: Sequence[str]) -> Picture:
-    """The look xW of each expression, laid out as the pixels that the features came from."""
+    """Returns a figure of the pixels that the matrix `w` predicts for each of the `expressions`.
+
+    `w` is a tensor (words, features), and the `benchmark` must have the features "pixels".
+    """
     if benchmark.source["features"] != "pixels":
         raise InputError("Only the features `pixels` can be shown as pictures. Use the scenes.")
     if isinstance(expressions, str) or not 1 <= len(expressions) <= 8:

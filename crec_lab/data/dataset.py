@@ -39,12 +39,24 @@ class Example(NamedTuple):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
+    """Images, their objects, and expressions for some of those. `load_dataset` reads one.
+
+    Attributes:
+        examples: each has a `text`, `split`, `ref_id` and `sentence_id`, and the positions of its
+            `image`, `region` and `category`. An example's id is its position in this list.
+        images: each has an `id`, a `file_name`, and a `width` and `height` in pixels.
+        categories: each has a `name` and a `supercategory`.
+        objects: all boxes. `xywh` is an array (regions, 4) in pixels, `category` an array
+            (regions,), and `of_image(image)` gives the slice of one image's rows.
+        folder: where the search for photographs starts.
+    """
+
     name: str
     images: list[Image]
     categories: list[Category]
     objects: Boxes
-    examples: list[Example]  # ordered by target, so by image; an example's id is its position
-    folder: Path  # where the search for photographs starts
+    examples: list[Example]
+    folder: Path
     original: "Dataset | None" = None  # if this one is a translation
     as_written: dict[Example, str] = field(default_factory=dict)  # where `text` was tidied
     test_parts: dict[int, str] = field(default_factory=dict)  # "testA" or "testB", by ref id

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import regex
@@ -50,10 +49,6 @@ class Vocabulary:
         words = {word for word, count in counts.items() if count >= min_count}
         words |= {word for category in dataset.categories for word in tokenize(category.name)}
         return cls(("<pad>", "<unk>", *sorted(words)), max_tokens)
-
-    @classmethod
-    def from_record(cls, saved: dict[str, Any]) -> "Vocabulary":
-        return cls(tuple(saved["words"]), saved["max_tokens"], saved.get("any_script", False))
 
     def __len__(self) -> int:
         return len(self.words)

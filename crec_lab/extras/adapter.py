@@ -1,4 +1,4 @@
-"""A pretrained match between words and pixels, with small adapters. See docs/vision.md."""
+"""A pretrained match between words and pixels, with small adapters. See docs/features.md."""
 
 from torch import Tensor, nn
 
@@ -9,9 +9,10 @@ from crec_lab.models.backbone import Backbone, Output, Shapes
 
 
 class AdaptedMatch(Backbone):
-    """S = β · cos(A(v), B(t)). The adapters A and B start as the identity: the zero-shot model.
+    """β · cos(A(v), B(t)), for a vision-language model's vectors and two small adapters.
 
-    The model knows what a region looks like, but not where it is. So it is all subject module.
+    A and B start as the identity, which gives the zero-shot model. Both count as the subject
+    module. `shapes` and `settings` are a `Backbone`'s.
     """
 
     def __init__(self, shapes: Shapes, settings: Settings) -> None:

@@ -8,12 +8,15 @@ from torch import Tensor
 from crec_lab.batching.batch import Batch
 from crec_lab.buffer import sample
 from crec_lab.extras.er import ER
-from crec_lab.extras.gradients import flat_gradients, set_gradients
+from crec_lab.extras.flat_gradients import flat_gradients, set_gradients
 
 
 @dataclass(eq=False, kw_only=True)
 class AGEM(ER):
-    """The buffer is never trained on. It only forbids a direction that would raise its loss."""
+    """Removes the part of each gradient that would raise the loss on the buffer.
+
+    `replay_size` is how many old examples each step draws to estimate that loss.
+    """
 
     replay_size: int = 80
 

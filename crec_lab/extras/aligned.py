@@ -1,4 +1,4 @@
-"""MAttNet, plus what a pretrained vision-language model knows. docs/vision.md explains it."""
+"""MAttNet, plus what a pretrained vision-language model knows. docs/features.md explains it."""
 
 import torch.nn.functional as F
 from torch import Tensor
@@ -7,13 +7,16 @@ from crec_lab.batching.batch import Batch
 from crec_lab.config import Settings
 from crec_lab.errors import InputError
 from crec_lab.models.backbone import Output, Shapes
-from crec_lab.models.fast.mattnet import FastMAttNet
+from crec_lab.models.fast.fast_mattnet import FastMAttNet
 
 MATCH_WEIGHT = 2.0  # β
 
 
 class Aligned(FastMAttNet):
-    """S = MAttNet's score + β · cos(v, t). The cosine has no parameter, so it cannot forget."""
+    """MAttNet's score plus β · cos(v, t), for a vision-language model's vectors v and t.
+
+    The cosine has no parameter, so it cannot forget. `shapes` and `settings` are a `Backbone`'s.
+    """
 
     def __init__(self, shapes: Shapes, settings: Settings) -> None:
         require_text_vectors(shapes)

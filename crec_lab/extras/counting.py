@@ -12,7 +12,7 @@ class CountsWords(Method):
     """Counts a task's words before it trains on them, and a stream's words as they arrive."""
 
     def count_words(self, batches: Iterable[Batch]) -> None:
-        """A subclass adds the words of the batches' examples to its counts."""
+        """Adds the words of the examples in the `batches` to the method's counts."""
         raise NotImplementedError
 
     def begin_task(self, task: Task) -> Task:

@@ -16,7 +16,10 @@ from crec_lab.models.modes import evaluating
 
 @dataclass(eq=False, kw_only=True)
 class DERPlusPlus(ER):
-    """Replay, and on a second draw, the scores that each example got when it was stored."""
+    """Replay that also keeps each stored example's scores near those that it first had.
+
+    `score_weight` (α) weighs that squared error, and `replay_weight` (β) the replayed loss.
+    """
 
     score_weight: float = 1.0  # α
     replay_weight: float = 1.0  # β
@@ -42,6 +45,7 @@ class DERPlusPlus(ER):
         self.scores = {id: self.scores.get(id, fresh[id]) for id in self.buffer}
 
     def answers(self, ids: list[int]) -> tuple[Tensor, ...]:
+        """Returns, for each of the `ids`, the scores of all objects in its image."""
         everyone = self.load(ids, all_candidates=True)
         with evaluating(self.model):
             scores, mask = everyone.by_example(self.model(everyone).score)

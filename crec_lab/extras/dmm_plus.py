@@ -1,4 +1,4 @@
-"""This lab's own method, chosen on CRefCOCO's val split. docs/dmm-plus.md has its ablation."""
+"""This lab's own method, chosen on CRefCOCO's val split. docs/modules.md has its ablation."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -19,12 +19,19 @@ from crec_lab.methods.method import Task
 
 @dataclass(eq=False, kw_only=True)
 class DMMPlusPlus(ER, StepBack, CountsWords):
-    """Replay of examples and of words, faster word vectors, and a step back after each task."""
+    """Replays examples and generated phrases, and undoes a part of each task's change.
 
-    coverage: bool = True  # False: a reservoir sample, as in ER
-    replay_weight: float = 0.1  # small, or the buffer is learned by heart
+    Args:
+        coverage: keep every category in the buffer; False keeps a reservoir sample.
+        replay_weight: the weight of the stored examples' loss.
+        babble_weight: the weight of the generated phrases' loss.
+        word_speed: multiplies the steps of the word vectors, from the second task on.
+    """
+
+    coverage: bool = True
+    replay_weight: float = 0.1
     babble_weight: float = 1.0
-    word_speed: float = 8.0  # what one word's vector learns cannot disturb another word
+    word_speed: float = 8.0
 
     def __post_init__(self) -> None:
         super().__post_init__()

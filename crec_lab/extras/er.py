@@ -10,7 +10,10 @@ from crec_lab.methods.replay import Replay
 
 @dataclass(eq=False, kw_only=True)
 class ER(Replay):
-    """Replay from a reservoir: every example so far is equally likely to be kept."""
+    """Replays a reservoir sample, in which every example so far is equally likely to be.
+
+    `replay_size` is how many old examples each step draws.
+    """
 
     replay_size: int = 120
 

@@ -24,7 +24,11 @@ MOST_EXPERTS_ONLINE = 20  # each costs a pass at test time, so with more windows
 
 @dataclass(eq=False, kw_only=True)
 class Experts(CountsWords):
-    """Trains as finetuning does. At test time, S = τ log Σ_t p(t | words) exp(S_t / τ)."""
+    """Trains as finetuning does, and keeps a copy of the subject module from each task.
+
+    At test time the words choose among them: S = τ log Σ_t p(t | words) exp(S_t / τ), where τ is
+    `gate_temperature`.
+    """
 
     gate_temperature: float = 0.1  # τ
 

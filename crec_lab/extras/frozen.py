@@ -2,6 +2,6 @@ from crec_lab.methods.method import Method
 
 
 class Frozen(Method):
-    """Trains nothing, so that a zero-shot or rule-based model can stand beside the others."""
+    """Trains nothing, so that a zero-shot or rule-based model can be compared with the others."""
 
     is_frozen = True

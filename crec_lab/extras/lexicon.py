@@ -1,7 +1,7 @@
-"""This lab's own method with no buffer. docs/lexicon.md explains it.
+"""This lab's own method with no buffer. docs/modules.md explains it.
 
-What a model forgets is which noun means which kind. Sums cannot be forgotten, and three of them
-are all that a regression from words to appearance needs.
+A model mostly forgets which noun names which category. A regression from words to features needs
+only three sums over the examples, and a later task only adds to them.
 """
 
 from dataclasses import dataclass
@@ -21,7 +21,10 @@ from crec_lab.models.backbone import Backbone, Output
 
 @dataclass(eq=False, kw_only=True)
 class Lexicon(StepBack):
-    """Adds α · cos(the appearance that the words predict, the region's) to every score."""
+    """Adds α · cos(the features that the words predict, the region's features) to every score.
+
+    α is `lexicon_weight`. The prediction is a ridge regression, whose ρ is `ridge`.
+    """
 
     lexicon_weight: float = 0.75  # α
     ridge: float = 1.0  # ρ
@@ -47,7 +50,7 @@ class Lexicon(StepBack):
         super().end_task(task)
 
     def learn_words(self, ids: list[int]) -> None:
-        """Adds the examples to the three sums, and solves the regression again."""
+        """Adds the examples with these `ids` to the three sums, and solves the regression again."""
         words, device = self.model.shapes.words, self.model.settings.device
         sums = self.sums or empty_sums(self.load(ids[:1]), words)
         a, b, c = (total.cpu().to_dense() for total in sums)  # not every GPU has doubles
@@ -63,21 +66,24 @@ class Lexicon(StepBack):
         self.meanings, self.mean, self.whitening = (part.to(device) for part in solved)
 
     def add(self, a: Tensor, b: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns `a` + xᵀx and `b` + xᵀy, for `x` (examples, words), `y` (examples, features)."""
         return a.addmm_(x.T.to_sparse(), x), b.addmm_(x.T, y)
 
     def regress(self, a: Tensor, b: Tensor) -> Tensor:
-        """W = (A + ρI)⁻¹B"""
+        """Returns W = (A + ρI)⁻¹B, a tensor (words, features), from the sums `a` and `b`."""
         return torch.linalg.solve(a.diagonal_scatter(a.diagonal() + self.ridge), b)
 
     def after_forward(self, _model: Backbone, inputs: tuple[Batch], output: Output) -> Output:
+        """The model's forward hook. It passes the `output` and its `inputs` to `rescore`."""
         return self.rescore(output, *inputs)
 
     def rescore(self, output: Output, batch: Batch) -> Output:
+        """Returns the `output` for a `batch`, with the lexicon's term added to each score."""
         if not self.sums:
             return output
-        said = F.normalize(bag_of_words(batch.tokens, self.model.shapes.words) @ self.meanings)
+        predicted = F.normalize(bag_of_words(batch.tokens, self.model.shapes.words) @ self.meanings)
         seen = F.normalize((appearance(batch) - self.mean) @ self.whitening)
-        cosine = (batch.pairs.by_expression(said) * batch.pairs.by_region(seen)).sum(dim=1)
+        cosine = (batch.pairs.by_expression(predicted) * batch.pairs.by_region(seen)).sum(dim=1)
         return output._replace(score=output.score + self.lexicon_weight * cosine)
 
 

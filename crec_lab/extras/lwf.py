@@ -14,7 +14,10 @@ from crec_lab.models.backbone import Backbone
 
 @dataclass(eq=False, kw_only=True)
 class LwF(Method):
-    """On the new examples, keep answering as the previous task's model would."""
+    """Keeps the scores on new examples near those of the previous task's model.
+
+    `strength` weighs that KL divergence, and `temperature` divides the scores before the softmax.
+    """
 
     strength: float = 0.003
     temperature: float = 0.1  # well below 1, since scores are cosines

@@ -8,14 +8,17 @@ from torch import Tensor
 
 from crec_lab.batching.batch import Batch
 from crec_lab.errors import require_number, require_positive
-from crec_lab.extras.gradients import flat_gradients
+from crec_lab.extras.flat_gradients import flat_gradients
 from crec_lab.methods.method import Method, Task
 from crec_lab.regularizers import flat_parameters, penalty
 
 
 @dataclass(eq=False, kw_only=True)
 class SI(Method):
-    """MAS's penalty. A parameter matters by how much its own moves have lowered the loss."""
+    """MAS's penalty, with each parameter's part in lowering the loss as its importance.
+
+    `strength` is λ. `damping` (ξ) avoids a division by zero for a parameter that did not move.
+    """
 
     strength: float = 1.0  # λ
     damping: float = 0.1  # ξ, for a parameter that ends where it began
@@ -42,7 +45,8 @@ class SI(Method):
 
         loss = super().step(batch, add_penalty_and_update)
         credit = -sum(gradients) * (flat_parameters(self.model) - theta).detach()
-        # More than the whole loss is no credit: BatchNorm has met equal rows, and g has exploded.
+        # BatchNorm on identical rows gives huge gradients. Such a step, in which one parameter
+        # seems to remove more than the whole loss, is left out.
         if credit.abs().max() <= loss.abs():
             self.credit = self.credit + credit
         return loss + held

@@ -1,4 +1,4 @@
-"""Gives a method the options that were tuned for its data. docs/tuning.md has the tuning."""
+"""Gives a method the options that were tuned for its data. docs/results.md has the tuning."""
 
 from collections.abc import Mapping
 from copy import copy

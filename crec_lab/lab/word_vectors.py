@@ -6,7 +6,8 @@ import torch
 from torch import nn
 
 from crec_lab.errors import InputError
-from crec_lab.lab.support.files import user_path, using
+from crec_lab.lab.support.files import using
+from crec_lab.lab.support.places import user_path
 
 
 @torch.no_grad()

@@ -14,7 +14,7 @@ from crec_lab.methods.wim import WIM
 
 @dataclass(eq=False, kw_only=True)
 class DMM(WIM, MEM):
-    """Dual Modular Memorization (Shen et al., 2022): W-IM plus M-EM."""
+    """Dual Modular Memorization (Shen et al., 2022): W-IM plus M-EM. `strength` is λ."""
 
     strength: float = 0.1  # beside a buffer, a weaker penalty is better
 

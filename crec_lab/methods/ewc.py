@@ -13,7 +13,7 @@ from crec_lab.regularizers import fisher_information
 
 @dataclass(eq=False, kw_only=True)
 class EWC(MAS):
-    """MAS's penalty, with the Fisher information as importance."""
+    """MAS's penalty, with the Fisher information as importance. `strength` is λ."""
 
     strength: float = 100.0
 

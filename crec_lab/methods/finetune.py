@@ -2,4 +2,4 @@ from crec_lab.methods.method import Method
 
 
 class Finetune(Method):
-    """Trains on one task after another and remembers nothing: the floor."""
+    """Trains on one task after another, and remembers nothing. It is the lower baseline."""

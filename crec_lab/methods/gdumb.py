@@ -12,9 +12,17 @@ from crec_lab.methods.method import Method, Task
 
 @dataclass(eq=False, kw_only=True)
 class GDumb(Method):
+    """Keeps a buffer with an equal part for each task, and trains a new model on it alone.
+
+    Args:
+        capacity: the size of the buffer.
+        capacity_unit: what that counts: "expressions", or "refs" with all their expressions.
+        memory_epochs: the passes over the buffer; None takes the task's epochs.
+    """
+
     capacity: int = 120
-    capacity_unit: str = "expressions"  # or "refs"
-    memory_epochs: int | None = 50  # a small memory needs many passes; None: the task's epochs
+    capacity_unit: str = "expressions"
+    memory_epochs: int | None = 50
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -35,6 +43,7 @@ class GDumb(Method):
         return super().begin_task(Task(task.name, self.buffer, self.memory_epochs or task.epochs))
 
     def units(self, task: Task) -> list[list[int]]:
+        """Returns the `task`'s ids, in the groups that are stored together."""
         if self.capacity_unit == "refs":
             return [list(ids) for _, ids in groupby(task.ids, lambda id: self.examples[id].ref_id)]
         return [[id] for id in task.ids]

@@ -15,11 +15,19 @@ from crec_lab.regularizers import flat_parameters, mas_importance, penalty
 
 @dataclass(eq=False, kw_only=True)
 class MAS(Method):
-    """Eq. 3: parameters that the score is sensitive to are held near their old values."""
+    """Penalises changes to the parameters that the score is sensitive to (Eq. 3).
 
-    strength: float = 1.0  # λ
-    importance_samples: int | None = 300  # per task; None: all
-    by_share: bool = False  # True: a task's Ω counts by its share of the examples so far
+    It keeps `anchor` (θ*), `importance` (Ω) and `stiffness` (Ω as the penalty uses it).
+
+    Args:
+        strength: λ, the weight of the penalty.
+        importance_samples: how many examples of each task estimate Ω; None takes all.
+        by_share: weigh each task's Ω by its share of the examples so far.
+    """
+
+    strength: float = 1.0
+    importance_samples: int | None = 300
+    by_share: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -32,7 +40,7 @@ class MAS(Method):
         self.importance = self.stiffness = torch.tensor(0.0)  # Ω, and what the penalty uses
 
     def begin_task(self, task: Task) -> Task:
-        if self.by_share:  # so that a small old task cannot hold back a large new one
+        if self.by_share:  # so that a small old task does not restrict a large new one
             self._seen += len(task.ids)
             self._share = len(task.ids) / self._seen
             is_weighted = self.stiffness is not self.importance
@@ -55,9 +63,11 @@ class MAS(Method):
         self.anchor = flat_parameters(self.model).detach()
 
     def estimate(self, batches: Iterable[Batch]) -> Tensor:
+        """Returns one task's importance (parameters,), from `batches` of its examples."""
         return mas_importance(self.model, batches)
 
     def weigh(self, importance: Tensor) -> Tensor:
+        """Returns the `importance` (parameters,) as the penalty uses it. W-IM changes it."""
         return importance
 
     def _importance_ids(self, ids: list[int], count: int) -> list[int]:

@@ -1,4 +1,4 @@
-"""M-EM: N-EM that also asks how much an expression leans on the subject module."""
+"""M-EM: N-EM that also asks how much an expression relies on the subject module."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,10 @@ from crec_lab.methods.nem import NEM
 
 @dataclass(eq=False, kw_only=True)
 class MEM(NEM):
-    """Modular explicit memory: the score is w_sub · ℓ."""
+    """Modular explicit memory: N-EM with the score w_sub · ℓ, the subject weight times the loss.
+
+    `ties` decides among equal scores: "lot" at random, or "weight" for the larger w_sub.
+    """
 
     ties: str = "lot"  # or "weight": the larger w_sub, which fills the buffer with near copies
 

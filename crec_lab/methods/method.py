@@ -15,8 +15,16 @@ from crec_lab.models.backbone import Backbone, Output
 
 
 class Task(NamedTuple):
+    """What a method trains on. `task._replace(epochs=3)` gives a changed copy.
+
+    Attributes:
+        name: such as "person", or online "window 3".
+        ids: the ids of its training examples.
+        epochs: the number of passes over them.
+    """
+
     name: str
-    ids: list[int]  # the examples to train on
+    ids: list[int]
     epochs: int
 
 
@@ -31,10 +39,17 @@ class TrainingContext:
 
 @dataclass(eq=False)
 class Method(TrainingContext):
-    """Subclass this, override some of the hooks, and pass it to `run`.
+    """A continual method. Subclass this, override some of the hooks, and pass it to `run`.
 
-    Dataclass fields are the method's options. Every attribute is saved as training goes, so keep
-    to numbers, text, tensors, copies of the model, and lists, tuples, sets and dicts of them.
+    For each task the trainer calls `begin_task`, then `make_batch` and `step` for each batch, and
+    then `end_task`. Dataclass fields are the method's options. Every attribute is saved, so keep
+    to numbers, text, tensors, arrays, copies of the model, and containers of those.
+
+    Attributes:
+        model: the `Backbone`.
+        examples: the dataset's examples, by id.
+        load: `Loader.load`, which turns lists of ids into one batch.
+        batches: `Loader.batches`, which shuffles ids into batches.
     """
 
     merges_tasks: ClassVar[bool] = False  # True: train once, on all tasks together
@@ -44,18 +59,21 @@ class Method(TrainingContext):
         """Checks the options and sets up empty memories. Call super() first."""
 
     def extend_model(self, model: Backbone) -> None:
-        """Once, before training: adds layers to the model, such as an adapter."""
+        """Adds layers to the `model`, such as an adapter. It is called once, before training."""
 
     def begin_task(self, task: Task) -> Task:
-        """Chooses what to train on."""
+        """Returns what to train on, and for how long. By default that is the `task` itself."""
         return task
 
     def make_batch(self, ids: list[int]) -> Batch:
-        """Loads one step's examples. Replay adds old ones here."""
+        """Returns the `Batch` for one step's `ids`. Replay adds old examples here."""
         return self.load(ids)
 
     def step(self, batch: Batch, update: Callable[[], None]) -> Tensor:
-        """Override this to touch the gradients. `update` clips them and moves the weights."""
+        """Trains on one `batch`, and returns its loss. Override this to change the gradients.
+
+        Call `update()` after `backward()`. It clips the gradients and moves the weights.
+        """
         loss = self.loss(batch)
         require_returned("loss", loss, Tensor)
         loss.backward()
@@ -63,19 +81,22 @@ class Method(TrainingContext):
         return loss
 
     def loss(self, batch: Batch) -> Tensor:
-        """A penalty adds its term to super().loss(batch)."""
+        """Returns the `batch`'s loss as one number. A penalty adds to `super().loss(batch)`."""
         require_returned("make_batch", batch, Batch)
         return self.mean_over_batch(self.model.loss(batch), batch)
 
     def mean_over_batch(self, losses: Tensor, batch: Batch) -> Tensor:
-        """Replay weighs the old examples against the new here."""
+        """Reduces the `losses` (examples,) of a `batch` to one number. Replay weighs them here."""
         return losses.mean()
 
     def end_task(self, task: Task) -> None:
-        """The last look at the task's examples: remember something."""
+        """Remembers something of the `task`, such as examples, after its training."""
 
     def score_bonus(self, output: Output, batch: Batch) -> Tensor | float:
-        """At test time only: a number to add to the score of each pair."""
+        """Returns what to add to the `output`'s scores of a `batch`, at test time only.
+
+        That is a number, or a tensor (pairs,).
+        """
         return 0.0
 
 

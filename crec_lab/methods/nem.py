@@ -12,7 +12,10 @@ from crec_lab.methods.replay import Replay
 
 @dataclass(eq=False, kw_only=True)
 class NEM(Replay):
-    """Algorithm 1, lines 7-17, naive explicit memory: each task keeps its lowest losses."""
+    """Naive explicit memory: replays the examples with the lowest loss (Algorithm 1, lines 7-17).
+
+    `selection` says which scores are kept: "low", "high" or "random".
+    """
 
     selection: str = "low"  # or "high", or "random"
 
@@ -32,13 +35,16 @@ class NEM(Replay):
         super().end_task(task)  # last, so that a penalty follows in either order of base classes
 
     def ranking(self, assessed: dict[str, Tensor]) -> list[int]:
+        """Returns the ids of the `assessed` examples, with the first to keep first."""
         if self.selection == "random":
             return assessed["id"][assessed["random_rank"].argsort()].tolist()
         order = rank(assessed["score"], self.tie_break(assessed), self.selection)
         return assessed["id"][order].tolist()
 
     def score(self, assessed: dict[str, Tensor]) -> Tensor:
+        """Returns a score (examples,) from `assessed`, the result of `buffer.assess`."""
         return assessed["loss"]
 
     def tie_break(self, assessed: dict[str, Tensor]) -> Tensor:
+        """Returns a number for each `assessed` example. Among equal scores, the lowest is kept."""
         return assessed["random_rank"]

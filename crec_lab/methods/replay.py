@@ -12,10 +12,17 @@ from crec_lab.methods.method import Method
 
 @dataclass(eq=False, kw_only=True)
 class Replay(Method):
-    """Algorithm 1, lines 1-6. A subclass fills `buffer` in `end_task`."""
+    """Adds old examples to each batch (Algorithm 1, lines 1-6).
 
-    capacity: int = 120  # K, in expressions
-    replay_size: int = 40  # drawn for each step
+    A subclass puts their ids into the list `self.buffer`, in `end_task`.
+
+    Args:
+        capacity: K, the most examples that the buffer should hold.
+        replay_size: how many of them each step draws.
+    """
+
+    capacity: int = 120
+    replay_size: int = 40
 
     def __post_init__(self) -> None:
         super().__post_init__()

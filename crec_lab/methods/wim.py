@@ -12,7 +12,10 @@ from crec_lab.regularizers import weigh_by_module
 
 @dataclass(eq=False, kw_only=True)
 class WIM(MAS):
-    """Eq. 6, weighted implicit memory: each module is held by its share of the importance."""
+    """Weighted implicit memory: MAS, with each module's penalty scaled by its share W (Eq. 6).
+
+    `strength` is λ. `hold_subject`, `hold_location` and `hold_relation` each replace one W.
+    """
 
     strength: float = 0.3
     hold_subject: float | None = None  # a weight of your own, in place of Eq. 5's W_subject

@@ -54,21 +54,39 @@ class ModuleScore(NamedTuple):
 
 
 class Output(NamedTuple):
-    """A row for each pair of the batch. A model without MAttNet's modules gives only `score`."""
+    """A model's result, with a row for each pair. `Output(score)` is enough for your own model.
 
-    score: Tensor  # (pairs,): S(o, r)
-    modules: tuple[ModuleScore, ...] = ()  # in the order of MODULES
-    module_weights: Tensor | None = None  # (pairs, 3): w
-    word_attention: Tensor | None = None  # (pairs, 3, words): α
-    attribute_logits: Tensor | None = None  # (pairs, attributes)
-    match: Tensor | None = None  # (pairs,): the part of S that a vision-language model gives
+    Attributes:
+        score: (pairs,), how well the expression fits the region.
+        modules: a `score` and an `attention` each for subject, location and relation.
+        module_weights: (pairs, 3), the weights w of the three modules.
+        word_attention: (pairs, 3, words), each module's attention α on the words.
+        attribute_logits: (pairs, attributes), for words such as "red".
+        match: (pairs,), the part of the score that a vision-language model gives.
+    """
+
+    score: Tensor
+    modules: tuple[ModuleScore, ...] = ()
+    module_weights: Tensor | None = None
+    word_attention: Tensor | None = None
+    attribute_logits: Tensor | None = None
+    match: Tensor | None = None
 
 
 Signal = Callable[[Output, Batch], Tensor]  # what to take the gradient of
 
 
 class Backbone(nn.Module):
-    """A network that scores (region, expression) pairs. A subclass adds layers and `forward`."""
+    """A torch module that scores pairs of a region and an expression.
+
+    A subclass adds its layers and `forward`. The layers under an attribute named `subject`,
+    `location` or `relation` form that module.
+
+    Args:
+        shapes: what the data decides: `words`, `vocabulary`, `low_channels`, `high_channels`,
+            `text_channels` and `tasks`. Online, `tasks` counts the windows.
+        settings: the run's settings, as attributes such as `width`.
+    """
 
     reads_whole_images: ClassVar[bool] = False
     attribute_weights: Tensor
@@ -81,25 +99,37 @@ class Backbone(nn.Module):
         self.register_buffer("attribute_weights", torch.tensor(shapes.attribute_weights))
 
     def forward(self, batch: Batch) -> Output:
+        """Returns an `Output` with a score for each pair of the `batch`."""
         raise NotImplementedError
 
     def loss(self, batch: Batch) -> Tensor:
-        """One value per example. Their mean is the training loss."""
+        """Returns a tensor (examples,) of losses for the `batch`. Train on their mean."""
         return self.loss_of(self(batch), batch)
 
     def loss_of(self, output: Output, batch: Batch) -> Tensor:
+        """Returns the losses (examples,) from the model's `output` for a `batch`.
+
+        To change the loss, override this and not `loss`, since EWC takes its gradients.
+        """
         return self.ranking_loss(output.score) + self.attribute_loss(output, batch)
 
     def ranking_loss(self, scores: Tensor) -> Tensor:
-        """The right pair must beat both wrong pairs by the margin."""
+        """Returns a loss (n,) that is 0 if the right pair beats both wrong ones by the margin.
+
+        `scores` is a tensor (3n,), in the order of a training batch.
+        """
         right, wrong_region, wrong_expression = scores.chunk(3)
         return self.hinge(right, wrong_region) + self.hinge(right, wrong_expression)
 
     def hinge(self, right: Tensor, wrong: Tensor) -> Tensor:
+        """Returns max(0, margin + `wrong` − `right`), for two tensors of scores."""
         return F.relu(self.margin + wrong - right)
 
     def attribute_loss(self, output: Output, batch: Batch) -> Tensor:
-        """Scaled so that the mean over the batch is the mean over its labelled examples."""
+        """Returns a loss (examples,) for the `output`'s guesses of the `batch`'s attribute words.
+
+        It is scaled so that its mean is the mean over the examples that have such words.
+        """
         if output.attribute_logits is None:
             return output.score.new_zeros(len(batch.ids))
         logits = output.attribute_logits[: len(batch.ids)]
@@ -109,7 +139,10 @@ class Backbone(nn.Module):
         return (errors * self.attribute_weights).mean(dim=1) * labelled * scale
 
     def example_gradients(self, batch: Batch, signal: Signal) -> Iterator[dict[str, Tensor]]:
-        """∂signal/∂θ by parameter name, with a first axis of examples: here one at a time."""
+        """Yields ∂`signal`/∂θ for the examples of a `batch`, by parameter name.
+
+        Each tensor's first axis is the examples. Here it holds one example at a time.
+        """
         theta = {name: p.detach().requires_grad_() for name, p in self.named_parameters()}
         for position in range(len(batch.ids)):
             example = batch.one_example(position)
@@ -120,7 +153,10 @@ class Backbone(nn.Module):
     def load_state_dict(
         self, state_dict: Mapping[str, Any], strict: bool = True, assign: bool = False
     ) -> Any:
-        """As torch's. It refuses weights that would give other scores in this model."""
+        """Loads a `state_dict`, with `strict` and `assign` as in torch.
+
+        It refuses weights that would give other scores in this model.
+        """
         marks = [state.get(METHOD_MARK) for state in (state_dict, dict(self.named_buffers()))]
         theirs, ours = (None if mark is None else mark.tolist() for mark in marks)
         if strict and theirs != ours:
@@ -132,13 +168,14 @@ class Backbone(nn.Module):
         return super().load_state_dict(state_dict, strict, assign)
 
     def word_embedding(self) -> nn.Embedding:
+        """Returns the model's first `nn.Embedding`, which holds the word vectors."""
         for layer in self.modules():
             if isinstance(layer, nn.Embedding):
                 return layer
         raise InputError("word_vectors and dmm++ need a backbone with an nn.Embedding of words.")
 
     def parameter_groups(self) -> dict[str, list[str]]:
-        """The parameters' names, under "subject", "location", "relation" and "shared"."""
+        """Returns the parameters' names, under "subject", "location", "relation" and "shared"."""
         groups: dict[str, list[str]] = {group: [] for group in (*MODULES, "shared")}
         for name, _ in self.named_parameters():
             groups[owner_of(name)].append(name)
@@ -152,9 +189,14 @@ def owner_of(name: str) -> str:
 
 
 def module_state(model: Backbone, module: str) -> dict[str, Tensor]:
-    """A copy of a module's weights and BatchNorm's statistics. "language" is all that is shared.
+    """Copies one module's weights and BatchNorm statistics.
 
-    `model.load_state_dict(state, strict=False)` puts it back.
+    Args:
+        model: a `Backbone`, without a wrapper.
+        module: "subject", "location" or "relation"; "language" or "shared" is all the rest.
+
+    Returns:
+        Tensors by name. `model.load_state_dict(state, strict=False)` puts them back.
     """
     require_choice("module", module, (*MODULES, "language", "shared"))
     if not isinstance(model, Backbone):  # a wrapper renames the layers, so none would be put back

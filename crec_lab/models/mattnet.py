@@ -16,6 +16,13 @@ from crec_lab.models.subject import Subject
 
 
 class MAttNet(Backbone):
+    """The modular attention network, made from `shapes` and `settings` as any `Backbone` is.
+
+    Its `subject`, `location` and `relation` are each called as `module(regions, phrase)`, with
+    `width` numbers for each pair. Each returns an entry of `Output.modules`, and `subject` also
+    returns the attribute logits.
+    """
+
     def __init__(self, shapes: Shapes, settings: Settings) -> None:
         super().__init__(shapes, settings)
         self.language = Language(shapes.words, settings.width, settings.word_dropout)
@@ -24,7 +31,7 @@ class MAttNet(Backbone):
         self.relation = Relation(shapes.high_channels, settings.width)
 
     def forward(self, batch: Batch) -> Output:
-        """S(o, r) = Σ_m w_m · s_m, for every pair of a region o and an expression r."""
+        """Scores each region o and expression r of the `batch`: S(o, r) = Σ_m w_m · s_m."""
         regions, tokens = batch.per_pair()
         phrases, weights, word_attention = self.language(tokens)
         q_subject, q_location, q_relation = phrases.unbind(dim=1)

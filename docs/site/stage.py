@@ -41,7 +41,7 @@ def stage(folder: Path) -> None:
 def web_page(solution: Path) -> NotebookNode:
     """The solved notebook, with each solution folded away below its stub."""
     notebook, cells = nbformat.read(solution, as_version=4), []
-    for cell, stub in zip(notebook.cells, handout_of(solution).cells, strict=True):
+    for cell, stub in zip(notebook.cells, handout_of(solution).cells, strict=False):
         if SOLUTION.search(cell.source):
             asked, solved = stub.source, MARKERS.sub("", cell.source).rstrip()
             if cell.cell_type == "code":

@@ -16,8 +16,9 @@ from crec_lab.cli import main
 from crec_lab.cli.arguments import make_parser
 from crec_lab.config import SETTING_NAMES
 from crec_lab.lab.experiments.sweeps.grid import SOURCE_KEYS, read_grid
-from crec_lab.lab.methods import METHODS
-from crec_lab.lab.support.files import file_hash, user_path
+from crec_lab.lab.method_names import METHODS
+from crec_lab.lab.support.files import file_hash
+from crec_lab.lab.support.places import user_path
 from crec_lab.methods.options import option_defaults
 from tests.support import pets, tiny_annotations, write_pets, write_refer
 

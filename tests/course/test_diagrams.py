@@ -11,7 +11,7 @@ import crec_lab
 from crec_lab import course
 from crec_lab.cli import main
 from crec_lab.course.diagrams import DIAGRAMS, landscape, opening, parts
-from crec_lab.lab.data.photos import open_photo
+from crec_lab.lab.datasets.photos import open_photo
 
 
 @pytest.mark.parametrize("strength", [0, 0.1, 1, 100])

@@ -9,10 +9,10 @@ import torch
 
 import crec_lab
 from crec_lab import course
-from crec_lab.course.exercise import SLOW
 from crec_lab.course.exercises import EXERCISES
-from crec_lab.course.figures import STREAMS
 from crec_lab.course.handout import handout_of, solutions
+from crec_lab.course.judging import SLOW
+from crec_lab.course.recorded_runs import STREAMS
 from crec_lab.course.values import agrees
 from crec_lab.course.verdicts import Verdict
 from crec_lab.lab.runs.state import restore

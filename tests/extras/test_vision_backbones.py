@@ -11,7 +11,7 @@ from matplotlib.text import Text
 
 import crec_lab
 from crec_lab import InputError
-from crec_lab.lab.methods import METHODS
+from crec_lab.lab.method_names import METHODS
 from crec_lab.models.backbone import Backbone
 from tests.support import QUICK
 

@@ -9,7 +9,7 @@ from torch import nn
 import crec_lab
 from crec_lab import InputError
 from crec_lab.data.boxes import iou
-from crec_lab.lab.data.subset import write_subset
+from crec_lab.lab.datasets.subset import write_subset
 from tests.support import QUICK, assert_identical, assert_survives_interruptions, pets, write_refer
 
 SPLITS = ["train", "train", "train", "train", "val", "testA", "testB"]

@@ -5,7 +5,7 @@ import torch
 
 import crec_lab
 from crec_lab.batching.loader import Loader
-from crec_lab.lab.methods import METHODS
+from crec_lab.lab.method_names import METHODS
 from crec_lab.methods.options import option_defaults
 from crec_lab.regularizers import flat_parameters, weigh_by_module
 from tests.support import QUICK, assert_identical, assert_same_run

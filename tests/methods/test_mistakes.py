@@ -10,8 +10,8 @@ from torch import nn
 
 import crec_lab
 from crec_lab import InputError
-from crec_lab.lab.experiments.advice import clashes
-from crec_lab.lab.methods import METHODS
+from crec_lab.lab.experiments.method_checks import clashes
+from crec_lab.lab.method_names import METHODS
 from crec_lab.lab.support.digests import benchmark_digest
 from crec_lab.methods.options import option_defaults
 from tests.support import assert_identical, assert_survives_interruptions, pets, write_pets

@@ -4,7 +4,7 @@ import pytest
 
 import crec_lab
 from crec_lab import ER, MEM, WIM
-from crec_lab.lab.experiments.request import Request
+from crec_lab.lab.experiments.run_spec import RunSpec
 from crec_lab.lab.experiments.sweeps.grid import read_grid
 from crec_lab.lab.recipes import RECIPE_OPTIONS
 from crec_lab.methods.options import options_of
@@ -53,7 +53,7 @@ def test_two_bases_bring_the_options_of_both():
 
     assert options_of(Both()) == options_of(crec_lab.DMM(strength=5))
     [(name, method)] = (
-        Request([Both(strength=2)], [0], "laptop", {"capacity": 3}).methods("real").items()
+        RunSpec([Both(strength=2)], [0], "laptop", {"capacity": 3}).methods("real").items()
     )
     assert (name, method.strength, method.capacity) == ("Both(strength=2)", 2, 3)
 
@@ -101,7 +101,7 @@ TUNED, OWN = RECIPE_OPTIONS["real"][crec_lab.DMM]["strength"], crec_lab.DMM.stre
     ],
 )
 def test_an_option_that_nobody_set_follows_the_recipe(method, overrides, name, strength):
-    built = Request([method], [0], "laptop", overrides).methods("real")
+    built = RunSpec([method], [0], "laptop", overrides).methods("real")
     assert TUNED != OWN and (built[name].strength, built[name].by_share) == (strength, True)
 
 
@@ -112,7 +112,7 @@ def test_the_recipe_reaches_post_init_and_leaves_the_instance_and_its_memory_alo
             self.half = self.strength / 2
 
     given = assigned(Mine(), buffer=[3, 4])
-    [built] = Request([given], [0], "laptop", {}).methods("real").values()
+    [built] = RunSpec([given], [0], "laptop", {}).methods("real").values()
     assert (built.half, built.buffer) == (TUNED / 2, [3, 4])
     assert (given.strength, given.half) == (OWN, OWN / 2)
 
@@ -126,9 +126,9 @@ def test_a_name_and_its_class_are_the_same_run(tiny):
 def test_a_stream_has_its_own_strengths_in_python_and_in_a_grid(stream, tmp_path):
     own = RECIPE_OPTIONS[stream][crec_lab.EWC]["strength"]
     benchmark = crec_lab.load_benchmark(tasks=stream)
-    [job] = Request([crec_lab.EWC], [0], "laptop", {}).jobs(benchmark, None)
+    [job] = RunSpec([crec_lab.EWC], [0], "laptop", {}).jobs(benchmark, None)
     assert job.method.strength == own != crec_lab.EWC.strength
     grid = f'methods = "ewc"\ntasks = "{stream}"\nstrength = [{own}, {crec_lab.EWC.strength}]'
     (tmp_path / "grid.toml").write_text(grid)
-    names = [cell.name for cell in read_grid(str(tmp_path / "grid.toml")).cells]
+    names = [cell.name for cell in read_grid(str(tmp_path / "grid.toml")).points]
     assert names == ["ewc", f"ewc(strength={crec_lab.EWC.strength})"]

@@ -18,8 +18,19 @@ def test_records_open_whole(home, release):
         record = json.loads((run.folder / "run.json").read_text())
         assert record.pop("format_version") == version
         for name, saved in record.items():
-            opened = getattr(run, name)
-            assert saved.items() <= opened.items() if isinstance(saved, dict) else saved == opened
+            assert_holds(getattr(run, name), saved)
+
+
+def assert_holds(opened, saved):
+    """A migration may add fields, and changes none."""
+    if isinstance(saved, dict):
+        for key in saved:
+            assert_holds(opened[key], saved[key])
+    elif isinstance(saved, list):
+        for pair in zip(opened, saved, strict=True):
+            assert_holds(*pair)
+    else:
+        assert opened == saved
 
 
 @pytest.mark.parametrize("release", ["f6b2918"], indirect=True)

@@ -2,7 +2,8 @@
 
 from matplotlib.patches import FancyBboxPatch
 
-from crec_lab.lab.views.style import NEUTRAL, WIDTH, Picture
+from crec_lab.lab.views.palette import NEUTRAL
+from crec_lab.lab.views.picture import WIDTH, Picture
 
 Point = tuple[float, float]
 TASK_COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00")

@@ -5,7 +5,9 @@ import numpy as np
 from matplotlib.patches import Ellipse
 
 from crec_lab.lab.views.explorers.explorer import Explorer, View
-from crec_lab.lab.views.style import RIGHT, WRONG, Picture, look_of, styled
+from crec_lab.lab.views.palette import RIGHT, WRONG, look_of
+from crec_lab.lab.views.picture import Picture
+from crec_lab.lab.views.style import styled
 
 # Each loss is ½ (θ − best)ᵀ H (θ − best). Task 1 cares about θ₁ and hardly about θ₂.
 ANCHOR, CURVATURE_1 = np.zeros(2), np.diag([4.0, 0.05])
@@ -59,7 +61,7 @@ def penalty(strength: float = 1.0) -> Picture:
 
 
 def explore_penalty() -> Explorer:
-    """Move λ, and see where finetuning, a plain spring and EWC end up."""
+    """Returns a widget that shows where finetuning and two penalties end, with a slider for λ."""
     values = [0, 0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100]
     slider = widgets.SelectionSlider(
         options=values, value=1, description="λ", continuous_update=False

@@ -7,12 +7,13 @@ from typing import Any
 
 import matplotlib
 
-from crec_lab.lab.photographs.photograph import read_photograph
-from crec_lab.lab.support.files import bundled
+from crec_lab.lab.analysis.photograph import read_photograph
+from crec_lab.lab.support.places import bundled
 from crec_lab.lab.views.figures.collage import Collage
-from crec_lab.lab.views.figures.photograph import thumbnail_of
+from crec_lab.lab.views.figures.photograph_plots import thumbnail_of
 from crec_lab.lab.views.figures.strip import Pick, tasks_across
-from crec_lab.lab.views.style import RIGHT, TARGET, WRONG, Picture
+from crec_lab.lab.views.palette import RIGHT, TARGET, WRONG
+from crec_lab.lab.views.picture import Picture
 
 PHOTOGRAPH = Path(matplotlib.get_data_path(), "sample_data", "grace_hopper.jpg")
 RECORD = bundled("data") / "measured" / "opening.json"
@@ -24,7 +25,7 @@ CREDIT = [
 
 
 def sample_photograph() -> tuple[Path, list[list[Any]]]:
-    """The photograph, and the boxes that DETR found in it, as `ground` takes them."""
+    """Returns the path of a photograph, and the boxes that DETR found in it, for `ground`."""
     return PHOTOGRAPH, _recorded()[0]["candidates"]
 
 

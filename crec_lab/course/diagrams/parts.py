@@ -4,7 +4,8 @@ from itertools import accumulate
 
 from crec_lab.buffer import quotas
 from crec_lab.course.diagrams.board import TASK_COLOURS, Board
-from crec_lab.lab.views.style import RIGHT, WRONG, Picture
+from crec_lab.lab.views.palette import RIGHT, WRONG
+from crec_lab.lab.views.picture import Picture
 
 SCENES = (2195, 1153, 1103, 1248, 1299)  # each task's training examples
 

@@ -1,22 +1,22 @@
 """Every exercise, under the name that its notebook gives the answer."""
 
-from crec_lab.course.exercise import Exercise
 from crec_lab.course.exercises import (
     explicit,
     grounding,
     implicit,
-    judging,
-    lexicon,
     loop,
+    measuring,
     own_method,
+    regression,
 )
+from crec_lab.course.judging import Exercise
 
 EXERCISES: dict[str, Exercise] = {
     **grounding.EXERCISES,
     **loop.EXERCISES,
-    **judging.EXERCISES,
+    **measuring.EXERCISES,
     **implicit.EXERCISES,
     **explicit.EXERCISES,
-    **lexicon.EXERCISES,
+    **regression.EXERCISES,
     "MyMethod": own_method.OwnMethod(),
 }

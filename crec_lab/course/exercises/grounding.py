@@ -5,8 +5,8 @@ from random import Random
 import torch
 from torch import Tensor, tensor
 
-from crec_lab.course.exercise import LONG, Arguments, FunctionExercise
 from crec_lab.course.exercises.draws import box, tenths
+from crec_lab.course.judging import LONG, Arguments, FunctionExercise
 from crec_lab.data import boxes, geometry
 
 Box = list[int]

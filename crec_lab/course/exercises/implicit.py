@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, tensor
 
 from crec_lab import regularizers
-from crec_lab.course.exercise import LONG, Arguments, FunctionExercise
 from crec_lab.course.exercises.draws import tenths
+from crec_lab.course.judging import LONG, Arguments, FunctionExercise
 from crec_lab.models.backbone import MODULES
 
 Parts = dict[str, Tensor]

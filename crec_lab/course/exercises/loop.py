@@ -10,8 +10,8 @@ import torch
 from torch import Tensor, nn, tensor
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
-from crec_lab.course.exercise import Arguments, FunctionExercise
 from crec_lab.course.exercises.draws import tenths
+from crec_lab.course.judging import Arguments, FunctionExercise
 from crec_lab.course.values import agrees, leaves, show
 
 State = dict[str, Tensor]

@@ -12,18 +12,18 @@ from torch.overrides import TorchFunctionMode
 
 from crec_lab.benchmark import Benchmark
 from crec_lab.config import Settings
-from crec_lab.course.exercise import place_of, verdict_on_stub
 from crec_lab.course.exercises.rules import broken_rules
+from crec_lab.course.judging import place_of, verdict_on_stub
 from crec_lab.course.verdicts import Verdict
 from crec_lab.extras.lwf import LwF
 from crec_lab.extras.si import SI
-from crec_lab.lab.benchmarks import load_benchmark
-from crec_lab.lab.experiments.advice import misspelt_hooks, skips_super
-from crec_lab.lab.experiments.compare import run
-from crec_lab.lab.models import settings_for
+from crec_lab.lab.backbones import settings_for
+from crec_lab.lab.experiments.method_checks import misspelt_hooks, skips_super
+from crec_lab.lab.loading import load_benchmark
 from crec_lab.lab.runs.identity import class_fingerprint
 from crec_lab.lab.runs.rebuilding import benchmark_of
 from crec_lab.lab.runs.run import Run
+from crec_lab.lab.training import run
 from crec_lab.methods.mas import MAS
 from crec_lab.methods.method import Method
 from crec_lab.regularizers import flat_parameters
@@ -68,9 +68,9 @@ class OwnMethod:
 
 
 def review(runs: Run | Iterable[Run], method: type[Method]) -> None:
-    """Says whether these runs of your method keep the rules, and are of its present code."""
+    """Prints whether the `runs` of your `method` keep the rules, and are of its present code."""
     runs = [runs] if isinstance(runs, Run) else runs
-    own = [run for run in runs if run.code.get("method", "").endswith(f":{method.__qualname__}")]
+    own = [run for run in runs if run.code["method"].endswith(f":{method.__qualname__}")]
     if not own:
         print(f"○ These runs are not of {method.__name__}.")
     elif any(run.code["classes"][0] != class_fingerprint(method).digest for run in own):

@@ -1,21 +1,17 @@
 """The rules for a student's own method, as a finished run shows them."""
 
-from collections import deque
 from collections.abc import Iterator
 from typing import Any
-
-import numpy as np
-from torch import Tensor
 
 from crec_lab.batching.sampling import batch_count
 from crec_lab.benchmark import Benchmark
 from crec_lab.config import Settings
 from crec_lab.lab.runs.measures import ONLY_FOR_EXPLORERS
 from crec_lab.lab.runs.run import Run
+from crec_lab.lab.runs.state import Location, whole_numbers
 from crec_lab.trainer import plan_tasks
 
 CAPACITY = 120
-Path = tuple[str | int, ...]  # an attribute's name, then positions in the tuples inside it
 
 
 def broken_rules(trial: Run, benchmark: Benchmark, usual: Settings) -> Iterator[str]:
@@ -65,32 +61,22 @@ def _hoarding(
             )
 
 
-def _lists_of_ids(states: list[dict[str, Any]], seen: list[set[int]]) -> list[dict[Path, set[int]]]:
+def _lists_of_ids(
+    states: list[dict[str, Any]], seen: list[set[int]]
+) -> list[dict[Location, set[int]]]:
     """After each task, the example ids that the method keeps, by where it keeps them.
 
     Categories and counts are whole numbers too. But ids name examples of the tasks so far after
     every task, and there are more of them than one for each task.
     """
-    stages: list[dict[Path, set[int]]] = [{} for _ in states]
+    stages: list[dict[Location, set[int]]] = [{} for _ in states]
     for state, lists in zip(states, stages, strict=True):
         for name in state.keys() - set(ONLY_FOR_EXPLORERS):
-            for path, number in _whole_numbers(state[name], (name,)):
+            for path, number in whole_numbers(state[name], (name,)):
                 lists.setdefault(path, set()).add(number)
 
-    def has_ids(path: Path) -> bool:
+    def has_ids(path: Location) -> bool:
         numbers = [lists.get(path, set()) for lists in stages]
         return all(map(set.issuperset, seen, numbers)) and max(map(len, numbers)) > len(stages)
 
     return [{path: ids for path, ids in lists.items() if has_ids(path)} for lists in stages]
-
-
-def _whole_numbers(value: Any, path: Path) -> Iterator[tuple[Path, int]]:
-    """Each with its place, which tells a dict's keys from its values, and a pair's two halves."""
-    if isinstance(value, Tensor | np.ndarray | np.generic):
-        value = value.tolist() if "int" in str(value.dtype) else None
-    if isinstance(value, int):
-        yield path, value
-    elif isinstance(value, dict | list | tuple | set | frozenset | deque):
-        is_record = isinstance(value, tuple) and len(value) < 5
-        for at, item in enumerate(value.items() if isinstance(value, dict) else value):
-            yield from _whole_numbers(item, (*path, at) if is_record else path)

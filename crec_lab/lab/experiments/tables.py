@@ -5,14 +5,18 @@ from collections.abc import Iterable
 import pandas as pd
 from tqdm import tqdm
 
-from crec_lab.lab.runs.names import comparable, settings_apart, training_caveats
+from crec_lab.lab.runs.names import comparable, settings_apart
+from crec_lab.lab.runs.provenance import training_caveats
 from crec_lab.lab.runs.run import Run
 from crec_lab.metrics import METRICS, ONLINE_METRICS
 from crec_lab.models.backbone import MODULES
 
 
 def results_table(runs: Iterable[Run], definition: str = "paper") -> pd.DataFrame:
-    """One row per run, with the metrics in percent and what they were measured on."""
+    """Returns a DataFrame with a row for each of the `runs`: its metrics in percent, and its data.
+
+    `definition` is "paper", or "gem" for the metrics of Lopez-Paz and Ranzato (2017).
+    """
     runs = settings_apart(list(runs), shown=["backbone", "features"])
     return pd.DataFrame(
         {
@@ -21,7 +25,7 @@ def results_table(runs: Iterable[Run], definition: str = "paper") -> pd.DataFram
             **{name: metrics[name] for name in METRICS},
             "seconds": run.seconds,
             "steps": sum(stage["steps"] for stage in run.stages),
-            "memory": max(s.get("examples_kept", s["old_examples_read"]) for s in run.stages),
+            "memory": max(stage["examples_kept"] for stage in run.stages),
             **_module_weights(run),
             "dataset": run.data["name"],
             "tasks": len(run.tasks),
@@ -32,7 +36,7 @@ def results_table(runs: Iterable[Run], definition: str = "paper") -> pd.DataFram
             "caveats": " ".join(run.data["caveats"]),
             "LA_task_known": run.pooled("task_known"),
             "wrong_kind": run.pooled("wrong_kind"),
-            "state_bytes": max(stage.get("bytes", float("nan")) for stage in run.stages),
+            "state_bytes": max(stage["bytes"] for stage in run.stages),
             "online": run.online,
             **{name: metrics.get(name, float("nan")) for name in ONLINE_METRICS},
         }
@@ -41,7 +45,11 @@ def results_table(runs: Iterable[Run], definition: str = "paper") -> pd.DataFram
 
 
 def summary_table(runs: Iterable[Run], definition: str = "paper") -> pd.DataFrame:
-    """One row per method: mean ± standard deviation over its seeds, as text."""
+    """Returns a DataFrame with a row for each method among the `runs`.
+
+    A metric's cell is text: the mean ± the standard deviation over the seeds, in percent.
+    `definition` is as in `results_table`.
+    """
     runs = comparable(runs)
     by_method = results_table(runs, definition).groupby("method", sort=False)
     metrics = METRICS + (ONLINE_METRICS if any(run.online for run in runs) else [])

@@ -23,7 +23,7 @@ class ColourExtractor:
         bins = colour_bins(np.stack([np.asarray(crop.convert("HSV")) for crop in crops]))
         pixels = np.eye(BINS, dtype=np.float32)[bins].reshape(-1, *(self.grid, SIDE) * 2, BINS)
         shares = pixels.mean(axis=(2, 4)).reshape(len(boxes), -1, BINS)
-        return np.sqrt(shares), np.sqrt(shares)  # of length 1, and kind to small patches
+        return np.sqrt(shares), np.sqrt(shares)  # of length 1; small patches still count
 
 
 def colour_bins(hsv: np.ndarray) -> np.ndarray:

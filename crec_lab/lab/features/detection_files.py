@@ -10,9 +10,9 @@ import numpy as np
 from crec_lab.data.boxes import Boxes, iou
 from crec_lab.data.dataset import Dataset
 from crec_lab.errors import InputError
-from crec_lab.lab.data.box_formats import is_box, require_pixel_boxes
-from crec_lab.lab.data.entries import read_json
-from crec_lab.lab.data.exports import as_id
+from crec_lab.lab.datasets.archives import read_json
+from crec_lab.lab.datasets.box_formats import is_box, require_pixel_boxes
+from crec_lab.lab.datasets.exports import as_id
 
 Detection = dict[str, Any]  # image_id, category_id, bbox and score, as in a COCO results file
 Reading = dict[int | str, int]  # from what the file says to a position in the dataset

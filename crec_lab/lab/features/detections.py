@@ -8,13 +8,14 @@ from typing import Any
 from crec_lab.data.boxes import Boxes, iou
 from crec_lab.data.dataset import Dataset
 from crec_lab.errors import InputError
-from crec_lab.lab.data.entries import read_json
-from crec_lab.lab.data.photos import MissingPhotoError, open_photo, photos_digest
+from crec_lab.lab.datasets.archives import read_json
+from crec_lab.lab.datasets.photos import MissingPhotoError, open_photo, photos_digest
 from crec_lab.lab.features.detection_files import Detection, read_detections
 from crec_lab.lab.features.detr import default_detector, hub_detector
 from crec_lab.lab.support.bars import Bar
-from crec_lab.lab.support.files import cache_folder, lock, user_path, write_whole
+from crec_lab.lab.support.files import lock, write_whole
 from crec_lab.lab.support.limits import CANDIDATES_PER_IMAGE
+from crec_lab.lab.support.places import cache_folder, user_path
 
 DETECTOR_CAVEAT = "A detector trained on COCO has seen RefCOCO's test images."
 CONFIDENCES = (0.65, 0.55, 0.45, 0.35, 0.25, 0.15, 0.05, 0.0)  # lowered until a box survives

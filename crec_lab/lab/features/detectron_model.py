@@ -12,7 +12,7 @@ import torch
 from crec_lab.errors import InputError
 from crec_lab.lab.features.timm_resnet import pretrained_resnet
 from crec_lab.lab.features.weight_files import plain_copy
-from crec_lab.lab.support.files import user_path
+from crec_lab.lab.support.places import user_path
 
 try:
     with warnings.catch_warnings(action="ignore"):  # about its own use of pkg_resources

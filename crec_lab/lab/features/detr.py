@@ -8,7 +8,7 @@ import torch
 
 from crec_lab.lab.features.hub import pretrained
 from crec_lab.lab.features.resnet import resize, weights_hash
-from crec_lab.lab.support.files import prepared
+from crec_lab.lab.support.records import prepared
 
 DETR = "facebook/detr-resnet-50"
 SHORT_SIDE = 384  # half of DETR's own, to suit a CPU

@@ -25,7 +25,7 @@ class FunctionExtractor:
     def __init__(self, function: FeatureFunction) -> None:
         self.function = function
         package = reference_to(function).partition(":")[0].partition(".")[0]
-        self.function_digest, self.doubts = fingerprint(function, [package])
+        self.function_digest, self.reasons_not_to_reuse = fingerprint(function, [package])
         self.identity = {"name": "function", "code": fingerprint(function, [package], True).digest}
         blank, whole = PIL.Image.new("RGB", (64, 64), "grey"), [[0.0, 0, 64, 64]] * 2
         low, high = self._maps(blank, np.array(whole))

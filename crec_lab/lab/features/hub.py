@@ -2,13 +2,13 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from crec_lab.errors import InputError
-from crec_lab.lab.support.files import user_path
+from crec_lab.lab.support.places import user_path
 
 MEGABYTES = {
     "facebook/detr-resnet-50": 167,
@@ -22,6 +22,8 @@ FEWEST_TOKENS = 10
 log = logging.getLogger(__name__)
 # Or the hub's client sends a request even when it loads from disk. It reads this on import.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+# Or transformers lists the weights that it does not need, which reads like an error.
+os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
 
 
 def pretrained(kind: str, name: str, processor_kind: str = "AutoImageProcessor") -> tuple[Any, Any]:
@@ -68,8 +70,7 @@ def _from_disk_or_hub(name: str, load: Callable[..., Any], note_on_download: str
     folder = user_path(name)
 
     def attempt(source: str, offline: bool) -> Any:
-        with _quiet(transformers.logging, with_bars=not offline):
-            return load(transformers, source, local_files_only=offline, trust_remote_code=False)
+        return load(transformers, source, local_files_only=offline, trust_remote_code=False)
 
     try:
         if folder.is_dir():
@@ -88,18 +89,3 @@ def _from_disk_or_hub(name: str, load: Callable[..., Any], note_on_download: str
             f"Cannot load {name} ({reason}). Check the name and the connection to huggingface.co, "
             "or give a folder that holds the model."
         ) from error
-
-
-@contextmanager
-def _quiet(logs: Any, with_bars: bool) -> Iterator[None]:
-    """transformers lists the weights that it does not need, which reads like an error."""
-    level, had_bars = logs.get_verbosity(), logs.is_progress_bar_enabled()
-    logs.set_verbosity_error()
-    if not with_bars:
-        logs.disable_progress_bar()
-    try:
-        yield
-    finally:
-        logs.set_verbosity(level)
-        if had_bars:
-            logs.enable_progress_bar()

@@ -36,7 +36,7 @@ def blind_features(dataset: Dataset, boxes: Boxes) -> Features:
 
 
 def joined(labels: Features, seen: Features) -> Features:
-    """Each cell's label beside its look, which gets the label's length so as not to drown it."""
+    """Joins each cell's label and features. Both have length 1, so that neither dominates."""
 
     def join(label: np.ndarray, look: np.ndarray) -> np.ndarray:
         both = np.empty((*look.shape[:-1], label.shape[-1] + look.shape[-1]), np.float16)

@@ -9,6 +9,7 @@ from crec_lab.data.dataset import Dataset
 from crec_lab.data.geometry import measure
 from crec_lab.lab.features import make_extractor
 from crec_lab.lab.features.detections import DETECTOR_CAVEAT, detected_boxes
+from crec_lab.lab.features.feature_options import FeatureOptions
 from crec_lab.lab.features.labels import (
     BLIND_CAVEAT,
     JOINED_CAVEAT,
@@ -18,7 +19,6 @@ from crec_lab.lab.features.labels import (
     joined,
     label_features,
 )
-from crec_lab.lab.features.options import FeatureOptions
 from crec_lab.lab.features.store import Extractor, extract_to_memory, stored_features
 from crec_lab.lab.features.text_store import TextStore
 from crec_lab.lab.features.vision_language import VisionLanguageModel
@@ -63,8 +63,10 @@ def prepare_regions(worded: Dataset, options: FeatureOptions) -> PreparedRegions
 
     def table(boxes: Boxes, source: str) -> RegionTable:
         seen = None
-        if extractor and (doubts := getattr(extractor, "doubts", None)):
-            log.warning("These features are not stored, since their function %s.", doubts[0])
+        if extractor and (reasons_not_to_reuse := getattr(extractor, "reasons_not_to_reuse", None)):
+            log.warning(
+                "These features are not stored, since their function %s.", reasons_not_to_reuse[0]
+            )
             seen = extract_to_memory(dataset, boxes, extractor)
         elif extractor:
             seen = stored_features(dataset, boxes, source, extractor)

@@ -8,6 +8,7 @@ import os
 import shutil
 import time
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -19,28 +20,21 @@ from crec_lab.benchmark import Features
 from crec_lab.data.boxes import Boxes
 from crec_lab.data.dataset import Dataset
 from crec_lab.errors import InputError
-from crec_lab.lab.data.photos import (
+from crec_lab.lab.datasets.photos import (
     MissingPhotoError,
-    find_photo,
     open_photo,
     photos_digest,
-    turned_images,
 )
 from crec_lab.lab.features.function import FunctionExtractor
+from crec_lab.lab.migrations import store_fits
 from crec_lab.lab.support.bars import Bar
 from crec_lab.lab.support.digests import file_behind
-from crec_lab.lab.support.files import (
-    cache_folder,
-    damaged,
-    make_once,
-    prepared,
-    read_record,
-    write_record,
-)
+from crec_lab.lab.support.files import make_once
+from crec_lab.lab.support.places import cache_folder
+from crec_lab.lab.support.records import damaged, prepared, read_record, write_record
 
 FORMAT_VERSION = 1
 SECONDS_BETWEEN_SAVES = 5.0
-SPOT_CHECKS = 32  # images
 
 log = logging.getLogger(__name__)
 
@@ -91,7 +85,9 @@ def stored_features(dataset: Dataset, boxes: Boxes, source: str, extractor: Extr
     folder = cache_folder() / entry
     for store, record in stores.items():
         is_unsure = _may_be(record, inputs) and not inputs.keys() <= record.keys()
-        if is_unsure and folder not in stores and _fits(store, dataset, boxes, extractor):
+        is_unsure = is_unsure and folder not in stores
+        again = partial(_of_image, dataset, boxes, extractor=extractor)
+        if is_unsure and store_fits(store / "manifest.json", _map(store), dataset, boxes, again):
             record |= inputs
             with suppress(OSError):  # in a read-only cache, it is checked each time
                 write_record(store / "manifest.json", record, FORMAT_VERSION)
@@ -137,20 +133,6 @@ def _stores(key: str) -> dict[Path, dict[str, Any]]:
 
 def _may_be(record: dict[str, Any], inputs: dict[str, str]) -> bool:
     return all(record.get(name, value) == value for name, value in inputs.items())
-
-
-def _fits(store: Path, dataset: Dataset, boxes: Boxes, extractor: Extractor) -> bool:
-    """For a store that does not name its inputs: extracts a sample again, and any newer image."""
-    manifest, stored = store / "manifest.json", _map(store)
-    done = np.unique(boxes.image)[: _images_done(store)].tolist()
-    made = manifest.stat().st_mtime
-    newer = [at for at in done if find_photo(dataset, dataset.images[at]).stat().st_mtime > made]
-    for image in {*done[:: len(done) // SPOT_CHECKS + 1], *newer, *turned_images(dataset, done)}:
-        fresh, rows = _of_image(dataset, boxes, image, extractor), boxes.of_image(image)
-        for now, then in ((fresh.low, stored.low[rows]), (fresh.high, stored.high[rows])):
-            if abs(now - then).max() > 0.02 * abs(now).max():  # devices round differently
-                return False
-    return True
 
 
 def _shapes(dataset: Dataset, boxes: Boxes, extractor: Extractor) -> dict[str, tuple[int, ...]]:

@@ -9,7 +9,9 @@ import numpy as np
 from crec_lab.lab.features.vision_language import VisionLanguageModel, loaded_once
 from crec_lab.lab.support.bars import Bar
 from crec_lab.lab.support.digests import digest
-from crec_lab.lab.support.files import cache_folder, damaged, make_once, prepared, write_whole
+from crec_lab.lab.support.files import make_once, write_whole
+from crec_lab.lab.support.places import cache_folder
+from crec_lab.lab.support.records import damaged, prepared
 
 TEXTS_IN_A_FILE = 1024  # after a kill, only the unfinished file is made again
 

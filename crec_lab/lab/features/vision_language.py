@@ -16,7 +16,7 @@ from crec_lab.data.boxes import crop_corners, iou
 from crec_lab.errors import InputError
 from crec_lab.lab.features.hub import configuration, pretrained
 from crec_lab.lab.features.resnet import weights_hash
-from crec_lab.lab.support.files import prepared
+from crec_lab.lab.support.records import prepared
 
 OWL_VIT = "google/owlvit-base-patch32"
 OWL_VIT_SIDE = 384  # half of its own. Below this its accuracy falls fast.

@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from crec_lab.lab.support.files import MARKER, FileError, cache_folder, lock, using
+from crec_lab.lab.support.files import MARKER, FileError, lock, using
+from crec_lab.lab.support.places import cache_folder
 
 
 def entries(kinds: Iterable[str]) -> Iterator[Path]:

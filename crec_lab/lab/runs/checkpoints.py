@@ -14,7 +14,9 @@ import torch
 from safetensors import SafetensorError, safe_open
 
 from crec_lab.errors import InputError
-from crec_lab.lab.support.files import damaged, require_readable, write_whole
+from crec_lab.lab.migrations import tensors_elsewhere
+from crec_lab.lab.support.files import write_whole
+from crec_lab.lab.support.records import damaged, require_readable
 
 FORMAT_VERSION = 4
 _COLLECTIONS = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
@@ -49,10 +51,8 @@ def _read(path: Path) -> tuple[dict[str, Any], dict[str, tuple[Place, torch.Tens
     with _reading(path), safe_open(path, "pt") as file:
         header = file.metadata()
         require_readable(path, int(header["format_version"]), FORMAT_VERSION)
-        outline, places = json.loads(header["outline"]), json.loads(header.get("elsewhere", "{}"))
+        outline, places = json.loads(header["outline"]), tensors_elsewhere(header)
         places |= {key: (path.name, key) for key in file.keys()}  # noqa: SIM118
-        for key, at in json.loads(header.get("repeats", "{}")).items():  # of format 3
-            places[key] = header["beside"], at
     found = {}
     for name in {name for name, _ in places.values()}:
         with _reading(path.with_name(name)), safe_open(path.with_name(name), "pt") as file:

@@ -9,21 +9,28 @@ from typing import Any, get_origin
 
 from crec_lab import __version__
 from crec_lab.lab.support.digests import digest, source_digest
-from crec_lab.lab.support.files import PACKAGE
 from crec_lab.lab.support.fingerprints import (
     Fingerprint,
     counts_as_member,
     fingerprint,
     is_installed_code,
 )
+from crec_lab.lab.support.places import PACKAGE
 from crec_lab.methods.method import Method
 from crec_lab.models.backbone import Backbone
 
-ONLY_READ_RESULTS = ("lab/photographs/", "lab/views/", "lab/experiments/", "course/", "cli/")
+ONLY_READ_RESULTS = (
+    "lab/analysis/",
+    "lab/training.py",
+    "lab/views/",
+    "lab/experiments/",
+    "course/",
+    "cli/",
+)
 # Where a patch counts: all but the lab, whose data has a digest of its own; and these of the lab.
 TRAIN_OR_MEASURE = (
-    "lab/models",
-    *(f"lab/runs/{name}" for name in ("job", "journal", "measures", "stream_journal")),
+    "lab/backbones",
+    *(f"lab/runs/{name}" for name in ("job", "recorder", "measures", "stream_recorder")),
 )
 _CODE = FunctionType | BuiltinFunctionType | type | ModuleType
 

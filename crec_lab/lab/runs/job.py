@@ -8,13 +8,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from crec_lab.benchmark import Benchmark
 from crec_lab.config import Settings
-from crec_lab.lab.methods import require_memory
-from crec_lab.lab.models import BACKBONES, build_model
-from crec_lab.lab.runs.first_task import begins_as_finetuning
+from crec_lab.lab.backbones import BACKBONES, build_model
 from crec_lab.lab.runs.identity import (
     class_fingerprint,
     code_version,
@@ -23,14 +19,17 @@ from crec_lab.lab.runs.identity import (
     library_fingerprint,
     own_fingerprint,
 )
-from crec_lab.lab.runs.journal import PROGRESS_FILE, RESUME_FILE, Journal, OnStep
 from crec_lab.lab.runs.rebuilding import rebuilt_model, repeats_answers
-from crec_lab.lab.runs.resume import resume
+from crec_lab.lab.runs.recorder import PROGRESS_FILE, RESUME_FILE, OnStep, RunRecorder
+from crec_lab.lab.runs.resume import begins_as_finetuning, resume
 from crec_lab.lab.runs.run import RECORD, Run, note_asked, read_run, save_run
-from crec_lab.lab.runs.stream_journal import StreamJournal
+from crec_lab.lab.runs.stream_recorder import StreamRecorder
 from crec_lab.lab.support.digests import digest
-from crec_lab.lab.support.files import cache_folder, file_hash, make_once, prepared, user_path
+from crec_lab.lab.support.files import file_hash, make_once
 from crec_lab.lab.support.fingerprints import Fingerprint
+from crec_lab.lab.support.machine import require_memory
+from crec_lab.lab.support.places import cache_folder, user_path
+from crec_lab.lab.support.records import prepared
 from crec_lab.lab.support.user_code import reference_to
 from crec_lab.methods.method import Method, overrides
 from crec_lab.methods.options import options_of
@@ -53,7 +52,7 @@ class Job:
     settings: Settings
     seed: int
     root: Path
-    reuse: bool | None = None  # None: unless there is a doubt
+    reuse: bool | None = None  # None: only if the code is known to be the same
     on_step: OnStep | None = None
 
     def __post_init__(self) -> None:
@@ -64,8 +63,8 @@ class Job:
         return library_fingerprint(), own_fingerprint(self.method, self.backbone, self.optimizer)
 
     @property
-    def doubts(self) -> list[str]:
-        return self.code[1].doubts
+    def reasons_not_to_reuse(self) -> list[str]:
+        return self.code[1].reasons_not_to_reuse
 
     @cached_property
     def conditions(self) -> str:
@@ -85,13 +84,15 @@ class Job:
     def folder(self) -> Path:
         """A run that is trained again goes beside the earlier ones: name-2, name-3 and so on."""
         first = self.first_folder
-        may_reuse = self.reuse or (self.reuse is None and not self.doubts)
+        may_reuse = self.reuse or (self.reuse is None and not self.reasons_not_to_reuse)
         is_new = self.root == cache_folder() / "runs" and not (first / RECORD).exists()
         if may_reuse and is_new and (ready := prepared(Path("runs", first.name, RECORD))):
             return ready.parent
         numbers = [other.name.rpartition("-")[2] for other in self.root.glob(f"{first.name}-*")]
         latest = max([first.exists(), *(int(n) for n in numbers if n.isdecimal())])
-        number = latest + (bool(self.doubts) if self.reuse is None else not self.reuse)
+        number = latest + (
+            bool(self.reasons_not_to_reuse) if self.reuse is None else not self.reuse
+        )
         return first if number <= 1 else first.with_name(f"{first.name}-{number}")
 
     @property
@@ -104,7 +105,7 @@ class Job:
             return f"{self.name} is saved already, so on_step is not called. Try reuse=False."
         if self.reuse is None and self.folder != self.first_folder and not self.folder.exists():
             return (
-                f"{self.name} is trained again, because its code {self.doubts[0]}. "
+                f"{self.name} is trained again, because its code {self.reasons_not_to_reuse[0]}. "
                 "If nothing has changed, reuse=True takes the saved run."
             )
         return None
@@ -132,18 +133,15 @@ class Job:
 
     def _train_and_save(self) -> None:
         require_memory(self.method, self.benchmark)
-        # Once glibc has freed a block this large, it stops handing smaller ones back to the
-        # system, from where each step would have to fetch them again.
-        np.empty(30_000_000, np.uint8)
         with isolated(self.settings.threads, self.settings.device):
             model = build_model(self.benchmark, self.settings, self.seed, self.backbone)
             method = deepcopy(self.method)
             trainer = Trainer(method, model, self.benchmark, self.seed, self.optimizer)
-            kind = StreamJournal if self.settings.online else Journal
-            journal = kind(self.folder, trainer, self.on_step, self.first_task_file())
-            resume(journal)
-            trainer.train(journal)
-            run = self._record(journal)
+            kind = StreamRecorder if self.settings.online else RunRecorder
+            recorder = kind(self.folder, trainer, self.on_step, self.first_task_file())
+            resume(recorder)
+            trainer.train(recorder)
+            run = self._record(recorder)
             run.code["rebuilds"] = self._rebuilds(run)
             save_run(run)
         for file in (RESUME_FILE, PROGRESS_FILE):
@@ -164,11 +162,11 @@ class Job:
         except Exception:  # the run's figures hold all the same, and run.model() shows the error
             return False
 
-    def _record(self, journal: Journal) -> Run:
+    def _record(self, recorder: RunRecorder) -> Run:
         benchmark, shapes = self.benchmark, Shapes.of(self.benchmark)._asdict()
         del shapes["vocabulary"], shapes["tasks"]  # the record has them already
-        caveats = [f"{self.name}, seed {self.seed}: {caveat}" for caveat in journal.caveats()]
-        caveats += [f"{self.name} {caveat}" for caveat in journal.method_caveats()]
+        caveats = [f"{self.name}, seed {self.seed}: {caveat}" for caveat in recorder.caveats()]
+        caveats += [f"{self.name} {caveat}" for caveat in recorder.method_caveats()]
         return Run(
             method=self.name,
             seed=self.seed,
@@ -187,11 +185,11 @@ class Job:
                 "extractor": benchmark.extractor,
             },
             tasks=[task.name for task in benchmark.tasks],
-            sizes=[len(ids) for ids in journal.evaluated],
+            sizes=[len(ids) for ids in recorder.evaluated],
             joint=self.method.merges_tasks,
-            stages=journal.entries.stages,
-            history=journal.entries.history,
-            seconds=journal.seconds,
+            stages=recorder.log.stages,
+            history=recorder.log.history,
+            seconds=recorder.seconds,
             code_version=code_version(self.code[0]),
             code={
                 "own": self.code[1].digest,

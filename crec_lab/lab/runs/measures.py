@@ -4,12 +4,11 @@ from collections import deque
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from crec_lab.benchmark import Benchmark, TaskSplit
 from crec_lab.evaluation import NO_CANDIDATE, Predictions, percent_by_task, predict
-from crec_lab.lab.runs.state import state_of
+from crec_lab.lab.runs.state import state_of, whole_numbers
 from crec_lab.methods.method import Method
 from crec_lab.methods.options import options_of
 from crec_lab.trainer import Trainer
@@ -64,7 +63,8 @@ def is_wrong_kind(benchmark: Benchmark, ids: np.ndarray, found: Predictions) -> 
 
 def stored_ids(method: Method, benchmark: Benchmark, replayed: np.ndarray) -> np.ndarray:
     """Those in `buffer`; without one, those in any attribute that has most of the replayed ids."""
-    held = {name: _whole_numbers(value) for name, value in _memories(method).items()}
+    memories = _memories(method).items()
+    held = {name: {n for _, n in whole_numbers(value, ())} for name, value in memories}
     stores = [ids for ids in held.values() if len(ids.intersection(replayed)) > len(replayed) / 2]
     ids = np.fromiter(held.get("buffer") or set().union(*stores), int)
     return ids[(ids >= 0) & (ids < len(benchmark.targets))]
@@ -85,17 +85,6 @@ def state_bytes(method: Method, benchmark: Benchmark, old_examples: np.ndarray) 
 def _memories(method: Method) -> dict[str, Any]:
     left_out = {*options_of(method), *ONLY_FOR_EXPLORERS}
     return {name: value for name, value in state_of(method).items() if name not in left_out}
-
-
-def _whole_numbers(value: Any) -> set[int]:
-    if isinstance(value, Tensor) and value.dtype in (torch.int32, torch.int64):
-        return set(value.flatten().tolist())
-    if isinstance(value, np.ndarray) and value.dtype.kind in "iu":
-        return set(value.flatten().tolist())
-    if isinstance(value, dict | _COLLECTION):
-        items = value.items() if isinstance(value, dict) else value
-        return set().union(*map(_whole_numbers, items))
-    return {int(value)} if isinstance(value, int | np.integer) else set()
 
 
 def _bytes(value: Any, counted: dict[int, Any]) -> int:

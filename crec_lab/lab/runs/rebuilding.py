@@ -10,18 +10,17 @@ import torch
 
 from crec_lab.benchmark import Benchmark
 from crec_lab.config import Settings
-from crec_lab.data.vocabulary import Vocabulary
 from crec_lab.errors import InputError
 from crec_lab.evaluation import predict
-from crec_lab.lab.benchmarks import load_benchmark
-from crec_lab.lab.models import BACKBONES
+from crec_lab.lab.backbones import BACKBONES
+from crec_lab.lab.loading import load_benchmark
+from crec_lab.lab.runs.class_lookup import BENCHMARKS, find_class
 from crec_lab.lab.runs.identity import class_fingerprint, code_version, is_ours, is_patched
-from crec_lab.lab.runs.loaded import BENCHMARKS, find_class
 from crec_lab.lab.runs.state import restore, set_attributes
 from crec_lab.lab.support.digests import benchmark_digest, digest
 from crec_lab.methods.method import Method, attach
 from crec_lab.models.backbone import METHOD_MARK, Backbone, Shapes
-from crec_lab.models.fast.plainness import has_hooks
+from crec_lab.models.fast.unmodified import has_hooks
 from crec_lab.seeds import isolated
 
 if TYPE_CHECKING:
@@ -34,8 +33,11 @@ def checked_model(run: "Run", stage: int, benchmark: Benchmark | None) -> Backbo
     """Unless a user's code is known to be as it was, the model must repeat its saved answers."""
     model = rebuilt_model(run, stage)
     own = [class_fingerprint(kind) for kind in _classes(run) if not is_ours(kind)]
-    is_unchanged = all(code in run.code["classes"] and not doubts for code, doubts in own)
-    is_known = is_unchanged and run.code.get("rebuilds", not own)
+    is_unchanged = all(
+        code in run.code["classes"] and not reasons_not_to_reuse
+        for code, reasons_not_to_reuse in own
+    )
+    is_known = is_unchanged and (not own if run.code["rebuilds"] is None else run.code["rebuilds"])
     is_other_library = benchmark and (run.code_version != code_version() or is_patched())
     needs_check = is_other_library or not is_known
     if needs_check and not repeats_answers(model, benchmark_of(run, benchmark), run, stage):
@@ -49,7 +51,7 @@ def checked_model(run: "Run", stage: int, benchmark: Benchmark | None) -> Backbo
 
 def rebuilt_model(run: "Run", stage: int) -> Backbone:
     settings, saved = Settings(**run.settings), run.checkpoint(stage)
-    words, tasks = tuple(run.data["vocabulary"]["words"]), settings.tasks_told(len(run.tasks))
+    words, tasks = run.vocabulary.words, settings.tasks_told(len(run.tasks))
     backbone, *methods = _classes(run)
     with isolated(0):
         model = backbone(Shapes(**run.data["shapes"], vocabulary=words, tasks=tasks), settings)
@@ -65,7 +67,7 @@ def rebuilt_model(run: "Run", stage: int) -> Backbone:
                 f"The saved weights of {run.method} do not fit its classes as they are now. Use "
                 f"the code that trained it, and add layers in extend_model only. {error}"
             ) from error
-        set_attributes(model, saved.get("modes", {}))
+        set_attributes(model, saved["modes"])
         if methods and (model.score_bonus or any(map(has_hooks, model.modules()))):
             mark = bytes.fromhex(digest(run.folder.name, stage % len(run.stages)))
             model.register_buffer(METHOD_MARK, torch.tensor(list(mark[:8])))
@@ -87,7 +89,7 @@ def repeats_answers(model: Backbone, benchmark: Benchmark, run: "Run", stage: in
 
 def benchmark_of(run: "Run", given: Benchmark | None) -> Benchmark:
     """The run's data: as given, as still in memory, or read again from its files."""
-    content = run.data.get("content", "")  # format 1 has none
+    content = run.data["content"]
     try:
         benchmark = given or BENCHMARKS.get(content) or _load(json.dumps(run.data["source"]))
     except InputError as error:
@@ -95,10 +97,9 @@ def benchmark_of(run: "Run", given: Benchmark | None) -> Benchmark:
             f"{error} If the run's data has moved, or its features are your own, pass "
             "benchmark=load_benchmark(...)."
         ) from error
-    saved = run.data["vocabulary"]
-    if "any_script" not in saved or saved["max_tokens"] != benchmark.vocabulary.max_tokens:
-        # Its words were cut another way.
-        benchmark = replace(benchmark, vocabulary=Vocabulary.from_record(saved))
+    saved = run.vocabulary
+    if not saved.any_script or saved.max_tokens != benchmark.vocabulary.max_tokens:
+        benchmark = replace(benchmark, vocabulary=saved)  # its texts were split in another way
     if benchmark.fingerprint != run.data["fingerprint"] or not _has_same_values(run, benchmark):
         raise InputError(
             "This run was trained on other data, tasks or features. Pass the benchmark that it "
@@ -109,7 +110,7 @@ def benchmark_of(run: "Run", given: Benchmark | None) -> Benchmark:
 
 def _has_same_values(run: "Run", benchmark: Benchmark) -> bool:
     """Features that were extracted again may round differently, but must give the same answers."""
-    if "content" not in run.data or run.data["content"] == benchmark_digest(benchmark):
+    if not run.data["content"] or run.data["content"] == benchmark_digest(benchmark):
         return True
     ids = [id for task in benchmark.tasks for id in task.ids[run.settings["split"]]]
     is_same_split = ids == run.checkpoint(0)["ids"].tolist()
@@ -118,9 +119,9 @@ def _has_same_values(run: "Run", benchmark: Benchmark) -> bool:
 
 def _classes(run: "Run") -> list[Any]:
     """The backbone's class, and then the method's if the model needs it."""
-    name, digests = run.settings["backbone"], run.code.get("classes", [])
+    name, digests = run.settings["backbone"], run.code["classes"]
     backbone = BACKBONES.get(name) or find_class(name, Backbone, run.folder, digests)
-    if not run.code.get("changes_the_model"):
+    if not run.code["changes_the_model"]:
         return [backbone]
     return [backbone, find_class(run.code["method"], Method, run.folder, digests)]
 

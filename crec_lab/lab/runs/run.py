@@ -9,43 +9,40 @@ from typing import Any
 import numpy as np
 
 from crec_lab.benchmark import Benchmark
+from crec_lab.data.vocabulary import Vocabulary
 from crec_lab.errors import InputError
+from crec_lab.lab.migrations import upgrade_checkpoint, upgrade_run
 from crec_lab.lab.runs.checkpoints import load_checkpoint
 from crec_lab.lab.runs.rebuilding import checked_model
-from crec_lab.lab.support.files import (
-    PathLike,
-    damaged,
-    read_record,
-    user_path,
-    write_record,
-    write_whole,
-)
+from crec_lab.lab.support.files import write_whole
+from crec_lab.lab.support.places import PathLike, user_path
+from crec_lab.lab.support.records import damaged, read_record, write_record
 from crec_lab.metrics import METRICS, anytime_accuracy, last_accuracy, summarize, worst_old_accuracy
 from crec_lab.models.backbone import Backbone
 
 FORMAT_VERSION = 4
 RECORD = "run.json"
-BEFORE_THERE_WAS_A_CHOICE = {"optimizer": "adam", "min_steps": 0, "max_steps": None}
-BEFORE_THERE_WAS_A_CHOICE |= {"online": False, "blur": 0.05, "windows": 20}
 LAST_ASKED = "last-asked.json"  # a time, since a copy of the folder loses the files' own
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Run:
-    """Accuracies are in percent. Stage 0 is the untrained model, stage i follows task i.
+    """One method, trained with one seed: its results, and its model after each task.
 
-    A joint run has one stage after stage 0. Online, stage i is where task i would end without blur.
+    Stage 0 is the untrained model, and stage i follows task i. A joint run has only one stage after
+    stage 0. Online, stage i is where task i would end without blur. The attributes are `folder` and
+    the fields of run.json, which docs/sweeps.md lists.
     """
 
     method: str
     seed: int
     options: dict[str, Any]  # the method's
     settings: dict[str, Any]
-    data: dict[str, Any]  # what it was trained on; docs/files.md lists it
+    data: dict[str, Any]  # what it was trained on; docs/sweeps.md lists it
     tasks: list[str]
     sizes: list[int]  # evaluated expressions in each task
     joint: bool
-    stages: list[dict[str, Any]]  # what was measured at each; docs/files.md lists it
+    stages: list[dict[str, Any]]  # what was measured at each; docs/sweeps.md lists it
     history: list[dict[str, Any]]  # loss and sampled accuracy within the tasks
     seconds: float
     code_version: str
@@ -58,22 +55,33 @@ class Run:
 
     @property
     def accuracy(self) -> np.ndarray:
-        """Shape (stages, tasks), the untrained row first."""
+        """An array (stages, tasks) of accuracies in percent, with the untrained row first."""
         return np.array([stage["accuracy"] for stage in self.stages])
 
     @property
+    def vocabulary(self) -> Vocabulary:
+        """The words that the run's model knows, with their numbers."""
+        saved = self.data["vocabulary"]
+        return Vocabulary(tuple(saved["words"]), saved["max_tokens"], saved["any_script"])
+
+    @property
     def online(self) -> bool:
+        """Whether the run made one pass over a stream without task boundaries."""
         return self.settings["online"]
 
     @property
     def recency(self) -> tuple[bool, float]:
-        """Orders runs by when they were last asked for. Those with no note of it come first."""
+        """A key that sorts runs by when they were last asked for, the oldest first."""
         with suppress(OSError, ValueError):
             return True, float((self.folder / LAST_ASKED).read_bytes())
         record = self.folder / RECORD
         return False, record.stat().st_mtime if record.exists() else 0.0
 
     def metrics(self, definition: str = "paper") -> dict[str, float]:
+        """Returns a dict with LA, AA, FWT and BWT in percent; online, also anytime and worst_old.
+
+        `definition` is "paper", or "gem" for that of Lopez-Paz and Ranzato (2017).
+        """
         untrained, accuracy = self.accuracy[0], self.accuracy[1:]
         if self.joint:
             found = dict.fromkeys(METRICS, np.nan) | {"LA": last_accuracy(accuracy, self.sizes)}
@@ -88,20 +96,25 @@ class Run:
         return found
 
     def pooled(self, name: str) -> float:
-        """A share that the last stage holds for each task, over all tasks. NaN if it lacks it."""
-        return last_accuracy([self.stages[-1].get(name, [np.nan] * len(self.sizes))], self.sizes)
+        """Returns the last stage's percentage of that `name`, over all tasks together."""
+        return last_accuracy([self.stages[-1][name]], self.sizes)
 
     def checkpoint(self, stage: int = -1) -> dict[str, Any]:
-        """The model's weights, the method's attributes and the predictions at that stage."""
+        """Returns a dict of what was saved at a `stage`, by default the last.
+
+        "model" holds the weights, and "method" the method's attributes. "ids", "choice" and
+        "correct" are arrays with a row for each evaluated example.
+        """
         if not -len(self.stages) <= stage < len(self.stages):
             raise InputError(f"This run has stages 0 to {len(self.stages) - 1}, not {stage}.")
-        return load_checkpoint(stage_file(self.folder, stage % len(self.stages)))
+        saved = load_checkpoint(stage_file(self.folder, stage % len(self.stages)))
+        return upgrade_checkpoint(saved)
 
     def model(self, stage: int = -1, benchmark: Benchmark | None = None) -> Backbone:
-        """The model at that stage, on the CPU and in evaluation mode.
+        """Returns the model at a `stage`, by default the last, on the CPU and in evaluation mode.
 
         It is refused if it would not give the answers that were measured. After a change to your
-        code, finding that out needs the run's data: pass `benchmark` if its files have moved.
+        code, that check reads the run's data, so pass the `benchmark` if its files have moved.
         """
         return checked_model(self, stage, benchmark)
 
@@ -124,14 +137,13 @@ def note_asked(folder: Path) -> None:
 def read_run(folder: Path) -> Run:
     record = read_record(folder / RECORD, FORMAT_VERSION)
     try:
-        record["settings"] = BEFORE_THERE_WAS_A_CHOICE | record["settings"]
-        return Run(**record, folder=folder)
+        return Run(**upgrade_run(record), folder=folder)
     except (TypeError, KeyError, AttributeError) as error:
         raise damaged(folder / RECORD) from error
 
 
 def load_runs(folder: PathLike) -> list[Run]:
-    """Every finished run in or below the folder. Nothing in the files is executed."""
+    """Returns a list of every finished `Run` in or below the `folder`. It runs no saved code."""
     records = filter(_is_ours, sorted(user_path(folder).resolve().rglob(RECORD)))
     if not (runs := [read_run(record.parent) for record in records]):
         raise InputError(f"No finished runs in {folder}. Give the folder that `compare` wrote.")

@@ -1,19 +1,21 @@
 """A method's attributes as they are saved, and the method and model made from them again."""
 
 from collections import OrderedDict, defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import deepcopy
 from typing import Any
 
 import numpy as np
 from torch import Tensor, nn
 
+from crec_lab.lab.migrations import upgrade_modes
 from crec_lab.methods.method import Method, TrainingContext, overrides
 from crec_lab.methods.options import UNSET
 from crec_lab.models.backbone import Backbone
 
 MODEL_COPY = "copy of the model"
 NOT_LEARNED = {*vars(nn.Module()), "as_built", "score_bonus"}  # among a layer's attributes
+Location = tuple[str | int, ...]  # an attribute's name, then positions in the tuples inside it
 
 
 def learned_by(method: Method) -> dict[str, Any]:
@@ -69,7 +71,7 @@ def set_modes(model: nn.Module, modes: dict[str, Any]) -> None:
 def set_attributes(model: nn.Module, modes: dict[str, Any]) -> None:
     """A plain attribute may select a layer, as peft's set_adapter does."""
     for name, layer in model.named_modules():
-        vars(layer).update(modes.get("attributes", {}).get(name, {}))  # format 3 has none
+        vars(layer).update(modes["attributes"].get(name, {}))
 
 
 def _is_kept(value: Any, is_inside: bool = False) -> bool:
@@ -92,7 +94,7 @@ def _from_data(value: Any, method: Method) -> Any:
     if type(value) is dict and MODEL_COPY in value:
         copy = deepcopy(method.model, {id(method): method})  # which shares the method
         copy.load_state_dict(value[MODEL_COPY])
-        set_modes(copy, value["modes"])
+        set_modes(copy, upgrade_modes(value["modes"]))
         return copy
     return _for_each_item(value, lambda item: _from_data(item, method))
 
@@ -106,3 +108,15 @@ def _for_each_item(value: Any, change: Callable[[Any], Any]) -> Any:
     if type(value) is deque:
         return deque(map(change, value), value.maxlen)
     return type(value)(map(change, value)) if type(value) in (list, tuple) else value
+
+
+def whole_numbers(value: Any, path: Location) -> Iterator[tuple[Location, int]]:
+    """Each with its place, which tells a dict's keys from its values, and a pair's two halves."""
+    if isinstance(value, Tensor | np.ndarray | np.generic):
+        value = value.tolist() if "int" in str(value.dtype) else None
+    if isinstance(value, int):
+        yield path, value
+    elif isinstance(value, dict | list | tuple | set | frozenset | deque):
+        is_record = isinstance(value, tuple) and len(value) < 5
+        for at, item in enumerate(value.items() if isinstance(value, dict) else value):
+            yield from whole_numbers(item, (*path, at) if is_record else path)

@@ -10,7 +10,8 @@ import numpy as np
 
 from crec_lab.benchmark import Benchmark, no_text_vectors
 from crec_lab.data.dataset import SPLITS
-from crec_lab.lab.support.files import cache_folder, file_hash, lock, write_whole
+from crec_lab.lab.support.files import file_hash, lock, write_whole
+from crec_lab.lab.support.places import cache_folder
 
 REMEMBERED_FROM_BYTES = 50_000_000
 

@@ -1,7 +1,7 @@
 """A digest of a user's code, and of every value that it reads.
 
 A class written in a notebook has no source file, so this reads byte code. No such walk is
-complete: where it cannot tell what the code depends on, it says so in a doubt.
+complete: where it cannot tell what the code depends on, it gives a reason not to reuse a run.
 """
 
 import builtins
@@ -28,7 +28,7 @@ import torch
 from crec_lab.benchmark import Benchmark
 from crec_lab.data.dataset import Dataset
 from crec_lab.lab.support.digests import array_digest, benchmark_digest
-from crec_lab.lab.support.files import PACKAGE
+from crec_lab.lab.support.places import PACKAGE
 
 MOST_OBJECTS = 2_000_000
 _PLAIN = (type(None), bool, int, float, complex, str, bytes)
@@ -49,7 +49,7 @@ _INSTALLED = [
 
 class Fingerprint(NamedTuple):
     digest: str
-    doubts: list[str]  # each completes "The code ..."
+    reasons_not_to_reuse: list[str]  # each completes "The code ..."
 
 
 def fingerprint(
@@ -61,7 +61,7 @@ def fingerprint(
     leaves out the names of arguments and the attributes of functions.
     """
     walk = _Walk(own_packages, for_store)
-    return Fingerprint(walk.digest(value), sorted(walk.doubts))
+    return Fingerprint(walk.digest(value), sorted(walk.reasons_not_to_reuse))
 
 
 def is_installed(module: str | None) -> bool:
@@ -87,7 +87,7 @@ def _is_installed_file(file: str) -> bool:
 class _Walk:
     def __init__(self, own_packages: Collection[str], for_store: bool) -> None:
         self.own_packages, self.for_store = own_packages, for_store
-        self.doubts: set[str] = set()
+        self.reasons_not_to_reuse: set[str] = set()
 
     def digest(self, root: Any) -> str:
         digest, waiting = hashlib.sha256(), [root]
@@ -106,7 +106,7 @@ class _Walk:
                 waiting += parts
             digest.update(text.encode(errors="backslashreplace") + b"\0")
         if waiting:
-            self.doubts.add("reads more objects than can be compared")
+            self.reasons_not_to_reuse.add("reads more objects than can be compared")
         return digest.hexdigest()
 
     def parts(self, value: Any) -> list[Any]:
@@ -145,14 +145,18 @@ class _Walk:
         if library == "pandas" and hasattr(value, "to_numpy"):
             return [value.to_numpy(), *getattr(value, "axes", ())]
         if isinstance(value, Path) or kind.__name__ == "_Environ":
-            self.doubts.add(f"uses a {'path' if isinstance(value, Path) else 'shell variable'}")
+            self.reasons_not_to_reuse.add(
+                f"uses a {'path' if isinstance(value, Path) else 'shell variable'}"
+            )
             return [str(value) if isinstance(value, Path) else None]
         if library != "matplotlib":  # a figure leads to everything
             try:
                 return self.object_parts(value)
             except Exception:  # an object may refuse to be copied with any error
                 pass
-        self.doubts.add(f"uses an object of type {kind.__name__}, which cannot be compared")
+        self.reasons_not_to_reuse.add(
+            f"uses an object of type {kind.__name__}, which cannot be compared"
+        )
         return []
 
     def object_parts(self, value: Any) -> list[Any]:
@@ -169,7 +173,9 @@ class _Walk:
         name = getattr(value, "__qualname__", "")
         if package not in self.own_packages and is_installed_code(value) and "<" not in name:
             if _READS_OUTSIDE.fullmatch(value.__name__):
-                self.doubts.add(f"uses {value.__name__}(), and what that reads may have changed")
+                self.reasons_not_to_reuse.add(
+                    f"uses {value.__name__}(), and what that reads may have changed"
+                )
             version = str(getattr(sys.modules.get(package), "__version__", ""))
             version = version if self.for_store else version.partition("+")[0]  # as of 2.6+cpu
             owner = getattr(value, "__self__", None)  # of a method such as TABLE.get
@@ -191,13 +197,19 @@ class _Walk:
         """Follows `module.name`, so that the rest of the module may change freely."""
         steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
         if "from_pretrained" in code.co_names:
-            self.doubts.add("uses from_pretrained(), and what that reads may have changed")
+            self.reasons_not_to_reuse.add(
+                "uses from_pretrained(), and what that reads may have changed"
+            )
         for at, step in enumerate(steps):
             if step.opname == "IMPORT_NAME":
                 if steps[at - 2].argval or not self.is_library(step.argval):
-                    self.doubts.add(f"imports {step.argval or 'a module'} inside a function")
+                    self.reasons_not_to_reuse.add(
+                        f"imports {step.argval or 'a module'} inside a function"
+                    )
                 elif any(_READS_OUTSIDE.fullmatch(name) for name in code.co_names):
-                    self.doubts.add(f"imports {step.argval} inside a function, and may read a file")
+                    self.reasons_not_to_reuse.add(
+                        f"imports {step.argval} inside a function, and may read a file"
+                    )
             if step.opname not in ("LOAD_GLOBAL", "LOAD_NAME"):
                 continue
             value = scope.get(step.argval, getattr(builtins, step.argval, None))

@@ -1,4 +1,4 @@
-"""What this user may take of the machine. On a hub or a cluster, that is far from all of it."""
+"""The memory and devices that this user may take, and the memory that a run needs."""
 
 import os
 from contextlib import suppress
@@ -7,10 +7,14 @@ from pathlib import Path
 import psutil
 import torch
 
+from crec_lab.benchmark import Benchmark
 from crec_lab.config import DEVICES
 from crec_lab.errors import InputError, require_choice
+from crec_lab.extras.lexicon import Lexicon, bytes_to_solve
+from crec_lab.methods.method import Method
 
 CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+BYTES_PER_EXAMPLE = 2_000
 
 
 def require_device(device: str) -> None:
@@ -39,3 +43,18 @@ def _limit_files() -> list[Path]:
             name, own = "memory.limit_in_bytes" if controllers else "memory.max", Path(group[1:])
             files += [CGROUPS / controllers / level / name for level in (own, *own.parents)]
     return files
+
+
+def bytes_needed(method: Method, benchmark: Benchmark) -> int:
+    """Roughly what a run takes beyond Python and torch."""
+    solving = bytes_to_solve(len(benchmark.vocabulary)) if isinstance(method, Lexicon) else 0
+    return BYTES_PER_EXAMPLE * len(benchmark.dataset.examples) + solving
+
+
+def require_memory(method: Method, benchmark: Benchmark) -> None:
+    words = len(benchmark.vocabulary)
+    if isinstance(method, Lexicon) and bytes_to_solve(words) > memory_limit():
+        raise InputError(
+            f"With a vocabulary of {words:,} words, lexicon needs {bytes_to_solve(words) / 1e9:.1f}"
+            f" GB, and there are {memory_limit() / 1e9:.1f} GB. Raise --min-word-count."
+        )

@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from crec_lab.errors import InputError
-from crec_lab.lab.support.files import user_path
+from crec_lab.lab.support.places import user_path
 
 _LOADED: dict[Path, bytes] = {}
 

@@ -6,36 +6,20 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from crec_lab.errors import InputError, require_flag
-from crec_lab.lab.features.detr import default_detector
-from crec_lab.lab.photographs.grounder import Grounder
-from crec_lab.lab.photographs.photograph import (
+from crec_lab.errors import InputError, require_flag, require_integer
+from crec_lab.lab.analysis.grounder import Grounder
+from crec_lab.lab.analysis.photograph import (
     ImageLike,
     Photograph,
     given_candidates,
     read_photograph,
 )
-from crec_lab.lab.photographs.replies import Reply, note_on_cut, reply, require_words
+from crec_lab.lab.analysis.predictions import note_on_cut, require_words
+from crec_lab.lab.features.detr import default_detector
+from crec_lab.lab.runs.provenance import training_caveats
 from crec_lab.lab.runs.run import RECORD, Run, load_runs
-from crec_lab.lab.support.files import PathLike, user_path
-from crec_lab.lab.views.figures.photograph import draw_reply
-from crec_lab.lab.views.style import Picture
-
-
-class Answer(Reply):
-    """In a notebook, it shows its figure."""
-
-    def __repr__(self) -> str:
-        if self.box is None:
-            return "<Answer: nothing was found>"
-        return f"<Answer: {self.category} at {tuple(round(side) for side in self.box)}>"
-
-    @property
-    def figure(self) -> Picture:
-        return draw_reply(self)
-
-    def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
-        return self.figure._repr_mimebundle_(**options)
+from crec_lab.lab.support.places import PathLike, user_path
+from crec_lab.lab.views.figures.photograph_plots import Answer
 
 
 def ground(
@@ -50,12 +34,23 @@ def ground(
     data: PathLike | None = None,
     features: Any = None,
 ) -> Answer:
-    """The box that a run picks for the words. `run` may be its folder.
+    """Finds the object that an expression describes in a photograph.
 
-    `boxes` are candidates, each (x, y, width, height, category name); without them a detector
-    finds some. `stage` is the task after which the model is taken, by default the last.
-    `vision` adds a pretrained match between the words and the pixels, so that a run on label
-    features understands "in red". It also hides much of what the run has forgotten.
+    Args:
+        run: a `Run`, or its folder.
+        image: a path, a PIL image, or an array (height, width, 3).
+        expression: the words, such as "the mug on the left".
+        boxes: your own candidates, each (x, y, width, height, category name) in pixels. Without
+            them, a detector finds some.
+        stage: the task after which the model is taken; by default the last, and 0 is untrained.
+        vision: add a pretrained match between the words and the pixels, so that a run on label
+            features understands "in red". This hides much of what the run has forgotten.
+        detector: another detector on huggingface.co, or a folder with one.
+        data: the annotations of a run of format 1, if they have moved.
+        features: your feature function, if the run was trained on one.
+
+    Returns:
+        An `Answer`.
     """
     require_words(expression)
     require_flag("vision", vision)
@@ -65,10 +60,17 @@ def ground(
         candidates = asked.detected(photograph, str(detector or default_detector()))
     else:
         candidates = given_candidates(boxes, photograph)
-    found = Answer(**vars(reply(asked, photograph, candidates, expression, stage, vision)))
-    if found.unread_words:
-        _warn_once(note_on_cut(found.unread_words))
-    return found
+    last = len(asked.run.stages) - 1
+    stage = last if stage is None else stage
+    require_integer("stage", stage, -last - 1, last)
+    stage, vocabulary = stage % (last + 1), asked.vocabulary
+    scores, weights = asked.score(photograph, candidates, expression, stage, vision)
+    unknown = [w for w in dict.fromkeys(vocabulary.read(expression)) if w not in vocabulary.index]
+    if unread := vocabulary.unread(expression):
+        _warn_once(note_on_cut(unread))
+    caveats = "".join(f"{name}: {note}." for name, note in training_caveats([asked.run]).items())
+    found = candidates, scores, weights, unknown, unread
+    return Answer(photograph, expression, asked.run.method, stage, *found, caveats, vision)
 
 
 def ground_each_stage(

@@ -5,8 +5,11 @@ from typing import Any
 
 from crec_lab.lab.runs.job import Job
 from crec_lab.lab.support.bars import show_for_now
+from crec_lab.lab.views.captions import legend_label
+from crec_lab.lab.views.palette import look_of
+from crec_lab.lab.views.picture import Picture
 from crec_lab.lab.views.screen import Screen
-from crec_lab.lab.views.style import Picture, legend_label, look_of, styled
+from crec_lab.lab.views.style import styled
 
 SECONDS_BETWEEN_DRAWINGS = 2.5  # drawing takes time from training
 

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from crec_lab.lab.runs.job import Job
-from crec_lab.lab.runs.journal import PROGRESS_FILE
+from crec_lab.lab.runs.recorder import PROGRESS_FILE
 from crec_lab.lab.support.bars import Bar
 
 SECONDS_BETWEEN_LOOKS = 1.0
@@ -17,7 +17,7 @@ SECONDS_BETWEEN_LOOKS = 1.0
 log = logging.getLogger(__name__)
 
 
-class Progress:
+class ProgressDisplay:
     """Reads the runs' own progress files, so that runs in other processes are seen too."""
 
     def __init__(self, jobs: list[Job]) -> None:
@@ -56,7 +56,7 @@ class Progress:
 
 @contextmanager
 def show_progress(jobs: list[Job]) -> Iterator[None]:
-    progress, stop = Progress(jobs), threading.Event()
+    progress, stop = ProgressDisplay(jobs), threading.Event()
 
     def keep_looking() -> None:
         while not stop.wait(SECONDS_BETWEEN_LOOKS):

@@ -5,8 +5,8 @@ import base64
 import ipywidgets as widgets
 from matplotlib.figure import Figure
 
-from crec_lab.lab.views.style import as_html, png
-from crec_lab.lab.views.theme import style_for
+from crec_lab.lab.views.style import png
+from crec_lab.lab.views.theme import as_html, style_for
 
 SAVED = "<p><i>This is a saved picture. Run the notebook to get its controls.</i></p>"
 AROUND_THE_FIGURE = 255  # pixels of JupyterLab's bars and an explorer's controls

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from matplotlib.figure import Figure
 
 _DARK = 'body[data-jp-theme-light="false"]'
+_FILL = "display:block;margin:0;max-width:100%"
 
 
 def style_for(figure: Figure, name: str = "") -> tuple[str, str]:
@@ -30,3 +31,9 @@ def _hole(shares: Sequence[float]) -> str:
     x, y, w, h = shares
     corners = [(x, y), (x + w, y), (x + w, y + h), (x, y + h), (x, y), (0, 0)]
     return "".join(f",{left:.2%} {top:.2%}" for left, top in corners)
+
+
+def as_html(figure: Figure, encoded_png: str) -> str:
+    name, style = style_for(figure)
+    image = f'<img style="{_FILL}" src="data:image/png;base64,{encoded_png}">'
+    return f'{style}<div class="{name}">{image}</div>'

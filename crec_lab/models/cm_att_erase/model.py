@@ -6,14 +6,14 @@ from torch import Tensor
 from crec_lab.batching.batch import Batch
 from crec_lab.config import Settings
 from crec_lab.models.backbone import ModuleScore, Shapes
-from crec_lab.models.cm_att_erase.erasing import with_erased_pairs
-from crec_lab.models.cm_att_erase.image_token import ImageToken
-from crec_lab.models.cm_att_erase.modules import (
+from crec_lab.models.cm_att_erase.attending_modules import (
     AttendingLocation,
     AttendingRelation,
     SeeingLanguage,
 )
-from crec_lab.models.fast.mattnet import FastMAttNet
+from crec_lab.models.cm_att_erase.erasing import with_erased_pairs
+from crec_lab.models.cm_att_erase.image_token import ImageToken
+from crec_lab.models.fast.fast_mattnet import FastMAttNet
 from crec_lab.models.language import Reading
 
 ERASING_STARTS = 1 / 3  # of each task: until then the attention is not worth following

@@ -9,7 +9,7 @@ import crec_lab
 from crec_lab import InputError, trainer
 from crec_lab.config import make_settings
 from crec_lab.evaluation import predict
-from crec_lab.lab.experiments.request import Request
+from crec_lab.lab.experiments.run_spec import RunSpec
 from tests.support import QUICK, assert_identical, assert_same_run, assert_survives_interruptions
 
 
@@ -77,7 +77,7 @@ def test_the_paper_preset_has_the_papers_schedule():
     ]
     assert rates == pytest.approx([4e-4, 4e-4, 4e-4 / 10**0.5, 4e-5])
     assert make_settings("paper", 5, epochs=1).first_task_epochs is None
-    methods = Request(["dmm", "ewc", "gdumb"], [0], "paper", {}).methods("paper")
+    methods = RunSpec(["dmm", "ewc", "gdumb"], [0], "paper", {}).methods("paper")
     assert (methods["dmm"].strength, methods["dmm"].replay_size, methods["ewc"].strength) == (
         1,
         100,

@@ -1,4 +1,5 @@
 import os
+import re
 from dataclasses import replace
 
 import pandas as pd
@@ -8,9 +9,9 @@ import pytest
 import crec_lab
 from crec_lab import course
 from crec_lab.cli import main
-from crec_lab.course.figures import MEASURED
-from crec_lab.lab.data.streams import STREAMS
-from crec_lab.lab.data.tasks import PAPER_TASKS
+from crec_lab.course.recorded_runs import MEASURED
+from crec_lab.lab.datasets.scenarios import SCENARIOS
+from crec_lab.lab.datasets.tasks import PAPER_TASKS
 from crec_lab.lab.experiments.sweeps.grid import read_grid
 from crec_lab.lab.runs.run import RECORD, save_run
 
@@ -45,7 +46,7 @@ def invent(runs, tmp_path):
 
 def report(folder):
     main(["report", str(folder)])
-    return (folder / "report/report.md").read_text(encoding="utf-8")
+    return re.sub(" +", " ", (folder / "report/report.md").read_text(encoding="utf-8"))
 
 
 def test_tables_hold_hand_worked_means_and_the_papers_figures(invent, tmp_path):
@@ -92,11 +93,13 @@ def test_a_users_name_stays_text(invent, tmp_path):
 def test_the_measured_runs_are_those_of_their_grid(name):
     def key(cell):
         backbone = cell.settings.get("backbone", "mattnet")
-        count = len(STREAMS[tasks]) if (tasks := cell.source.get("tasks", 5)) in STREAMS else tasks
+        count = (
+            len(SCENARIOS[tasks]) if (tasks := cell.source.get("tasks", 5)) in SCENARIOS else tasks
+        )
         return cell.name, cell.seed, cell.source["dataset"], count, backbone
 
     runs = course.measured(name)[["method", "seed", "dataset", "tasks", "backbone"]]
-    assert sorted(map(tuple, runs.to_numpy())) == sorted(map(key, read_grid(name).cells))
+    assert sorted(map(tuple, runs.to_numpy())) == sorted(map(key, read_grid(name).points))
 
 
 def test_task_orders_are_told_apart_by_name(benchmark, tmp_path):
@@ -115,7 +118,7 @@ def test_the_latex_and_the_figures_go_into_a_paper(invent, tmp_path):
     assert "## Table II: five tasks" in report(tmp_path)
     latex = (tmp_path / "report/table2.tex").read_text()
     assert r"\caption{Five tasks. In brackets" in latex and r"\pm" not in latex
-    rows = {line.split(" & ")[0]: line for line in latex.splitlines() if line.count(" & ") > 4}
+    rows = {line.split(" & ")[1]: line for line in latex.splitlines() if line.count(" & ") > 4}
     assert r"\textbf{80.0} (76.12)" in rows["dmm"] and r"\textbf{80.0}" in rows["er"]
     assert "textbf" not in rows["joint"] and r"\textbf{50.0}" not in rows["finetune"]
     figures = [file.with_suffix(".pdf").read_bytes() for file in tmp_path.glob("report/*.png")]

@@ -10,7 +10,7 @@ from crec_lab.cli import main
 from crec_lab.lab.experiments.pool import KILLED
 from crec_lab.lab.experiments.sweeps.grid import read_grid
 from crec_lab.lab.experiments.sweeps.sweep import train_locally
-from crec_lab.lab.support.files import bundled
+from crec_lab.lab.support.places import bundled
 from tests.support import assert_same_run
 
 GRID = """
@@ -117,7 +117,7 @@ def test_without_sbatch_slurm_is_refused(sweep, monkeypatch):
 def test_lists_multiply_and_options_reach_only_their_methods(tmp_path, encoding):
     text = GRID + 'seeds = [0, 1]\nbackbone = ["mattnet", "cm-att-erase"]'
     (path := tmp_path / "grid.toml").write_text(text, encoding=encoding, newline="\r\n")
-    cells = read_grid(str(path)).cells
+    cells = read_grid(str(path)).points
     assert len(cells) == 3 * 2 * 2
     assert {cell.name for cell in cells} == {"finetune", "er", "er(capacity=9)"}
 
@@ -148,5 +148,5 @@ def test_the_shipped_grids_cover_the_papers_tables(preset):
     sizes = {"table2": 108, "table3": 108, "table4": 63, "table5": 27, "table6": 9, "memory": 27}
     assert {file.stem for file in (bundled("grids") / preset).iterdir()} == sizes.keys()
     for name, size in sizes.items():
-        cells = read_grid(f"{preset}/{name}").cells
+        cells = read_grid(f"{preset}/{name}").points
         assert len(cells) == size and {cell.preset for cell in cells} == {preset}

@@ -7,7 +7,7 @@ import PIL.Image
 import pytest
 
 from crec_lab import InputError, load_dataset
-from crec_lab.lab.data.photos import open_photo
+from crec_lab.lab.datasets.photos import open_photo
 from crec_lab.lab.features import store
 from crec_lab.lab.features.labels import label_features
 from crec_lab.lab.features.pixels import PixelExtractor

@@ -16,7 +16,7 @@ import torch.nn.functional as F
 import crec_lab
 from crec_lab import InputError
 from crec_lab.cli import main
-from crec_lab.lab.data.photos import find_photo
+from crec_lab.lab.datasets.photos import find_photo
 from crec_lab.lab.features import make_extractor, text_store
 from crec_lab.lab.features.vision_language import (
     OWL_VIT,
@@ -158,7 +158,7 @@ def test_vision_adds_twice_the_cosine_to_a_run_on_labels(
 
     photo.save(tmp_path / "discs.png")
     found = [("dog", list(box), 0.9) for box in DISCS.values()]
-    with patch("crec_lab.lab.photographs.grounder.detect", return_value=found):
+    with patch("crec_lab.lab.analysis.grounder.detect", return_value=found):
         arguments = [run.folder, tmp_path / "discs.png", "red one", "--out", tmp_path / "a.png"]
         main(["ground", *map(str, arguments), "--vision"])
     assert "Only the pretrained model reads: red" in capsys.readouterr().out

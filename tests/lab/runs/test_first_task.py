@@ -3,7 +3,7 @@
 import pytest
 
 import crec_lab
-from crec_lab.lab.runs.first_task import BEGIN_AS_FINETUNING
+from crec_lab.lab.runs.resume import BEGIN_AS_FINETUNING
 from tests.support import QUICK, assert_same_run
 
 
@@ -30,7 +30,7 @@ def test_a_shared_first_task_changes_no_bit_and_keeps_its_cost(benchmark, kind, 
 
 
 def test_a_shared_first_tasks_seconds_count(benchmark, tmp_path, monkeypatch, steps):
-    for module in ("journal", "resume"):  # a second a step
+    for module in ("recorder", "resume"):  # a second a step
         monkeypatch.setattr(f"crec_lab.lab.runs.{module}.monotonic", steps.__len__)
     monkeypatch.setattr("crec_lab.lab.runs.identity._live_members", tuple)  # which is no patch
     runs = crec_lab.compare(["finetune", "er"], benchmark, workers=1, folder=tmp_path, **QUICK)

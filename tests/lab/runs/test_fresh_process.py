@@ -11,7 +11,7 @@ import sys
 import pytest
 
 import crec_lab
-from crec_lab.lab.methods import METHODS
+from crec_lab.lab.method_names import METHODS
 from tests.released.conftest import DATA, FIXTURES, RELEASES
 
 pytestmark = pytest.mark.skipif(not hasattr(os, "fork"), reason="it needs os.fork")

@@ -12,7 +12,7 @@ import pytest
 import crec_lab
 from crec_lab.cli import main
 from crec_lab.lab.features import store
-from crec_lab.lab.runs import journal
+from crec_lab.lab.runs import recorder
 from crec_lab.lab.support import files
 from tests.support import QUICK, assert_same_run
 
@@ -30,7 +30,7 @@ METHODS = (
 
 def compare(scenes, home, methods, began):
     os.environ["CREC_LAB_CACHE"] = str(home / "cache")
-    journal.SECONDS_BETWEEN_SAVES = store.SECONDS_BETWEEN_SAVES = 0  # so that kills hit saves too
+    recorder.SECONDS_BETWEEN_SAVES = store.SECONDS_BETWEEN_SAVES = 0  # so that kills hit saves too
     began.touch()
     main(["compare", "--data", str(scenes), "--out", str(home), *OPTIONS.split(), *methods.split()])
 
@@ -40,7 +40,7 @@ def start(scenes, home, methods=METHODS):
     context = multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(
         [
-            "crec_lab.lab.experiments.compare",
+            "crec_lab.lab.experiments.finishing",
             "crec_lab.lab.views.figures.curves",
             "pandas",
             "pytest",

@@ -13,8 +13,8 @@ from crec_lab.cli import main
 from crec_lab.config import Settings
 from crec_lab.data.vocabulary import PAD
 from crec_lab.extras import experts
-from crec_lab.lab.methods import METHODS
-from crec_lab.lab.views.memories import Memories
+from crec_lab.lab.analysis.buffer_history import BufferHistory
+from crec_lab.lab.method_names import METHODS
 from crec_lab.stream import make_stream
 from tests.support import QUICK, assert_survives_interruptions
 
@@ -203,7 +203,7 @@ def test_the_explorers_show_an_online_run(online, benchmark):
 
 def test_the_buffer_view_has_what_came_early(benchmark):
     run = crec_lab.run("dmm", benchmark, blur=0.3, importance_samples=4, **ONLINE | {"windows": 12})
-    table = Memories(run, benchmark).table(1)
+    table = BufferHistory(run, benchmark).table(1)
     assert sorted(table.index[table.stored]) == sorted(run.checkpoint(1)["method"]["buffer"])
     assert table.task[table.stored].max() > 1
 
@@ -214,11 +214,9 @@ class OnlineEWC(crec_lab.Method):
     windows: str = "all"
 
 
-def test_an_option_of_the_same_name_keeps_the_keyword(benchmark):
-    run = crec_lab.run(OnlineEWC, benchmark, online=True, windows="few", **QUICK)
-    assert run.options == {"online": True, "windows": "few"} and not run.online
-    with pytest.raises(SystemExit, match="option named online"):
-        main(["compare", "--methods", f"{__name__}:OnlineEWC", "--online"])
+def test_an_option_with_the_name_of_a_keyword_is_refused(benchmark):
+    with pytest.raises(crec_lab.InputError, match="online is a keyword of run. Rename"):
+        crec_lab.run(OnlineEWC, benchmark, **QUICK)
 
 
 def test_the_flag_and_the_grid_key_make_the_same_run(tmp_path, one_worker):

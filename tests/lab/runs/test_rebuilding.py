@@ -10,7 +10,7 @@ import torch
 
 import crec_lab
 from crec_lab import InputError
-from crec_lab.lab.runs import loaded
+from crec_lab.lab.runs import class_lookup
 from crec_lab.models.location import Location
 from tests.released.program_f6b2918 import HeadPerTask, Heads
 from tests.support import QUICK, assert_survives_interruptions, write_pets
@@ -80,7 +80,7 @@ def test_a_stage_with_a_hook_that_no_file_holds_is_refused(benchmark):
 def test_an_edited_class_is_refused_only_if_it_answers_differently(tiny):
     run = crec_lab.run(defined(BONUS), tiny, **QUICK)
     for edit, is_refused in [("9.0 * 1 *", False), ("-9 *", True)]:
-        loaded.CLASSES.pop(run.folder, None)  # as after a restart
+        class_lookup.CLASSES.pop(run.folder, None)  # as after a restart
         for old in [kind for kind in crec_lab.Method.__subclasses__() if kind.__name__ == "Bonus"]:
             old.__qualname__ = "gone"
         edited = defined(BONUS.replace("9 *", edit))
@@ -96,7 +96,7 @@ def test_unchanged_code_needs_no_data_and_edited_code_asks_for_it(tmp_path, monk
     kind = defined(BONUS)
     run = crec_lab.run(kind, benchmark, **QUICK)
     shutil.rmtree(tmp_path / "data")
-    loaded.BENCHMARKS.clear()
+    class_lookup.BENCHMARKS.clear()
     assert run.model()
     kind.note = "an edit"
     with pytest.raises(InputError, match="pass benchmark="):

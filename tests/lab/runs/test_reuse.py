@@ -16,7 +16,7 @@ import pytest
 
 import crec_lab
 from crec_lab import InputError
-from crec_lab.lab.experiments.request import Request
+from crec_lab.lab.experiments.run_spec import RunSpec
 from crec_lab.lab.runs import identity
 from crec_lab.lab.support import digests
 from crec_lab.lab.support.digests import benchmark_digest
@@ -35,7 +35,7 @@ def data(tmp_path, monkeypatch):
 
 
 def job_of(method, benchmark, seed=0, **overrides):
-    return Request([method], [seed], "laptop", overrides).jobs(benchmark, None)[0]
+    return RunSpec([method], [seed], "laptop", overrides).jobs(benchmark, None)[0]
 
 
 def cell(source):
@@ -158,7 +158,7 @@ def test_editing_a_notebook_cell_never_returns_the_old_run(benchmark, old, new):
     first, again, edited = (
         job_of(cell(s), benchmark) for s in (CELL, unchanged, CELL.replace(old, new))
     )
-    assert first.folder == again.folder != edited.folder and not first.doubts
+    assert first.folder == again.folder != edited.folder and not first.reasons_not_to_reuse
 
 
 @pytest.mark.parametrize(
@@ -215,7 +215,7 @@ PATCHES = {
     "a partial": "sampling.batch_count = functools.partial(max, {})",
     "the trainer": "trainer.Trainer.train_step = lambda *_: {}",
     "evaluation": "evaluation.is_correct = lambda *_: {}",
-    "a tuple": "journal.PROBE_POINTS = (1 / {}, 1)",
+    "a tuple": "recorder.PROBE_POINTS = (1 / {}, 1)",
     "a property": "crec_lab.Benchmark.unused = property(lambda _: {})",
     "a mock": "evaluation.answer = mock.Mock(return_value={})",
     "a borrowed name": "trainer.update = functools.wraps(optimizers.update)(lambda *_: {})",
@@ -228,7 +228,7 @@ import numpy as np, torch, crec_lab
 from crec_lab import evaluation, optimizers, trainer
 from crec_lab.batching import sampling
 from crec_lab.extras import word_replay
-from crec_lab.lab.runs import journal
+from crec_lab.lab.runs import recorder
 """
 
 
@@ -252,7 +252,7 @@ def test_a_checkout_with_other_line_ends_reuses_runs_and_scenes(tiny, tmp_path):
         file.write_bytes(file.read_bytes().replace(b"\r\n", b"\n").replace(b"\n", b"\r\n"))
     code = f"""
 import crec_lab
-from crec_lab.lab.data import scenes
+from crec_lab.lab.datasets import scenes
 scenes.make_once = lambda *_: None
 run = crec_lab.run("finetune", crec_lab.load_benchmark(**{tiny.source}), **{TINY})
 print(crec_lab.__file__, run.folder, scenes.built_in_scenes(), sep="\\n")

@@ -22,10 +22,11 @@ from crec_lab import InputError
 from crec_lab.batching.loader import Loader
 from crec_lab.data.boxes import iou
 from crec_lab.evaluation import predict
+from crec_lab.lab.analysis.buffer_history import BufferHistory
 from crec_lab.lab.views.figures.collage import Collage, Thumbnail
-from crec_lab.lab.views.memories import Memories
+from crec_lab.lab.views.palette import look_of
+from crec_lab.lab.views.picture import Picture
 from crec_lab.lab.views.progress import Progress
-from crec_lab.lab.views.style import Picture, look_of
 from crec_lab.regularizers import by_name, flat_parameters
 from tests.support import QUICK
 
@@ -225,7 +226,7 @@ def test_the_gallery_and_quotas_are_the_saved_buffer(benchmark, runs):
 
 
 def test_another_rule_or_capacity_needs_no_retraining(runs):
-    memories, explorer = Memories(runs[6], None), crec_lab.explore_buffer(runs)
+    memories, explorer = BufferHistory(runs[6], None), crec_lab.explore_buffer(runs)
     assert memories.table(3, "m-em").equals(memories.table(3))
     assessed = runs[6].checkpoint(1)["method"]["assessed"]
     figure = move(explorer, view="scores", rule="high", capacity=5)
@@ -350,7 +351,7 @@ def test_the_floor_is_the_run_that_remembers_nothing_whatever_its_name(benchmark
 
 def test_the_buffer_shows_a_methods_own_score_whatever_its_name(benchmark):
     run = crec_lab.run("n-em", benchmark, name="mine", capacity=9, **QUICK)
-    table = Memories(run, benchmark).table(1)
+    table = BufferHistory(run, benchmark).table(1)
     assert table.loss.any() and table.score.equals(table.loss)
 
 

@@ -15,8 +15,8 @@ from matplotlib.text import Text
 import crec_lab
 from crec_lab import InputError
 from crec_lab.cli import main
-from crec_lab.lab.data.photos import find_photo
-from crec_lab.lab.photographs import photograph
+from crec_lab.lab.analysis import photograph
+from crec_lab.lab.datasets.photos import find_photo
 from tests.support import QUICK, pets, write_pets
 
 LEFT, RIGHT = (6.0, 10.0, 20.0, 30.0), (60.0, 9.0, 30.0, 20.0)

@@ -10,7 +10,8 @@ from matplotlib.text import Text
 
 import crec_lab
 from crec_lab.lab.experiments.reports.formats import escape_markdown
-from crec_lab.lab.runs.names import comparable, provenance
+from crec_lab.lab.runs.names import comparable
+from crec_lab.lab.runs.provenance import provenance
 from tests.support import QUICK, pets, write_pets
 
 SMALL = {"width": 4, "epochs": 1}

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from crec_lab.lab.experiments.reports.experiments import Experiment
+from crec_lab.lab.experiments.reports.grouping import Experiment
 from crec_lab.lab.experiments.reports.published import KEYS, published_results
 from crec_lab.lab.experiments.tables import results_table
-from crec_lab.lab.views.figures.capacity import family_of
+from crec_lab.lab.runs.names import family_of
 from crec_lab.metrics import METRICS, ONLINE_METRICS
 from crec_lab.models.backbone import MODULES
 

@@ -63,25 +63,20 @@ def escape_markdown(text: str) -> str:
 
 
 def to_markdown(table: Table) -> str:
-    text = as_text(table)
-    head, *rows = ([*map(escape_markdown, line)] for line in (text.columns, *text.to_numpy()))
-    return "\n".join(f"| {' | '.join(line)} |" for line in (head, ["---"] * len(head), *rows))
+    return as_text(table).map(escape_markdown).to_markdown(index=False, disable_numparse=True)
 
 
 def to_latex(table: Table, notes: Iterable[str]) -> str:
     """A table* environment, which needs booktabs and graphicx."""
-    text = as_text(table).drop(columns="Experiment").map(_escape_latex)
+    text = as_text(table).map(_escape_latex)
     continual = table.rows[table.rows.AA.notna()] if "AA" in table.rows else table.rows[:0]
     for quantity in table.quantities:
         values, column = continual[quantity].round(1), HEADS.get(quantity, quantity)
         best = values.index[values == values.groupby(continual.experiment).transform("max")]
         text.loc[best, column] = text[column].str.replace(r"^\S+", r"\\textbf{\g<0>}", regex=True)
 
-    width, lines = text.shape[1], [" & ".join(map(_escape_latex, text.columns)) + r" \\"]
-    for experiment, rows in text.groupby(table.rows.experiment, sort=False):
-        title = _escape_latex(str(experiment))
-        lines += [r"\midrule", rf"\multicolumn{{{width}}}{{l}}{{\textit{{{title}}}}} \\"]
-        lines += [" & ".join(row) + r" \\" for row in rows.to_numpy()]
+    columns = "ll" + "r" * (text.shape[1] - 2)
+    styled = text.style.hide().format_index(_escape_latex, axis="columns")
     bold = ["In bold, the best apart from joint training."] if len(continual) else []
     caption = _escape_latex(" ".join([f"{table.title}.", legend(table), *bold, *notes]))
     return "\n".join(
@@ -89,9 +84,8 @@ def to_latex(table: Table, notes: Iterable[str]) -> str:
             r"\begin{table*}\centering",
             rf"\caption{{{caption}}}\label{{tab:{table.name}}}",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",  # never larger
-            rf"\begin{{tabular}}{{l{'r' * (width - 1)}}}\toprule",
-            *lines,
-            "\\bottomrule\\end{tabular}}\n\\end{table*}\n",
+            styled.to_latex(column_format=columns, hrules=True).rstrip() + "}",
+            "\\end{table*}\n",
         ]
     )
 

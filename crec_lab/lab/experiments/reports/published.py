@@ -2,9 +2,9 @@
 
 import pandas as pd
 
-from crec_lab.lab.experiments.reports.experiments import NAMES
-from crec_lab.lab.methods import SYNONYMS
-from crec_lab.lab.support.files import bundled
+from crec_lab.lab.experiments.reports.grouping import NAMES
+from crec_lab.lab.method_names import SYNONYMS
+from crec_lab.lab.support.places import bundled
 from crec_lab.metrics import METRICS
 
 KEYS = ["dataset", "tasks", "backbone", "method"]

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 from crec_lab.config import DEFAULT_METHODS, PRESETS
 from crec_lab.errors import InputError, require_choice
-from crec_lab.lab.data.refer import OFFICIAL_SPLIT_BY
-from crec_lab.lab.experiments.request import Request, name_of
-from crec_lab.lab.experiments.sweeps.cell import Cell, changed_options
+from crec_lab.lab.datasets.refer import OFFICIAL_SPLIT_BY
+from crec_lab.lab.experiments.run_spec import RunSpec, name_of
+from crec_lab.lab.experiments.sweeps.grid_point import GridPoint, changed_options
 from crec_lab.lab.recipes import options_recipe
 from crec_lab.lab.runs.names import label
-from crec_lab.lab.support.files import bundled, user_path
+from crec_lab.lab.support.places import bundled, user_path
 from crec_lab.lab.support.text import read_text
 from crec_lab.lab.support.user_code import absolute_reference, is_reference
 
@@ -28,7 +28,7 @@ SPELLINGS = {"method": "methods", "seed": "seeds", "datasets": "dataset", "backb
 
 
 class Grid(NamedTuple):
-    cells: list[Cell]
+    points: list[GridPoint]
     slurm: dict[str, Any]  # sbatch options, as submitit names them
 
 
@@ -41,14 +41,14 @@ def read_grid(name: str, data: str = "data") -> Grid:
         slurm, blocks = shared.pop("slurm", {}), shared.pop("block", [{}])
         if not isinstance(slurm, dict) or not isinstance(blocks, list):
             raise InputError("Write the headers as [slurm] and [[block]].")
-        cells = [
-            cell
+        points = [
+            point
             for block in blocks
-            for cell in _cells(DEFAULTS | _spelled(shared) | _spelled(block), data, path.parent)
+            for point in _points(DEFAULTS | _spelled(shared) | _spelled(block), data, path.parent)
         ]
     except (ValueError, RecursionError) as error:
         raise InputError(f"In the grid {path}: {error}") from error
-    return Grid(list({repr(cell): cell for cell in cells}.values()), slurm)
+    return Grid(list({repr(point): point for point in points}.values()), slurm)
 
 
 def _find(name: str) -> Path:
@@ -68,7 +68,7 @@ def _spelled(block: Any) -> dict[str, Any]:
     return {SPELLINGS.get(key, str(key)).replace("-", "_"): value for key, value in block.items()}
 
 
-def _cells(block: dict[str, Any], data: str, home: Path) -> Iterator[Cell]:
+def _points(block: dict[str, Any], data: str, home: Path) -> Iterator[GridPoint]:
     axes = {key: value if isinstance(value, list) else [value] for key, value in block.items()}
     for key, values in axes.items():
         if not values or not all(isinstance(value, int | float | str) for value in values):
@@ -76,16 +76,16 @@ def _cells(block: dict[str, Any], data: str, home: Path) -> Iterator[Cell]:
     methods = [_value("methods", method, home) for method in axes.pop("methods")]
     seeds = axes.pop("seeds")
     for chosen in product(*axes.values()):
-        point = {key: _value(key, value, home) for key, value in zip(axes, chosen, strict=True)}
-        preset = point.pop("preset")
+        given = {key: _value(key, value, home) for key, value in zip(axes, chosen, strict=True)}
+        preset = given.pop("preset")
         require_choice("preset", preset, PRESETS)
-        source = _source({key: point.pop(key) for key in SOURCE_KEYS if key in point}, data)
-        request = Request(methods, seeds, preset, point)  # a misspelt name stops the sweep now
-        settings = {key: point[key] for key in (*request.settings, *request.controls)}
+        source = _source({key: given.pop(key) for key in SOURCE_KEYS if key in given}, data)
+        spec = RunSpec(methods, seeds, preset, given)  # a misspelt name stops the sweep now
+        settings = {key: given[key] for key in (*spec.settings, *spec.controls)}
         recipe = options_recipe(preset, source["dataset"], source.get("tasks"))
         for method, seed in product(methods, seeds):
-            options = changed_options(method, recipe, point)
-            yield Cell(
+            options = changed_options(method, recipe, given)
+            yield GridPoint(
                 label(name_of(method), options), method, seed, preset, source, settings, options
             )
 

@@ -1,4 +1,4 @@
-"""Trains cells on a Slurm cluster, as one job array."""
+"""Trains the points of a grid on a Slurm cluster, as one job array."""
 
 import logging
 import math
@@ -13,7 +13,8 @@ from submitit.core.utils import FailedJobError
 from submitit.slurm.slurm import SlurmInfoWatcher
 
 from crec_lab.errors import InputError
-from crec_lab.lab.experiments.sweeps.cell import Cell, describe
+from crec_lab.lab.experiments.pool import describe
+from crec_lab.lab.experiments.sweeps.grid_point import GridPoint
 
 MOST_REQUEUES = 20  # after a time limit; a preempted job is always requeued
 DEFAULTS = {"job_name": "crec-lab", "time": 60}
@@ -34,9 +35,9 @@ log = logging.getLogger(__name__)
 class Requeued(submitit.helpers.Checkpointable):
     """Slurm's warning requeues the job. It has nothing to save: a run saves as it goes."""
 
-    def __call__(self, cell: Cell, root: Path) -> str | None:
+    def __call__(self, point: GridPoint, root: Path) -> str | None:
         try:
-            cell.train(root)
+            point.train(root)
         except InputError as error:
             return describe(error)
         return None
@@ -72,11 +73,11 @@ def make_executor(logs: Path, options: dict[str, Any]) -> submitit.SlurmExecutor
 
 
 def train_on_slurm(
-    cells: list[Cell], root: Path, executor: submitit.Executor
-) -> Iterator[tuple[Cell, str | None]]:
-    """Yields each cell as it ends, with the reason if it failed."""
+    points: list[GridPoint], root: Path, executor: submitit.Executor
+) -> Iterator[tuple[GridPoint, str | None]]:
+    """Yields each point as it ends, with the reason if it failed."""
     try:
-        jobs = executor.map_array(Requeued(), cells, [root] * len(cells))
+        jobs = executor.map_array(Requeued(), points, [root] * len(points))
     except FailedJobError as error:
         raise InputError(f"Slurm refused the jobs. Check the [slurm] table. {error}") from error
     log.info(
@@ -84,9 +85,9 @@ def train_on_slurm(
         jobs[0].job_id.partition("_")[0],
         executor.folder,
     )
-    cell_of = {job.job_id: cell for job, cell in zip(jobs, cells, strict=True)}
+    point_of = {job.job_id: point for job, point in zip(jobs, points, strict=True)}
     for job in submitit.helpers.as_completed(jobs, poll_frequency=2):
         if job.exception():
-            yield cell_of[job.job_id], f"The job failed. See {job.paths.stderr}."
+            yield point_of[job.job_id], f"The job failed. See {job.paths.stderr}."
         else:
-            yield cell_of[job.job_id], job.result()
+            yield point_of[job.job_id], job.result()

@@ -7,7 +7,9 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from crec_lab.lab.views.style import FOOTNOTE_CHARACTERS, Panel, look_of, scaled, styled
+from crec_lab.lab.views.palette import look_of
+from crec_lab.lab.views.picture import FOOTNOTE_CHARACTERS, Panel
+from crec_lab.lab.views.style import scaled, styled
 
 
 @styled

@@ -1,6 +1,5 @@
 """Accuracy against the size of the buffer."""
 
-import re
 from collections.abc import Iterable
 
 import pandas as pd
@@ -8,14 +7,20 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from crec_lab.errors import InputError
-from crec_lab.lab.runs.names import comparable
+from crec_lab.lab.runs.names import comparable, family_of
 from crec_lab.lab.runs.run import Run
-from crec_lab.lab.views.style import Panel, legend_label, look_of, styled
+from crec_lab.lab.views.captions import legend_label
+from crec_lab.lab.views.palette import look_of
+from crec_lab.lab.views.picture import Panel
+from crec_lab.lab.views.style import styled
 
 
 @styled
 def plot_capacity(runs: Iterable[Run], *, ax: Axes | None = None) -> Figure:
-    """LA over K, with bands that span the seeds. A method with no buffer is a level line."""
+    """Returns a figure of the `runs`' LA against the size of their buffer, drawn on `ax` if given.
+
+    Bands span the seeds. A method without a buffer is a level line.
+    """
     runs = comparable(runs)
     table = pd.DataFrame(
         [(family_of(run), run.options.get("capacity", 0), run.metrics()["LA"]) for run in runs],
@@ -42,8 +47,3 @@ def plot_capacity(runs: Iterable[Run], *, ax: Axes | None = None) -> Figure:
     axes.grid()
     panel.legend()
     return panel.finish(runs)
-
-
-def family_of(run: Run) -> str:
-    """Its name without the capacity: dmm(capacity=80) becomes dmm."""
-    return re.sub(r"\(capacity=\d+\)|\bcapacity=\d+, |, capacity=\d+", "", run.method)

@@ -19,8 +19,9 @@ from PIL import ImageDraw, ImageFont
 
 from crec_lab.data.boxes import iou
 from crec_lab.data.dataset import Dataset, Image
-from crec_lab.lab.data.photos import MissingPhotoError, open_photo
-from crec_lab.lab.views.style import DPI, TARGET, WIDTH, Picture, look_of
+from crec_lab.lab.datasets.photos import MissingPhotoError, open_photo
+from crec_lab.lab.views.palette import TARGET, look_of
+from crec_lab.lab.views.picture import DPI, WIDTH, Picture
 
 COLLAGE_WIDTH = round(WIDTH * DPI)
 TILE_WIDTH, TILE_HEIGHT, TILES_ACROSS = 198, 148, 4

@@ -8,20 +8,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from crec_lab.errors import InputError, require_choice
+from crec_lab.lab.analysis.learning_curves import Quantity, curve
+from crec_lab.lab.datasets.tasks import short_name
 from crec_lab.lab.runs.names import comparable
 from crec_lab.lab.runs.run import Run
-from crec_lab.lab.views.style import (
-    Panel,
-    Picture,
-    legend_label,
-    look_of,
-    scaled,
-    short_name,
-    styled,
-)
-from crec_lab.metrics import average_accuracy, backward_transfer, forward_transfer
-
-Quantity = str | int  # a metric, or a task's number
+from crec_lab.lab.views.captions import legend_label
+from crec_lab.lab.views.palette import look_of
+from crec_lab.lab.views.picture import Panel, Picture
+from crec_lab.lab.views.style import scaled, styled
 
 CHANGES = ("FWT", "BWT")
 AT_STAGES_ONLY = ("AA", *CHANGES)
@@ -43,10 +37,14 @@ def plot_curve(
     *,
     ax: Axes | None = None,
 ) -> Figure:
-    """One metric, or the accuracy on one task, for each method. Bands span the seeds.
+    """Returns a figure with a curve over the tasks for each method. Bands span the seeds.
 
-    `within_tasks` adds the points inside each task, which are measured on a small sample.
-    Online runs always have them, and the stream's mix of tasks below.
+    Args:
+        runs: such as the result of `compare`.
+        quantity: "LA", "AA", "FWT", "BWT", or a task's number for the accuracy on that task.
+        within_tasks: add points inside each task, which are measured on a small sample. Online
+            runs always have them.
+        ax: your own axes.
     """
     runs = comparable(runs)
     tasks = runs[0].tasks
@@ -81,7 +79,7 @@ def plot_curve(
 
 @styled
 def plot_forgetting(runs: Iterable[Run]) -> Picture:
-    """The accuracy on each task as training goes on, and on all tasks together."""
+    """Returns a figure of the `runs`' accuracy as training goes on, with a panel for each task."""
     runs = comparable(runs)
     tasks = runs[0].tasks
     rows = len(tasks) // 3 + 1
@@ -110,7 +108,10 @@ def plot_forgetting(runs: Iterable[Run]) -> Picture:
 
 @styled
 def plot_accuracy_matrix(runs: Run | Iterable[Run], *, ax: Axes | None = None) -> Figure:
-    """One method's accuracy on every task after every task, as a mean over its seeds."""
+    """Returns a figure of the accuracy on every task after every task, drawn on `ax` if given.
+
+    The `runs` must be of one method. The figure shows their mean.
+    """
     runs = comparable(runs)
     run = runs[0]
     if len({run.method for run in runs}) > 1:
@@ -140,27 +141,6 @@ def plot_accuracy_matrix(runs: Run | Iterable[Run], *, ax: Axes | None = None) -
         y=1,
     )
     return panel.finish(runs)
-
-
-def curve(
-    run: Run, quantity: Quantity, within_tasks: bool = False
-) -> tuple[np.ndarray, np.ndarray]:
-    """Tasks trained, and the quantity at each of those points."""
-    accuracy, trained = run.accuracy, np.arange(len(run.tasks) + 1)
-    if run.joint:  # the same model stands for every stage
-        accuracy = np.tile(accuracy[-1], (len(trained), 1))
-    elif within_tasks:
-        trained = np.array([probe["position"] for probe in run.history])
-        accuracy = np.array([probe["accuracy"] for probe in run.history])
-    if quantity == "LA":
-        return trained, np.average(accuracy, axis=1, weights=run.sizes)
-    if quantity == "AA":
-        return trained[1:], average_accuracy(accuracy[1:])
-    if quantity == "FWT":
-        return trained[1:], forward_transfer(accuracy[1:], accuracy[0])
-    if quantity == "BWT":
-        return trained[1:], backward_transfer(accuracy[1:])
-    return trained, accuracy[:, int(quantity) - 1]
 
 
 def _draw_methods(axes: Axes, runs: list[Run], quantity: Quantity, within_tasks: bool) -> None:

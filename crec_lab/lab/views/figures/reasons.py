@@ -6,11 +6,13 @@ import numpy as np
 
 from crec_lab.benchmark import Benchmark
 from crec_lab.errors import InputError
+from crec_lab.lab.analysis.choosing_runs import require_stage
+from crec_lab.lab.analysis.predictions import CheckpointPredictions
 from crec_lab.lab.runs.run import Run
-from crec_lab.lab.views.answers import Answers
 from crec_lab.lab.views.figures.collage import Collage, Frame, thumbnail
-from crec_lab.lab.views.sources import require_stage
-from crec_lab.lab.views.style import MODULE_COLOURS, NEUTRAL, PICKED, Picture, fixed_style
+from crec_lab.lab.views.palette import MODULE_COLOURS, NEUTRAL, PICKED
+from crec_lab.lab.views.picture import Picture
+from crec_lab.lab.views.style import fixed_style
 from crec_lab.models.backbone import MODULES, Output
 
 SHOWN_CANDIDATES = 5
@@ -30,14 +32,18 @@ def plot_reasons(
     after_task: int = -1,
     benchmark: Benchmark | None = None,
 ) -> Picture:
-    """Word attention, module weights, the best candidates' scores and the subject's attention."""
-    answers = Answers(run, benchmark, None)
+    """Returns a figure of why a model picks its box: its attention, weights and scores.
+
+    `run`, `example`, `expression`, `after_task` and `benchmark` are as in `plot_grounding`. By
+    default the model is the last.
+    """
+    answers = CheckpointPredictions(run, benchmark, None)
     return draw_reasons(answers, run.method, require_stage(run, after_task), example, expression)
 
 
 @fixed_style
 def draw_reasons(
-    answers: Answers, method: str, stage: int, example: int, expression: str | None
+    answers: CheckpointPredictions, method: str, stage: int, example: int, expression: str | None
 ) -> Picture:
     benchmark, words = answers.benchmark, answers.words(example, expression)
     outputs, candidates = answers.ask([answers.model(method, stage)], example, expression)

@@ -10,12 +10,18 @@ from matplotlib.figure import Figure
 from crec_lab.errors import require_choice
 from crec_lab.lab.runs.names import comparable
 from crec_lab.lab.runs.run import Run
-from crec_lab.lab.views.style import Panel, look_of, row_label, styled
+from crec_lab.lab.views.captions import row_label
+from crec_lab.lab.views.palette import look_of
+from crec_lab.lab.views.picture import Panel
+from crec_lab.lab.views.style import styled
 
 
 @styled
 def plot_spread(runs: Iterable[Run], metric: str = "LA", *, ax: Axes | None = None) -> Figure:
-    """A bar for each method's mean, and a dot for each of its seeds."""
+    """Returns a figure of one `metric`, with a bar for each method and a dot for each run.
+
+    `runs` are such as the result of `compare`. `ax` is your own axes.
+    """
     runs = comparable(runs)
     require_choice("metric", metric, {name: None for run in runs for name in run.metrics()})
     table = pd.DataFrame({"method": run.method, **run.metrics()} for run in runs)

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from numpy.typing import ArrayLike
 
+from crec_lab.lab.datasets.tasks import short_name
 from crec_lab.lab.views.figures.collage import COLLAGE_WIDTH, Collage, Thumbnail
-from crec_lab.lab.views.style import short_name
 
 TOP, HEADING, CAPTION, NOTE, FOOT, ROW_LABEL = 50, 20, 22, 16, 42, 100  # pixels
 MOST_COLUMNS, TALLEST, LINE = 5, 300, 18

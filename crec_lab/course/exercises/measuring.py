@@ -1,0 +1,229 @@
+"""The exercises on measuring and comparing methods."""
+
+from random import Random
+
+import numpy as np
+
+from crec_lab import metrics
+from crec_lab.course.judging import Arguments, FunctionExercise
+
+ACCURACY = np.array([[80.0, 40, 30], [60, 70, 45], [50, 62, 90]])
+SWAPPED = (
+    "Rows and columns are swapped. In a[i, j], i is the task just trained, and j the one tested."
+)
+COUNTING = (
+    "The formulas count from 1, and Python from 0. So row i has i tasks before it, i + 1 so far, "
+    "and N - i - 1 after it. Divide by how many terms you added, and skip a row that has none."
+)
+FROM_ONE = {"ZeroDivisionError": COUNTING, "IndexError": COUNTING}
+
+
+def _matrix(rng: Random, size: int = 0) -> np.ndarray:
+    size = size or rng.randint(3, 5)
+    return np.array([rng.choices(range(100), k=size) for _ in range(size)], dtype=float)
+
+
+def _with_row(rng: Random) -> Arguments:
+    matrix = _matrix(rng)
+    return matrix, np.array(rng.choices(range(1, 50), k=len(matrix)))
+
+
+def _reported(accuracy: np.ndarray, untrained: object = 0, kind: str = "paper") -> dict[str, float]:
+    ones = np.ones(len(accuracy))
+    return metrics.summarize(accuracy, ones * np.asarray(untrained), ones, kind)
+
+
+def paired_interval(first: np.ndarray, second: np.ndarray, t: float) -> tuple[float, float]:
+    return _interval(first - second, t * (first - second).std(ddof=1) / len(first) ** 0.5)
+
+
+def _interval(differences: np.ndarray, reach: float) -> tuple[float, float]:
+    return differences.mean() - reach, differences.mean() + reach
+
+
+def forgotten(correct: np.ndarray, task: np.ndarray) -> np.ndarray:
+    return np.flatnonzero(correct[task, np.arange(len(task))] & ~correct[-1])
+
+
+def _draw_forgotten(rng: Random) -> Arguments:
+    correct = np.array([[rng.random() < 0.5 for _ in range(10)] for _ in range(4)])
+    return correct, np.array(rng.choices(range(4), k=10))
+
+
+def gap_closed(la: dict[str, float]) -> dict[str, float]:
+    floor, ceiling = la["finetune"], la["joint"]
+    return {method: 100 * (value - floor) / (ceiling - floor) for method, value in la.items()}
+
+
+EXERCISES = {
+    "last_accuracy": FunctionExercise(
+        metrics.last_accuracy,
+        [(ACCURACY, np.array([200, 100, 100]))],
+        _with_row,
+        {
+            "That is the plain mean of the last row. Weigh each task by its size.": (
+                lambda a, _: a[-1].mean()
+            ),
+            "That reads the last column. The last row is the one after the last task.": (
+                lambda a, sizes: metrics.last_accuracy(a.T, sizes)
+            ),
+            "That divides by the number of tasks. Divide by the sum of the sizes.": (
+                lambda a, sizes: (a[-1] * sizes).mean()
+            ),
+            "That is the weighted sum. Divide by the sum of the sizes.": lambda a, n: a[-1] @ n,
+        },
+    ),
+    "average_accuracy": FunctionExercise(
+        lambda accuracy: _reported(accuracy)["AA"],
+        [(ACCURACY,)],
+        lambda rng: (_matrix(rng),),
+        {
+            SWAPPED: lambda a: _reported(a.T)["AA"],
+            "That includes tasks that were not learned yet. Row i stops at column i.": np.mean,
+            "That is the last stage alone, as some papers have it. Average over the stages.": (
+                lambda a: a[-1].mean()
+            ),
+            "That pools the triangle, so late stages count more. Average each row first.": (
+                lambda a: a[np.tril_indices(len(a))].mean()
+            ),
+            "Those are the values of the stages. Return their mean.": metrics.average_accuracy,
+            "That leaves out the task just learned. A slice stops before its end: use : i + 1.": (
+                lambda a: np.mean([a[i, :i].mean() for i in range(1, len(a))])
+            ),
+            COUNTING: lambda a: np.mean([a[i, : i + 1].sum() / i for i in range(1, len(a))]),
+        },
+        errors=FROM_ONE,
+    ),
+    "backward_transfer": FunctionExercise(
+        lambda accuracy: _reported(accuracy)["BWT"],
+        [(ACCURACY,)],
+        lambda rng: (_matrix(rng),),
+        {
+            SWAPPED: lambda a: _reported(a.T)["BWT"],
+            "Rows and columns are swapped: earlier tasks lie to the left of the diagonal.": (
+                lambda a: np.mean([(a[:i, i] - a[i, i]).mean() for i in range(1, len(a))])
+            ),
+            "The sign is reversed: forgetting makes BWT negative.": lambda a: -_reported(a)["BWT"],
+            "That is the last stage alone, as some papers have it. Average over the stages.": (
+                lambda a: _reported(a, kind="gem")["BWT"]
+            ),
+            "Compare a task with its own diagonal entry a[j, j], not with a[i, i].": (
+                lambda a: np.mean([(a[i, :i] - a[i, i]).mean() for i in range(1, len(a))])
+            ),
+            "That includes the task just learned. Earlier tasks are the columns :i.": (
+                lambda a: np.mean([(a - a.diagonal())[i, : i + 1].mean() for i in range(1, len(a))])
+            ),
+            "That pools the triangle, so late stages count more. Average each row first.": (
+                lambda a: (a - a.diagonal())[np.tril_indices(len(a), -1)].mean()
+            ),
+            "Those are the values of the stages. Return their mean.": (
+                lambda a: metrics.backward_transfer(a)[1:]
+            ),
+            "The first stage has no earlier task, so it does not count. Divide by N - 1.": (
+                lambda a: _reported(a)["BWT"] * (len(a) - 1) / len(a)
+            ),
+            COUNTING: lambda a: np.mean(
+                [(a - a.diagonal())[i, :i].sum() / (i - 1) for i in range(2, len(a))]
+            ),
+        },
+        errors=FROM_ONE,
+    ),
+    "forward_transfer": FunctionExercise(
+        lambda accuracy, untrained: _reported(accuracy, untrained)["FWT"],
+        [(ACCURACY, np.array([20.0, 25, 10]))],
+        _with_row,
+        {
+            SWAPPED: lambda a, b: _reported(a.T, b)["FWT"],
+            "Rows and columns are swapped: b[j] goes with the column j.": (
+                lambda a, b: _reported(a - b[:, None])["FWT"]
+            ),
+            "Rows and columns are swapped: later tasks lie to the right of the diagonal.": (
+                lambda a, b: _reported((a - b).T)["FWT"]
+            ),
+            "The untrained model's accuracy is not subtracted.": lambda a, _: _reported(a)["FWT"],
+            "That looks at the next task alone. Take every later task.": (
+                lambda a, b: _reported(a, b, "gem")["FWT"]
+            ),
+            "That includes the task just learned. Later tasks are the columns i + 1 onwards.": (
+                lambda a, b: np.mean([(a - b)[i, i:].mean() for i in range(len(a) - 1)])
+            ),
+            "That pools the triangle, so early stages count more. Average each row first.": (
+                lambda a, b: (a - b)[np.triu_indices(len(a), 1)].mean()
+            ),
+            COUNTING: lambda a, b: np.mean(
+                [(a - b)[i, i + 1 :].sum() / (len(a) - i) for i in range(len(a) - 1)]
+            ),
+        },
+        errors=FROM_ONE,
+    ),
+    "paired_interval": FunctionExercise(
+        paired_interval,
+        [(np.array([71.0, 82, 93]), np.array([70.0, 80, 90]), 4.3)],
+        lambda rng: (*_matrix(rng)[:2], rng.choice([2.78, 3.18])),
+        {
+            "NumPy's std divides by n. A sample's divides by n - 1: pass ddof=1.": (
+                lambda a, b, t: _interval(a - b, t * (a - b).std() / len(a) ** 0.5)
+            ),
+            "That is the spread of single seeds. Divide by √n for that of their mean.": (
+                lambda a, b, t: paired_interval(a, b, t * len(a) ** 0.5)
+            ),
+            "That ignores the pairing. Subtract seed by seed first, then take the spread.": (
+                lambda a, b, t: _interval(
+                    a - b, t * ((a.var(ddof=1) + b.var(ddof=1)) / len(a)) ** 0.5
+                )
+            ),
+            "The sign is reversed: subtract second from first.": (
+                lambda a, b, t: paired_interval(b, a, t)
+            ),
+            "That is the mean and the reach. Return mean - reach and mean + reach.": (
+                lambda a, b, t: ((a - b).mean(), paired_interval(a, b, t)[1] - (a - b).mean())
+            ),
+            "That divides by n. Divide by √n.": lambda a, b, t: paired_interval(
+                a, b, t / len(a) ** 0.5
+            ),
+        },
+    ),
+    "forgotten": FunctionExercise(
+        forgotten,
+        [(np.array([[1, 0, 1, 0], [1, 1, 0, 1], [0, 0, 0, 1]], bool), np.array([0, 1, 1, 1]))],
+        _draw_forgotten,
+        {
+            "That includes examples that were never learned.": (
+                lambda correct, _: np.flatnonzero(~correct[-1])
+            ),
+            "A lucky answer at another time is not learning. Look just after its own task.": (
+                lambda correct, _: np.flatnonzero(correct.any(axis=0) & ~correct[-1])
+            ),
+            "That looks after the first task for every example. Look after its own task.": (
+                lambda correct, task: forgotten(correct, 0 * task)
+            ),
+            "correct[task] takes whole rows. Give a column for each row too, as in the hint.": (
+                lambda correct, task: np.flatnonzero(correct[task] & ~correct[-1])
+            ),
+            "Return the positions, not a mask: see np.flatnonzero.": (
+                lambda correct, task: np.isin(np.arange(len(task)), forgotten(correct, task))
+            ),
+        },
+        gives_positions=True,
+    ),
+    "gap_closed": FunctionExercise(
+        gap_closed,
+        [({"joint": 90.0, "finetune": 50.0, "dmm": 80.0, "gdumb": 40.0},)],
+        lambda rng: (
+            {
+                "finetune": rng.randint(9, 60),
+                "er": rng.randint(0, 99),
+                "joint": rng.randint(70, 99),
+            },
+        ),
+        {
+            "That is a share of joint training's LA. Start from finetuning's, not from 0.": (
+                lambda la: {method: 100 * value / la["joint"] for method, value in la.items()}
+            ),
+            "Give it in percent.": lambda la: {m: v / 100 for m, v in gap_closed(la).items()},
+            "That divides by joint training's LA. Divide by the gap, joint minus finetune.": (
+                lambda la: {m: 100 * (v - la["finetune"]) / la["joint"] for m, v in la.items()}
+            ),
+        },
+    ),
+}

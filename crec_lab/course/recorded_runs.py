@@ -1,0 +1,72 @@
+"""Real data where there is some, and the figures that the lab and the paper measured on it."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from crec_lab.errors import require_choice
+from crec_lab.lab.experiments.reports.contents import summarize_seeds
+from crec_lab.lab.support.places import bundled
+from crec_lab.lab.views.figures.beside_paper import plot_beside_paper
+
+MEASURED = ("scenes", "streams", "labels", "online", "photographs")
+# What the notebooks call a stream: its grid, and its experiment there.
+STREAMS = {
+    "scenes": ("scenes", "scenes, 5 tasks, MAttNet"),
+    "scenes, CM-Att-Erase": ("scenes", "scenes, 5 tasks, CM-Att-Erase"),
+    "languages": ("streams", "scenes, 3 languages, MAttNet"),
+    "clues": ("streams", "scenes, 4 clues, MAttNet"),
+    "CRefCOCO": ("labels", "CRefCOCO, 5 tasks, MAttNet"),
+    "CRefCOCO+": ("labels", "CRefCOCO+, 5 tasks, MAttNet"),
+    "CRefCOCO online": ("online", "CRefCOCO, 5 tasks online, MAttNet"),
+}
+SHOWN = (
+    *("joint", "finetune", "gdumb", "ewc", "mas", "n-em", "m-em", "dmm"),
+    *("er", "dmm++", "lexicon", "experts"),
+)
+
+
+def measured(name: str) -> pd.DataFrame:
+    """Returns the lab's recorded results as a DataFrame, with a row for each run.
+
+    `name` is their grid: "scenes", "streams", "labels", "online" or "photographs".
+    """
+    require_choice("measurement", name, MEASURED)
+    return pd.read_csv(bundled("data") / "measured" / f"{name}.csv")
+
+
+def recorded(stream: str, methods: Sequence[str], column: str = "LA") -> pd.DataFrame:
+    """Returns recorded results as a DataFrame, with a row for each seed.
+
+    Args:
+        stream: "scenes", "scenes, CM-Att-Erase", "languages", "clues", "CRefCOCO", "CRefCOCO+"
+            or "CRefCOCO online".
+        methods: their names, which become the columns.
+        column: a column of `results_table`, such as "LA" or "BWT".
+    """
+    require_choice("stream", stream, STREAMS)
+    grid, experiment = STREAMS[stream]
+    runs = measured(grid)
+    runs = runs[runs.experiment == experiment]
+    require_choice("column", column, runs.select_dtypes("number").columns.tolist())
+    for method in methods:
+        require_choice("method", method, runs.method.unique().tolist())
+    table = runs.pivot(index="seed", columns="method", values=column)
+    return table[list(methods)].dropna(how="all").rename_axis(columns=None)
+
+
+def plot_measured(
+    experiment: str = "CRefCOCO, 5 tasks, MAttNet", *, ax: Axes | None = None
+) -> Figure:
+    """Returns a figure of a recorded `experiment`'s LA beside the paper's, on `ax` if given."""
+    runs = measured("labels")
+    require_choice("experiment", experiment, runs.experiment.unique().tolist())
+    runs = runs[runs.experiment == experiment]
+    rows = summarize_seeds(
+        pd.concat(runs[runs.method == method] for method in SHOWN if method in set(runs.method))
+    )
+    notes = [runs.caveats.iloc[0]]
+    rows = rows.assign(experiment=experiment)
+    return plot_beside_paper(rows, "LA with label features", notes, ax)

@@ -1,0 +1,1 @@
+"""Numbers from finished runs: their answers, buffers, importances and transplants."""

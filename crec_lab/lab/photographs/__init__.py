@@ -1,1 +1,0 @@
-"""Asks a saved run about a photograph that is in no dataset."""
