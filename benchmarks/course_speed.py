@@ -9,17 +9,16 @@ from unittest.mock import patch
 
 import nbformat
 
-from benchmarks.against_release import ROUNDS, cost_of, release_code
+from benchmarks.against_plain import PLAIN, ROUNDS, cost_of
 from benchmarks.timing import report, seconds
 from crec_lab.course.handout import solutions
 from tests.notebooks import execute
 
 
 def notebooks(numbers: Sequence[str], data: str | None) -> None:
-    """By default all of them, each against the release's `crec-lab compare`."""
-    with release_code() as release:
-        unit = statistics.median(cost_of(["compare"], release)[0] for _ in range(ROUNDS))
-    report("`crec-lab compare` of the release", f"{unit:.0f} s")
+    """By default all of them, each against `crec-lab compare` with the plain model."""
+    unit = statistics.median(cost_of(["compare", *PLAIN])[0] for _ in range(ROUNDS))
+    report("`crec-lab compare` with the plain model", f"{unit:.0f} s")
     for path in solutions():
         if numbers and path.name.split("_")[0].lstrip("0") not in numbers:
             continue

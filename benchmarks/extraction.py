@@ -1,4 +1,4 @@
-"""Prints the figures on OWL-ViT's extraction in docs/speed.md.
+"""Prints the figures on OWL-ViT's extraction in docs/development.md.
 
 PHOTOS is a part of RefCOCO with its images.
 """

@@ -1,4 +1,4 @@
-"""Prints the mean seconds of a step at the paper's sizes. It runs under any release."""
+"""Prints the mean seconds of a step at the paper's sizes."""
 
 import sys
 import time
@@ -20,7 +20,7 @@ class Timed(crec_lab.Joint):
     def step(self, batch: Any, update: Callable[[], None]) -> torch.Tensor:
         loss = super().step(batch, update)
         times.append(time.perf_counter())
-        torch.manual_seed(len(times))  # the same batches, however a release draws its dropout
+        torch.manual_seed(len(times))  # the same batches, however a backbone draws its dropout
         return loss
 
 

@@ -46,6 +46,7 @@ TextEncoder = Callable[[Sequence[str]], np.ndarray]  # gives (texts, channels)
 
 
 def no_text_vectors(texts: Sequence[str]) -> np.ndarray:
+    """Without a vision-language model, each of the `texts` has a vector of no numbers."""
     return np.zeros((len(texts), 0), dtype=np.float16)
 
 
@@ -100,7 +101,7 @@ class Benchmark:
         return self.fingerprint_with(self.extractor)
 
     def fingerprint_with(self, extractor: dict[str, Any] | None) -> str:
-        """With None it leaves out the features: runs that share that can stand in one table."""
+        """A digest with that `extractor`. With None, runs on any features can share it."""
         content = (
             self.dataset.fingerprint,
             [task.name if task.supercategories else (task.name, task.ids) for task in self.tasks],

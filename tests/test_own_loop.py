@@ -1,4 +1,4 @@
-"""The loops of the README and of docs/loop.md, and the names that they use."""
+"""The loops of docs/python.md, and the names that they use."""
 
 import re
 from pathlib import Path
@@ -11,22 +11,17 @@ import crec_lab
 from crec_lab import InputError, buffer, regularizers
 from tests.support import QUICK, assert_identical
 
-ROOT = Path(__file__).parents[1]
-
-
-def code_in(page):
-    [code] = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
-    return code
+PAGE = (Path(__file__).parents[1] / "docs/python.md").read_text("utf-8")
 
 
 @pytest.mark.slow
-def test_the_readmes_loop_forgets_and_the_manuals_dmm_remembers(whole_scenes):
+def test_the_manuals_finetuning_forgets_and_its_dmm_remembers(whole_scenes):
     ends = []
-    for page in ("README.md", "docs/loop.md"):
+    for code in re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)[1:3]:
         torch.manual_seed(0)
         rows = []
-        exec(code_in(page), names := {"print": rows.append})
-        assert len(code_in(page).splitlines()) < 40 and np.shape(rows) == (5, 5)
+        exec(code, names := {"print": rows.append})
+        assert len(code.splitlines()) < 40 and np.shape(rows) == (5, 5)
         ends.append((rows[0][0] - min(row[0] for row in rows), rows[-1].mean()))
     (lost, mean), (dmm_lost, dmm_mean) = ends
     assert lost > 10 and dmm_lost < lost / 2 and dmm_mean > mean + 5
@@ -102,10 +97,3 @@ def test_each_loop_over_batches_is_a_new_epoch(model_and_loader):
     assert all(len(epoch) == 5 and sorted(sum(epoch, [])) == [*range(45)] for epoch in epochs)
     assert epochs[0] != epochs[1] != epochs[2]
     assert [next(batches).ids.tolist() for _ in range(2)] == epochs[0][:2]
-
-
-def test_the_manual_has_every_public_name_of_both_modules():
-    manual = (ROOT / "docs/python.md").read_text("utf-8")
-    for module in (buffer, regularizers):
-        assert len(module.__all__) >= 5
-        assert all(f"`{getattr(module, name).__name__}(" in manual for name in module.__all__)

@@ -53,12 +53,21 @@ RECIPE_OPTIONS: dict[str, dict[type[Method], dict[str, Any]]] = {
         GDumb: {"capacity": 5000, "capacity_unit": "refs", "memory_epochs": None},
     },
 }
+RECIPE_OPTIONS["owl-vit"] = RECIPE_OPTIONS["real"] | {
+    MAS: {"strength": 10.0, "by_share": True},
+    WIM: {"strength": 10.0},
+    EWC: {"strength": 1000.0},
+    ER: {"replay_size": 40},
+    GDumb: {"memory_epochs": 15},
+}
 
 
-def options_recipe(preset: str, dataset: str, tasks: object = None) -> str:
-    """The key in RECIPE_OPTIONS: the settings' recipe, or one of the scenes' streams."""
+def options_recipe(preset: str, dataset: str, source: Mapping[str, Any]) -> str:
+    """The key in RECIPE_OPTIONS. `source` holds arguments of `load_benchmark`."""
     recipe = choose_recipe(preset, dataset)
-    return str(tasks) if recipe == "scenes" and tasks in ("languages", "clues") else recipe
+    if recipe == "scenes" and source.get("tasks") in ("languages", "clues"):
+        return source["tasks"]
+    return "owl-vit" if recipe == "real" and "owlvit" in str(source.get("features")) else recipe
 
 
 def recipe_options(kind: type[Method], recipe: str) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 project:
   type: website
-  render: [index.md, CHANGELOG.md, docs/*.md, notebooks/*.ipynb, slides/*.qmd]
+  render: [index.md, CHANGELOG.md, docs/*.md, notebooks/*.ipynb, slides/*.qmd, reference/*.qmd]
   resources: [handouts/*]
 
 # As GitHub reads the same files.
@@ -24,33 +24,23 @@ website:
         contents: notebooks/*.ipynb
       - section: Slides
         contents: slides/*.qmd
-      - docs/glossary.md
-      - section: The manual
+      - section: For students
+        contents: [docs/glossary.md, docs/explorers.md, docs/photographs.md, docs/python.md]
+      - section: For instructors
+        contents: [docs/teaching.md, docs/classrooms.md, docs/data.md]
+      - section: For researchers
         contents:
-          - docs/teaching.md
-          - docs/classrooms.md
-          - docs/data.md
-          - docs/features.md
-          - docs/vision.md
-          - docs/photographs.md
           - docs/methods.md
-          - docs/online.md
-          - docs/explorers.md
-          - docs/python.md
-          - docs/loop.md
+          - docs/modules.md
+          - docs/features.md
+          - docs/results.md
+          - docs/paper.md
           - docs/extending.md
           - docs/sweeps.md
-          - docs/claims.md
-          - docs/modules.md
-          - docs/dmm-plus.md
-          - docs/lexicon.md
-          - docs/results.md
-          - docs/tuning.md
-          - docs/speed.md
-          - docs/differences.md
-          - docs/files.md
           - docs/development.md
-          - CHANGELOG.md
+      - text: Reference
+        href: reference/index.qmd
+      - CHANGELOG.md
 
 format:
   html:
@@ -60,3 +50,75 @@ format:
       body-width: 900px
     css: site.css
     code-overflow: scroll
+
+# The reference, which quartodoc builds from the docstrings.
+quartodoc:
+  package: crec_lab
+  source_dir: .
+  title: Reference
+  parser: google
+  options: {include_attributes: true, children: embedded}
+  sections:
+    - title: The public interface
+      contents:
+        - kind: page
+          path: data
+          summary: {name: "Data", desc: "Datasets, tasks and benchmarks."}
+          contents: [
+            load_benchmark, load_dataset, count_tasks, Benchmark, data.dataset.Dataset
+          ]
+        - kind: page
+          path: runs
+          summary: {name: "Runs and results", desc: "Training, tables and answers."}
+          contents: [
+            run, compare, load_runs, Run, results_table, summary_table, answers_table, transplants,
+            ground, lab.views.figures.photograph_plots.Answer, InputError
+          ]
+        - kind: page
+          path: loop
+          summary: {name: "Your own loop", desc: "Models, batches, penalties and buffers."}
+          contents: [
+            new_model, Loader, Batch, batching.batch.Regions, evaluate, module_state,
+            regularizers.flat_parameters, regularizers.penalty, regularizers.mas_importance,
+            regularizers.fisher_information, regularizers.module_shares,
+            regularizers.weigh_by_module, buffer.quotas, buffer.trim, buffer.assess, buffer.rank,
+            buffer.sample
+          ]
+        - kind: page
+          path: methods
+          summary: {name: "Methods", desc: "The hooks, and each method's options."}
+          contents: [
+            Method, Task, Finetune, Joint, Frozen, MAS, WIM, EWC, SI, LwF, Replay, NEM, MEM, ER,
+            GDumb, AGEM, DERPlusPlus, DMM, DMMPlusPlus, Lexicon, Experts
+          ]
+        - kind: page
+          path: backbones
+          summary: {name: "Backbones", desc: "The networks that score pairs."}
+          contents: [
+            Backbone, Output, MAttNet, Aligned, AdaptedMatch
+          ]
+        - kind: page
+          path: widgets
+          summary: {name: "Widgets", desc: "The six explorers."}
+          contents: [
+            explore_buffer, explore_forgetting, explore_grounding, explore_importance,
+            explore_photograph, explore_tasks
+          ]
+        - kind: page
+          path: figures
+          summary: {name: "Figures", desc: "Functions that return a figure."}
+          contents: [
+            plot_accuracy_matrix, plot_buffer, plot_capacity, plot_curve, plot_errors,
+            plot_examples, plot_forgetting, plot_grounding, plot_importance, plot_reasons,
+            plot_spread, plot_task_counts, plot_transplants
+          ]
+        - kind: page
+          path: course
+          summary: {name: "The notebooks' helpers", desc: "Checks, diagrams and recorded results."}
+          contents: [
+            course.answers, course.assessment, course.by_module, course.check, course.diagram,
+            course.explore_penalty, course.gradients, course.measured, course.passes,
+            course.plot_looks, course.plot_mattnet, course.plot_measured, course.real_data,
+            course.recorded, course.review, course.sample_photograph, course.source,
+            course.table_one, course.use, course.words_and_looks
+          ]

@@ -14,10 +14,8 @@ from crec_lab.errors import InputError
 from crec_lab.evaluation import NO_CANDIDATE, answer
 from crec_lab.extras.experts import gate
 from crec_lab.lab.analysis.choosing_runs import one_seed, teaching_order
-from crec_lab.lab.datasets.tasks import short_name
 from crec_lab.lab.runs.rebuilding import benchmark_of
 from crec_lab.lab.runs.run import Run
-from crec_lab.lab.views.figures.collage import quoted
 from crec_lab.models.backbone import Backbone, Output
 
 
@@ -67,16 +65,6 @@ class CheckpointPredictions:
             require_words(expression)
         text = examples[example].text if expression is None else expression
         return self.benchmark.vocabulary.read(text) or ["?"]
-
-    def title(self, example: int, expression: str | None) -> str:
-        """The words, and the task that they belong to. Typed words belong to none."""
-        if expression is not None:
-            return " ".join(quoted(expression, 56, 1))
-        tasks = enumerate(self.benchmark.tasks, start=1)
-        item = self.benchmark.dataset.examples[example]
-        split = item.split
-        own = (f" (task {n}: {short_name(t.name)})" for n, t in tasks if example in t.ids[split])
-        return " ".join(quoted(item.text, 38, 1)) + next(own, "")
 
     @torch.inference_mode()
     def ask(

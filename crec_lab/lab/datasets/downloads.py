@@ -32,7 +32,10 @@ ANNOTATIONS = {
     ),
 }
 COCO = "https://s3.amazonaws.com/images.cocodataset.org/"
-TRUST = "--sha256 accepts the checksum of another edition that you trust."
+TRUST = (
+    "A file with another checksum is an error page, damaged, or another edition. --sha256 accepts "
+    "an edition that you trust."
+)
 CONNECTIONS, RETRIES, PATIENCE_SECONDS = 4, 2, 30
 
 pooch.get_logger().setLevel("WARNING")
@@ -43,7 +46,7 @@ def fetch_annotations(name: str, folder: Path, mirror: str | None, sha256: str |
     stamp, official = ANNOTATIONS[name]
     path, wanted = folder / f"{name}.zip", (sha256 or official).lower()
     if path.exists() and file_hash(path) != wanted:  # pooch would replace it
-        raise InputError(f"{path} is there already, with another checksum. Move it away. {TRUST}")
+        raise InputError(f"{path} is there already, with another checksum. Move it. {TRUST}")
     source = f"{mirror.rstrip('/')}/" if mirror else _ARCHIVE.format(stamp)
     _fetch(source + path.name, path, wanted)
     return path

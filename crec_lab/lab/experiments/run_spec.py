@@ -72,7 +72,7 @@ class RunSpec:
 
     def jobs(self, benchmark: Benchmark, folder: PathLike | None, content: str = "") -> list[Job]:
         """`content` is the benchmark's digest, if the caller knows that it is current."""
-        recipe = options_recipe(self.preset, benchmark.dataset.name, benchmark.source["tasks"])
+        recipe = options_recipe(self.preset, benchmark.dataset.name, benchmark.source)
         settings = settings_for(benchmark, self.preset, self.settings)
         shared = {
             "backbone": self.backbone or BACKBONES[settings.backbone],

@@ -134,7 +134,7 @@ def family_of(run: Run) -> str:
 def _has_defaults(run: Run) -> bool:
     if run.method not in METHODS:
         return False
-    recipes = (options_recipe(p, run.data["name"], run.data["source"]["tasks"]) for p in PRESETS)
+    recipes = (options_recipe(p, run.data["name"], run.data["source"]) for p in PRESETS)
     usual = (following_recipe(named_method(run.method), recipe, {}) for recipe in recipes)
     return any(run.options.items() <= vars(method).items() for method in usual)
 

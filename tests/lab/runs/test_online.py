@@ -231,7 +231,7 @@ def test_the_flag_and_the_grid_key_make_the_same_run(tmp_path, one_worker):
 
 
 def test_the_manuals_examples_run(tmp_path, one_worker, monkeypatch, capsys):
-    page = (Path(__file__).parents[3] / "docs/online.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs/methods.md").read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path)
     for example in re.findall(r"```python\n(.*?)```", page, re.DOTALL):
         exec(example, {"__name__": "__main__"})

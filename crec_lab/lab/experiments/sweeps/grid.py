@@ -82,7 +82,7 @@ def _points(block: dict[str, Any], data: str, home: Path) -> Iterator[GridPoint]
         source = _source({key: given.pop(key) for key in SOURCE_KEYS if key in given}, data)
         spec = RunSpec(methods, seeds, preset, given)  # a misspelt name stops the sweep now
         settings = {key: given[key] for key in (*spec.settings, *spec.controls)}
-        recipe = options_recipe(preset, source["dataset"], source.get("tasks"))
+        recipe = options_recipe(preset, source["dataset"], source)
         for method, seed in product(methods, seeds):
             options = changed_options(method, recipe, given)
             yield GridPoint(

@@ -17,9 +17,11 @@ from matplotlib.collections import PolyCollection
 from numpy.typing import ArrayLike
 from PIL import ImageDraw, ImageFont
 
+from crec_lab.benchmark import Benchmark
 from crec_lab.data.boxes import iou
 from crec_lab.data.dataset import Dataset, Image
 from crec_lab.lab.datasets.photos import MissingPhotoError, open_photo
+from crec_lab.lab.datasets.tasks import short_name
 from crec_lab.lab.views.palette import TARGET, look_of
 from crec_lab.lab.views.picture import DPI, WIDTH, Picture
 
@@ -167,6 +169,17 @@ def tile_pitch(notes: int) -> int:
 
 def quoted(text: str, width: int, lines: int) -> list[str]:
     return textwrap.wrap(f"“{text}”", width, max_lines=lines, placeholder=" …”")
+
+
+def example_title(benchmark: Benchmark, example: int, expression: str | None) -> str:
+    """The words, and the task that they belong to. Typed words belong to none."""
+    if expression is not None:
+        return " ".join(quoted(expression, 56, 1))
+    tasks = enumerate(benchmark.tasks, start=1)
+    item = benchmark.dataset.examples[example]
+    split = item.split
+    own = (f" (task {n}: {short_name(t.name)})" for n, t in tasks if example in t.ids[split])
+    return " ".join(quoted(item.text, 38, 1)) + next(own, "")
 
 
 def fit(image: Image, width: int, height: int) -> tuple[tuple[int, int], float]:

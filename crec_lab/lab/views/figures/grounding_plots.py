@@ -11,7 +11,7 @@ from crec_lab.errors import InputError
 from crec_lab.evaluation import NO_CANDIDATE, is_correct
 from crec_lab.lab.analysis.predictions import CheckpointPredictions
 from crec_lab.lab.runs.run import Run
-from crec_lab.lab.views.figures.collage import thumbnail
+from crec_lab.lab.views.figures.collage import example_title, thumbnail
 from crec_lab.lab.views.figures.strip import (
     MOST_ROWS,
     Pick,
@@ -88,7 +88,9 @@ def draw_grounding(
         collage = across(picks, answers.first.tasks, photo, target)
 
     when = f", after task {after_task}" if after_task else ""
-    collage.text(8, 5, answers.title(example, expression) + when, size=12, weight="bold")
+    collage.text(
+        8, 5, example_title(answers.benchmark, example, expression) + when, size=12, weight="bold"
+    )
     collage.text(8, 27, JUDGED if expression is None else TYPED)
     collage.figure.credit(answers.runs[method] for method in methods)
     return collage.finish()

@@ -9,7 +9,7 @@ from crec_lab.errors import InputError
 from crec_lab.lab.analysis.choosing_runs import require_stage
 from crec_lab.lab.analysis.predictions import CheckpointPredictions
 from crec_lab.lab.runs.run import Run
-from crec_lab.lab.views.figures.collage import Collage, Frame, thumbnail
+from crec_lab.lab.views.figures.collage import Collage, Frame, example_title, thumbnail
 from crec_lab.lab.views.palette import MODULE_COLOURS, NEUTRAL, PICKED
 from crec_lab.lab.views.picture import Picture
 from crec_lab.lab.views.style import fixed_style
@@ -60,7 +60,7 @@ def draw_reasons(
     collage.text(
         8,
         6,
-        f"{answers.title(example, expression)}: {method[:16]}{when}",
+        f"{example_title(answers.benchmark, example, expression)}: {method[:16]}{when}",
         size=12,
         weight="bold",
     )
