@@ -102,9 +102,9 @@ def test_no_private_name_of_another_package_is_used():
     assert {name for name in used if re.match("_[^_]", name)} <= ours | named_tuples
 
 
-def test_the_top_of_the_package_is_the_readmes_reading_list():
-    readme = (PACKAGE.parent / "README.md").read_text(encoding="utf-8")
-    listed = set(re.findall(r"\]\(crec_lab/([\w/]+\.py)\)", readme))
+def test_the_top_of_the_package_is_the_manuals_reading_list():
+    page = (PACKAGE.parent / "docs/python.md").read_text(encoding="utf-8")
+    listed = set(re.findall(r"\]\(../crec_lab/([\w/]+\.py)\)", page))
     assert all((PACKAGE / file).is_file() for file in listed)
     assert {file.name for file in PACKAGE.glob("[!_]*.py")} <= listed
 

@@ -34,6 +34,6 @@ class Replay(Method):
         return self.load(ids, sample(self.buffer, self.replay_size))
 
     def mean_over_batch(self, losses: Tensor, batch: Batch) -> Tensor:
-        """The mean over the new examples (the paper's LLoss) plus that over the old (HLoss)."""
+        """Adds the mean of the `batch`'s new `losses` (LLoss) and that of its old ones (HLoss)."""
         new, old = losses[~batch.replayed], losses[batch.replayed]
         return new.mean() + old.mean() if len(new) and len(old) else losses.mean()
