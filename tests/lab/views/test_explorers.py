@@ -26,7 +26,7 @@ from crec_lab.lab.analysis.buffer_history import BufferHistory
 from crec_lab.lab.views.figures.collage import Collage, Thumbnail
 from crec_lab.lab.views.palette import look_of
 from crec_lab.lab.views.picture import Picture
-from crec_lab.lab.views.progress import Progress
+from crec_lab.lab.views.progress import ProgressDisplay
 from crec_lab.regularizers import by_name, flat_parameters
 from tests.support import QUICK
 
@@ -405,7 +405,7 @@ def test_the_dark_theme_spares_photographs(runs):
 
 def test_the_bar_of_finished_runs_is_full():
     job = SimpleNamespace(name="", is_done=True)
-    progress = Progress([job, job])
+    progress = ProgressDisplay([job, job])
     progress.close()
     assert progress.bar.n == 2
 
