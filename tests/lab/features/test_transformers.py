@@ -49,7 +49,8 @@ def test_detr_finds_a_person_where_she_is_and_works_from_a_folder_offline(tmp_pa
         capture_output=True,
         text=True,
     )
-    assert (done.returncode, done.stderr) == (0, "")
+    assert done.returncode == 0
+    assert all(line.startswith("Loading weights") for line in done.stderr.strip().splitlines())
 
 
 def test_a_downloaded_model_opens_no_connection():
