@@ -57,7 +57,7 @@ quartodoc:
   source_dir: .
   title: Reference
   parser: google
-  options: {include_attributes: true, children: embedded}
+  options: {include_attributes: false, children: embedded}
   sections:
     - title: The public interface
       contents:

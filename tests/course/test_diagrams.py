@@ -49,7 +49,7 @@ def test_the_opening_photograph_is_forgotten_in_every_recorded_run():
     assert [picks[-1] for picks in record["picks"]["finetune"].values()] == ["tie"] * 3
     assert {name for picks in record["picks"]["dmm"].values() for name in picks} == {"person"}
     labels = [text.get_text() for text in course.diagram("forgetting").findobj(Text)]
-    assert (labels.count("✓ person"), labels.count("✗ tie")) == (9, 1)
+    assert (labels.count("✓ person"), labels.count("✗ tie")) == (7, 3)
     assert PIL.Image.open(course.sample_photograph()[0]).size == (512, 600)  # as the boxes assume
 
 

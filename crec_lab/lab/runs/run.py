@@ -30,8 +30,9 @@ class Run:
     """One method, trained with one seed: its results, and its model after each task.
 
     Stage 0 is the untrained model, and stage i follows task i. A joint run has only one stage after
-    stage 0. Online, stage i is where task i would end without blur. The attributes are `folder` and
-    the fields of run.json, which docs/sweeps.md lists.
+    stage 0. Online, stage i is where task i would end without blur. `accuracy` is an array (stages,
+    tasks) in percent. Its other attributes are `online`, `vocabulary`, `folder` and the fields of
+    run.json, which docs/sweeps.md lists.
     """
 
     method: str

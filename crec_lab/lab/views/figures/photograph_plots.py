@@ -31,6 +31,8 @@ WITH_VISION = "The scores include a pretrained match between the words and the p
 class Answer:
     """What `ground` returns. In a notebook, it shows its figure.
 
+    The pick is in `box` and `category`, and `figure` draws it.
+
     Attributes:
         candidates: every box, as x, y, width, height and the name of its category.
         scores: an array with a score for each candidate.
