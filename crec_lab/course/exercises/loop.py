@@ -45,8 +45,8 @@ def train_task(model: Any, batches: list[Batch], rate: float, slip: str = "") ->
     optimizer, losses = torch.optim.Adam(model.parameters(), lr=rate), []
     for step, batch in enumerate(batches):
         optimizer.param_groups[0]["lr"] = rate * (1 - step / len(batches))
-        divisor = {"sum": 1, "len": len(batch)}.get(slip, len(batch.x))
-        loss = model.loss(batch).sum() / divisor
+        each = model.loss(batch)
+        loss = each.sum() / {"sum": 1, "len": len(batch)}.get(slip, len(each))
         if slip != "no zero_grad":
             optimizer.zero_grad()
         loss.backward()
