@@ -36,7 +36,7 @@ def with_drawn_phrases(batch: Batch, categories: Tensor, counts: Tensor) -> tupl
     rows = chance.multinomial(PHRASES * (1 + NEGATIVES), replacement=True).view(PHRASES, -1)
     drawn, device = categories[rows], batch.ids.device
     words = counts[drawn[:, 0]].multinomial(batch.tokens.shape[1], replacement=True).to(device)
-    like = torch.randint(len(batch.tokens), (PHRASES,))  # real expressions lend their lengths
+    like = torch.randint(len(batch.tokens), (PHRASES,))  # the lengths are those of real expressions
     phrase_of_pair = torch.arange(PHRASES, device=device).repeat_interleave(1 + NEGATIVES)
     phrases = batch._replace(
         tokens=words.masked_fill(batch.tokens[like] == PAD, PAD),

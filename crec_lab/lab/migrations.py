@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from crec_lab.data.dataset import Category, Dataset
 from crec_lab.errors import InputError
 from crec_lab.lab.datasets.photos import find_photo, turned_images
 from crec_lab.lab.datasets.sources import load_dataset
+from crec_lab.lab.support.records import read_record, write_record
 
 Record = dict[str, Any]
 # What an older record lacks, with the value that it had then, or an empty one if that is unknown.
@@ -79,23 +81,28 @@ def _categories_in(path: str | None, **source: Any) -> list[Category]:
     return load_dataset(path, **source).categories
 
 
-def store_fits(
+def upgrade_store(
     manifest: Path,
+    inputs: dict[str, str],
     stored: Features,
     dataset: Dataset,
     boxes: Boxes,
     extract: Callable[[int], Features],
-) -> bool:
-    """Whether a store that does not name its images was made from the dataset's.
+) -> Record:
+    """Returns a store's manifest. An early one gains the digests of its `inputs`, if they fit.
 
     `extract` computes an image's features again. It gets a sample, and each newer or turned image.
     """
-    done = np.unique(boxes.image)[: json.loads(manifest.read_bytes())["images_done"]].tolist()
-    made = manifest.stat().st_mtime
+    record, made = read_record(manifest, 1), manifest.stat().st_mtime
+    if inputs.keys() <= record.keys():
+        return record
+    done = np.unique(boxes.image)[: record["images_done"]].tolist()
     newer = [at for at in done if find_photo(dataset, dataset.images[at]).stat().st_mtime > made]
     for image in {*done[:: len(done) // SPOT_CHECKS + 1], *newer, *turned_images(dataset, done)}:
         fresh, rows = extract(image), boxes.of_image(image)
         for now, then in ((fresh.low, stored.low[rows]), (fresh.high, stored.high[rows])):
             if abs(now - then).max() > 0.02 * abs(now).max():  # devices round differently
-                return False
-    return True
+                return record
+    with suppress(OSError):  # in a read-only cache, it is checked each time
+        write_record(manifest, record | inputs, 1)
+    return record | inputs

@@ -17,7 +17,7 @@ def one_seed(runs: Run | Iterable[Run], seed: int | None) -> dict[str, Run]:
 
 
 def remembers_nothing(run: Run) -> bool:
-    """As finetuning does, under whatever name."""
+    """Whether the run's method is finetuning, under any name."""
     return not run.joint and not run.checkpoint()["method"]
 
 

@@ -74,7 +74,7 @@ class Importances:
         return weights
 
     def movement(self, mover: str, judge: str, stage: int) -> np.ndarray:
-        """The mean |Δθ| during the next task, in tenths of the judge's importance."""
+        """The mean |Δθ| during the next task, for each tenth of the parameters by importance."""
         moved = (self.parameters[mover][stage + 1] - self.parameters[mover][stage]).abs()
         tenths = moved[self.importance[judge][stage].argsort(stable=True)].tensor_split(BINS)
         return np.array([tenth.mean().item() for tenth in tenths])

@@ -67,7 +67,7 @@ def find_photo(dataset: Dataset, image: Image) -> Path:
 
 
 def photos_digest(dataset: Dataset, images: Iterable[int]) -> str:
-    """Of the files, and of which are turned, since that changes their features too."""
+    """A digest of the files, and of which are turned, since that changes their features too."""
     images = list(images)
     files = files_digest([find_photo(dataset, dataset.images[image]) for image in images])
     turned = turned_images(dataset, images)
@@ -95,7 +95,7 @@ def open_photo(dataset: Dataset, image: Image) -> PIL.Image.Image:
 
 
 def as_displayed(source: Source, name: object) -> PIL.Image.Image:
-    """A photograph that has no annotations to say otherwise."""
+    """Opens a photograph in RGB, turned as its EXIF orientation says."""
     with _opened(source, name) as file:
         return _to_rgb(PIL.ImageOps.exif_transpose(file))
 
@@ -106,7 +106,7 @@ def displayed_size(path: Path) -> tuple[int, int]:
 
 
 def _is_turned(dataset: Dataset, image: Image) -> bool:
-    """Label tools show a photograph as its EXIF orientation says, unless the sizes deny it."""
+    """Label tools show a photograph as its EXIF orientation says, unless the sizes differ."""
     by_size = _turn_by_size(dataset, image)
     if by_size is not None:
         return by_size

@@ -35,7 +35,7 @@ def skips_super(kind: type, hook: str) -> bool:
 
 
 def clashes(kind: type[Method]) -> Iterator[str]:
-    """Between two bases of which neither builds on the other."""
+    """Finds conflicts between two base classes, of which neither inherits from the other."""
     bases = [base for base in kind.__mro__ if base not in Method.__mro__]
     for option in option_defaults(kind):
         having = [base for base in bases if option in option_defaults(base)]

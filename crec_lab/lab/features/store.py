@@ -7,7 +7,7 @@ import math
 import os
 import shutil
 import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
@@ -26,7 +26,7 @@ from crec_lab.lab.datasets.photos import (
     photos_digest,
 )
 from crec_lab.lab.features.function import FunctionExtractor
-from crec_lab.lab.migrations import store_fits
+from crec_lab.lab.migrations import upgrade_store
 from crec_lab.lab.support.bars import Bar
 from crec_lab.lab.support.digests import file_behind
 from crec_lab.lab.support.files import make_once
@@ -83,14 +83,11 @@ def stored_features(dataset: Dataset, boxes: Boxes, source: str, extractor: Extr
     if ready and _images_done(ready.parent) == len(images):
         return open_store(ready.parent)
     folder = cache_folder() / entry
+    again = partial(_of_image, dataset, boxes, extractor=extractor)
     for store, record in stores.items():
-        is_unsure = _may_be(record, inputs) and not inputs.keys() <= record.keys()
-        is_unsure = is_unsure and folder not in stores
-        again = partial(_of_image, dataset, boxes, extractor=extractor)
-        if is_unsure and store_fits(store / "manifest.json", _map(store), dataset, boxes, again):
-            record |= inputs
-            with suppress(OSError):  # in a read-only cache, it is checked each time
-                write_record(store / "manifest.json", record, FORMAT_VERSION)
+        if folder not in stores and _may_be(record, inputs):
+            file = store / "manifest.json"
+            record = upgrade_store(file, inputs, _map(store), dataset, boxes, again)
         if inputs.items() <= record.items():
             folder = store
     manifest = folder / "manifest.json"

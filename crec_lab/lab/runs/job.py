@@ -75,7 +75,7 @@ class Job:
 
     @cached_property
     def first_folder(self) -> Path:
-        """Named after everything that the numbers depend on."""
+        """The run's folder, whose name has a digest of everything that the numbers depend on."""
         key = digest(self.name, self.code[1].digest, self.conditions)
         safe_name = re.sub(r"[^\w+=-]+", "_", self.name)[:24]  # paths are short on Windows
         return self.root / f"{safe_name}-seed{self.seed}-{key[:12]}"

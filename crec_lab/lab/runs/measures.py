@@ -55,7 +55,7 @@ def categories_of(benchmark: Benchmark, task: TaskSplit) -> np.ndarray:
 
 
 def is_wrong_kind(benchmark: Benchmark, ids: np.ndarray, found: Predictions) -> np.ndarray:
-    """Wrong, and not even of the target's category."""
+    """For each example, whether the pick is wrong and of another category than the target."""
     wanted = benchmark.objects.boxes.category[benchmark.targets[ids]]
     picked = benchmark.candidates.boxes.category[found.choice]
     return ~found.correct & ((found.choice == NO_CANDIDATE) | (picked != wanted))

@@ -111,9 +111,12 @@ def _for_each_item(value: Any, change: Callable[[Any], Any]) -> Any:
 
 
 def whole_numbers(value: Any, path: Location) -> Iterator[tuple[Location, int]]:
-    """Each with its place, which tells a dict's keys from its values, and a pair's two halves."""
+    """Yields each number in `value` that could be an example's id, with its place there.
+
+    The place tells a dict's keys from its values, and the two halves of a pair apart.
+    """
     if isinstance(value, Tensor | np.ndarray | np.generic):
-        value = value.tolist() if "int" in str(value.dtype) else None
+        value = value.tolist() if str(value.dtype).endswith(("int32", "int64")) else None
     if isinstance(value, int):
         yield path, value
     elif isinstance(value, dict | list | tuple | set | frozenset | deque):

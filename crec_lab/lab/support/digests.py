@@ -30,7 +30,7 @@ def array_digest(array: np.ndarray) -> str:
 
 
 def benchmark_digest(benchmark: Benchmark) -> str:
-    """All that training would read now. Never cached, since a user may edit any of it."""
+    """A digest of all that training reads. It is never cached, since a user may edit the data."""
     tasks, attributes = benchmark.tasks, benchmark.attributes
     arrays = [benchmark.tokens, benchmark.targets, attributes.labels, attributes.weights]
     arrays += [np.asarray(task.ids[split], int) for task in tasks for split in SPLITS]

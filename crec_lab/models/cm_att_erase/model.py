@@ -41,7 +41,7 @@ class CMAttErase(FastMAttNet):
         return [location, self.relation(batch.regions, q_relation, batch.pairs)]
 
     def loss(self, batch: Batch) -> Tensor:
-        """With its favourite clue erased, the model must still rank the right pair first."""
+        """With its most attended clue erased, the model must still rank the right pair first."""
         if not self.training or self.task_progress < ERASING_STARTS:
             return super().loss(batch)
         with torch.no_grad():

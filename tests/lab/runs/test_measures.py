@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
@@ -9,6 +10,7 @@ import crec_lab
 from crec_lab.batching.loader import Loader
 from crec_lab.config import make_settings
 from crec_lab.lab.runs.measures import categories_of
+from crec_lab.lab.runs.state import whole_numbers
 from crec_lab.trainer import plan_tasks
 from tests.support import QUICK
 
@@ -110,3 +112,10 @@ def test_the_curve_over_capacity_has_each_methods_means(benchmark, runs):
     assert level.get_ydata()[0] == runs[2].metrics()["LA"]
     with pytest.raises(crec_lab.InputError, match="several capacities"):
         crec_lab.plot_capacity(runs)
+
+
+@pytest.mark.parametrize("library", [np, torch])
+def test_pixels_and_quantised_weights_are_not_taken_for_ids(library):
+    kinds = {3: library.uint8, 4: library.int8, 5: library.int32, 6: library.int64}
+    kept = [library.asarray([number], dtype=kind) for number, kind in kinds.items()]
+    assert [number for _, number in whole_numbers(kept, ())] == [5, 6]

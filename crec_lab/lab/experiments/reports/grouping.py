@@ -69,7 +69,7 @@ def _details(run: Run) -> dict[str, Any]:
 
 
 def _last_resort(run: Run, twins: list[Run]) -> dict[str, Any]:
-    """Where the data, or the tasks' ids, differ in a way that has no name."""
+    """Tells runs apart whose data or task ids differ, when no setting shows the difference."""
     fingerprints = [twin.data["fingerprint"] for twin in twins]
     detail = {"data": run.data["fingerprint"][:6]} if len(set(fingerprints)) > 1 else {}
     return detail | (

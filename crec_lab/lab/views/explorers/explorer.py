@@ -88,7 +88,7 @@ class Explorer(widgets.VBox):
 
 
 WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
-RELOADED = " Since the page was reloaded, saving keeps an older picture. Run the cell to mend that."
+RELOADED = " Since the page was reloaded, saving keeps an older picture. Run the cell again first."
 _ROW = {"flex_flow": "row wrap", "grid_gap": "2px 12px"}
 
 
