@@ -285,7 +285,7 @@ def test_a_stream_of_ids_may_repeat_a_task(benchmark, scenes, tmp_path):
     assert crec_lab.explore_grounding(runs).figure
     assert all(crec_lab.plot_buffer(dmm, view).axes for view in ("stored", "quotas", "coverage"))
     kept = [text.get_text() for text in crec_lab.plot_buffer(dmm, "quotas").axes[0].texts]
-    assert sum(int(text.split()[0]) for text in kept) == 30 and "0 kept" not in kept
+    assert sum(counts := [int(text.split()[-2]) for text in kept]) == 30 and all(counts)
     assert crec_lab.explore_tasks(crec_lab.load_benchmark(**dmm.data["source"])).figure
 
 

@@ -71,7 +71,8 @@ class BufferHistory:
             entered=stored & ~was_stored,
             evicted=was_stored & ~stored,
         )
-        table.attrs |= {"by_scores": self.has_scores or rule != AS_TRAINED, "stage": stage}
+        by_scores = self.has_scores or rule != AS_TRAINED
+        table.attrs |= {"by_scores": by_scores, "stage": stage, "rule": rule}
         return table
 
     def _so_far(self, stage: int) -> pd.DataFrame:

@@ -47,6 +47,12 @@ class Picture(Figure):
             left / width, bottom / height, 1 - right / width, 1 - top / height, **gaps
         )
 
+    def keep_colours(self, axes: Axes) -> None:
+        """Leaves those axes as they are in a dark theme, where light and dark are swapped."""
+        axes.apply_aspect()
+        left, bottom, width, height = axes.get_position().bounds
+        self.photographs.append((left, 1 - bottom - height, width, height))
+
     def footnote(self, notes: Iterable[str], room: int = 2) -> None:
         """The figure has room for so many lines, and grows downwards if the notes need more."""
         lines = [line for note in notes for line in textwrap.wrap(note, FOOTNOTE_CHARACTERS)]

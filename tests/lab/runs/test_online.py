@@ -1,7 +1,7 @@
 """Online runs: what is measured, resumed and shown."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -182,6 +182,22 @@ def test_online_runs_are_never_averaged_with_others(benchmark, tmp_path):
     sharper = crec_lab.run("er", benchmark, blur=0, **ONLINE)
     names = crec_lab.summary_table([offline, streamed, sharper]).index.tolist()
     assert names == ["er", "er online", "er(blur=0) online"]
+
+
+@pytest.mark.parametrize(
+    ("after_the_change", "blur", "marked"),
+    [((68, 79), 0, True), ((68, 70), 0, False), ((77, 80), 0, False), ((68, 79), 0.05, False)],
+    ids=["a gap", "no recovery", "noise", "no sharp change"],
+)
+def test_a_stability_gap_is_marked_with_its_depth(online, after_the_change, blur, marked):
+    run = online["dmm"]
+    points = zip((0, 1, 1 + 100 / 499, 2, 3), (10, 80, *after_the_change, 80), strict=True)
+    history = [run.history[1] | {"position": at, "accuracy": [a, 0, 0]} for at, a in points]
+    axes = crec_lab.plot_curve(
+        [replace(run, history=history, settings=run.settings | {"blur": blur})], 1
+    ).axes[0]
+    assert ("stability gap: 12 points" in [text.get_text() for text in axes.texts]) == marked
+    assert axes.get_yticks()[1] == (40 if marked else 0) and len(axes.texts) == 4 + marked
 
 
 def test_the_explorers_show_an_online_run(online, benchmark):

@@ -2,6 +2,7 @@
 
 import gc
 import html
+import io
 import re
 import shutil
 from collections import Counter
@@ -86,9 +87,9 @@ def test_curves_bands_and_the_ceiling_are_the_runs_accuracies(runs):
     explorer = crec_lab.explore_forgetting(runs)
     dmm, joint = (np.array([run.accuracy for run in of(runs, name)]) for name in ("dmm", "joint"))
     drawn = lines(move(explorer, quantity=2, **{"show mas": False}))
-    assert drawn.keys() == {"joint (ceiling)", "finetune", "dmm"}
+    assert drawn.keys() == {"joint (upper baseline)", "finetune", "dmm"}
     assert drawn["dmm"] == pytest.approx(dmm[:, :, 1].mean(0))
-    assert drawn["joint (ceiling)"] == pytest.approx([joint[:, -1, 1].mean()] * 4)
+    assert drawn["joint (upper baseline)"] == pytest.approx([joint[:, -1, 1].mean()] * 4)
     band = explorer.figure.axes[0].collections[-1].get_paths()[0].vertices[:, 1]
     assert set(band) == set(dmm[:, :, 1].ravel())
     for metric in ("AA", "FWT", "BWT"):
@@ -218,9 +219,10 @@ def test_the_gallery_and_quotas_are_the_saved_buffer(benchmark, runs):
         shown = [" ".join(re.match("“(.*)”", tile, re.DOTALL)[1].split()) for tile in tiles]
         assert ids and Counter(shown) == Counter(benchmark.dataset.examples[id].text for id in ids)
     quotas = [len(now.intersection(task.ids["train"])) for task in benchmark.tasks[:2]]
-    assert [t for t in texts(move(explorer, view="quotas")) if "kept" in t] == [
-        f"{n} kept" for n in quotas
-    ]
+    labels = [text for text in texts(move(explorer, view="quotas")) if "kept" in text]
+    assert labels == [f"{len(before - now)} evicted\n{quotas[0]} kept", f"{quotas[1]} kept"]
+    title = f"of the {len(before - now)} examples that were evicted from the buffer after task 2"
+    assert any(text.endswith(title) for text in texts(move(explorer, view="evicted")))
     categories = {benchmark.dataset.examples[id].category for id in now}
     assert move(explorer, view="coverage").axes[0].get_title().startswith(f"{len(categories)} of")
 
@@ -427,6 +429,41 @@ def test_many_methods_share_one_row_of_pictures(runs):
     figure = move(explorer, **{f"show {run.method}": True for run in runs})
     marks = [text for text in texts(figure) if re.match(r"\d  [✓✗] IoU", text)]
     assert len(figure.photographs) == 3 and len(marks) == 4 * 3
+
+
+def test_an_experts_line_stays_among_many_methods(runs, benchmark):
+    experts = crec_lab.run("experts", benchmark, **QUICK)
+    explorer = crec_lab.explore_grounding([*runs, experts], seed=0)
+    alone = texts(move(explorer, **{f"show {r.method}": r is experts for r in (experts, *runs)}))
+    together = texts(move(explorer, **{f"show {run.method}": True for run in runs}))
+    lines = [[text for text in shown if text.startswith("expert ")] for shown in (alone, together)]
+    assert lines[0] and lines[0] == lines[1]
+
+
+@pytest.mark.parametrize("free", [(20, 40), (44, 18), (70, 40), (44, 64)])
+def test_a_small_boxs_number_avoids_other_objects(free):
+    noise = np.random.default_rng(0).integers(256, size=(100, 100, 3), dtype=np.uint8)
+    noise[free[1] : free[1] + 24, free[0] - 4 : free[0] + 26] = 255
+    collage = Collage(120)
+    collage.photo(Thumbnail(PIL.Image.fromarray(noise), 1), 0, 0)
+    collage.ranks([(44, 42, 20, 20)])
+    x, y = collage.axes.texts[0].get_position()
+    assert (noise[y : y + 14, x : x + 11] == 255).all()
+
+
+def test_a_frame_does_not_cover_a_label():
+    collage = Collage(100)
+    blank, labels = PIL.Image.new("RGB", (80, 80), "white"), PIL.Image.new("RGBA", (80, 80))
+    labels.paste("lime", (10, 10, 30, 30))
+    collage.photo(Thumbnail(blank, 1, labels), 0, 0)
+    collage.rectangle((0, 0, 80, 80), fill="red")
+    drawn = PIL.Image.open(io.BytesIO(collage.finish().png()))
+    assert (drawn.getpixel((20, 20)), drawn.getpixel((50, 50))) == ((0, 255, 0), (255, 0, 0))
+
+
+def test_the_matrix_has_a_colour_bar_and_keeps_its_colours_in_a_dark_theme(runs):
+    figure = crec_lab.plot_accuracy_matrix(runs[-1])
+    assert figure.axes[1].get_ylim() == (0, 100) and len(figure.photographs) == 2
 
 
 def test_frames_and_numbers_stay_within_their_photograph():

@@ -131,12 +131,19 @@ def test_a_large_upload_is_answered_saved_and_fits_a_laptops_screen(tiny, tmp_pa
     def cell():
         return browser.find_element(By.CSS_SELECTOR, ".jp-CodeCell")
 
+    def button_text():
+        button = cell().find_element(By.CSS_SELECTOR, ".widget-upload")
+        return browser.execute_script(
+            "return getComputedStyle(arguments[0], '::after').content", button
+        )
+
     def upload(file):
         # The widget's input is not in the page, and a click on it would open the system's dialog.
         browser.execute_script(
             "HTMLInputElement.prototype.click = function () {document.body.append(this)}"
         )
         until(browser, lambda: cell().find_elements(By.CSS_SELECTOR, ".widget-upload"))[0].click()
+        assert "Waiting for the file" in button_text()
         browser.find_element(By.CSS_SELECTOR, "body > input[type=file]").send_keys(str(file))
 
     def choose(stages):
@@ -151,11 +158,13 @@ def test_a_large_upload_is_answered_saved_and_fits_a_laptops_screen(tiny, tmp_pa
         return int.from_bytes(png[20:24])
 
     with notebook_in_browser(tmp_path, cells, (1366, 768)) as browser:
+        until(browser, lambda: "under 200 MB" in cell().text)
         upload(broken)
         until(browser, lambda: "broken.png (not a known format)" in cell().text)
+        until(browser, lambda: "Upload a photograph" in button_text())
         upload(large)
         choose("2 alone")
-        assert "under 200 MB" in cell().text
+        assert "This is large.png." in cell().text and "Upload a photograph" in button_text()
         image = cell().find_element(By.CSS_SELECTOR, "img.widget-image")
         until(browser, lambda: saved_height() == image.get_property("naturalHeight"))
         room = browser.find_element(By.CSS_SELECTOR, ".jp-WindowedPanel-outer").size["height"]

@@ -61,8 +61,8 @@ def explore_buffer(
             caption += _on_ties(table, RULES.get(rule), by_method[method])
         if view in CHARTS:
             return View(CHARTS[view](histories[method], table), caption)
-        rows = explorer.page_of(table[view].to_numpy().nonzero()[0].tolist(), PAGE)
-        return View(draw_gallery(histories[method], table.iloc[rows]), caption)
+        page = explorer.limit("page", -(-int(table[view].sum()) // PAGE))
+        return View(draw_gallery(histories[method], table, view, page), caption)
 
     rows = [
         {

@@ -61,7 +61,6 @@ def explore_forgetting(runs: Run | Iterable[Run]) -> Explorer:
         if quantity == ERRORS:
             return View(plot_errors(shown), WHAT_THE_ERRORS_ARE)
         notes = [
-            "The task is being trained in the grey stretch." if isinstance(quantity, int) else "",
             MEAN_OF_POINTS.format(quantity) if quantity in AT_STAGES_ONLY else "",
             "Bands span the seeds." if len({run.seed for run in shown}) > 1 else "",
         ]

@@ -9,6 +9,14 @@ from crec_lab.lab.runs.run import Run
 from crec_lab.lab.views.explorers.explorer import Explorer, View, dropdown, slider
 from crec_lab.lab.views.figures.importance_plots import VIEWS, draw_importance
 
+CAPTIONS = {
+    "movement": "A penalty should keep the important parameters, on the right, from moving.",
+    "layers": "The longer a layer's bar, the more the penalty resists a change to that layer.",
+    "module weights": "W-IM multiplies each module's penalty by its weight W.",
+    "modules": "On the right, one module of the final model is put back as it was just after this "
+    "task. A large gain means that the task was forgotten in that module.",
+}
+
 
 def explore_importance(
     runs: Run | Iterable[Run], *, seed: int | None = None, benchmark: Benchmark | None = None
@@ -28,6 +36,7 @@ def explore_importance(
     def draw(explorer: Explorer, view: str, method: str, after_task: int) -> View:
         shows_all = view == "module weights"
         explorer.show_only([] if shows_all else ["method"], ["method"])
-        return View(draw_importance(found, view, shown_first if shows_all else method, after_task))
+        figure = draw_importance(found, view, shown_first if shows_all else method, after_task)
+        return View(figure, CAPTIONS[view])
 
     return Explorer([controls], draw)

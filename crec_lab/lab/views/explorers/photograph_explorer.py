@@ -33,6 +33,13 @@ HOW = (
     f"Upload a photograph of under {upload_limit()} MB, or give the path of any. "
     "It goes to no other service."
 )
+# This replaces the button's text, which counts files. The kernel hears of an upload only when all
+# of it has arrived, so the browser shows the wait: the button has the focus until then.
+BUTTON = """<style>
+.crec-lab-upload {font-size: 0; width: 190px}
+.crec-lab-upload::after {content: "Upload a photograph"; font-size: var(--jp-widgets-font-size)}
+.crec-lab-upload:focus:not(:focus-visible)::after {content: "Waiting for the file…"}
+</style>"""
 
 
 def explore_photograph(
@@ -77,6 +84,7 @@ def explore_photograph(
             raise source
         else:
             photograph = read_photograph(source)
+            caption = f"This is {photograph.name}."
         if not expression.strip():
             return View(None, f"{photograph.name} is here. Now type which object you mean.")
         shown = [by_method[method] for method in ticked_methods(ticked)]
@@ -97,8 +105,12 @@ def explore_photograph(
         upload.set_trait("value", type(upload.value)())  # or the same file again would not count
         explorer.controls["path"].value = ""
         explorer.refresh()
+        row = explorer.children[0]
+        controls, row.children = row.children, ()
+        row.children = controls  # drawn again, the button has lost the focus
 
     upload = widgets.FileUpload(accept="image/*,.heic", description="Photograph")
+    upload.add_class("crec-lab-upload")
     upload.observe(take_upload, "value")
     source = {"upload": upload, "path": text("or its path", "photos/kitchen.jpg, then Enter")}
     singles = [(f"{stage} alone", (stage,)) for stage in range(1, len(first.tasks) + 1)]
@@ -111,6 +123,7 @@ def explore_photograph(
         | method_ticks(order, order[:2]),
     ]
     explorer = Explorer(rows, draw)
+    explorer.children += (widgets.HTML(BUTTON, layout={"display": "none"}),)
     return explorer
 
 

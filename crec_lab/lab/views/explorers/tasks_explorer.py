@@ -67,7 +67,8 @@ def explore_tasks(source: Benchmark | Dataset, tasks: Grouping = None) -> Explor
         caption = (
             f"{shown.name}: {len(shown.ids[split]):,} {split} expressions in {len(ids):,} images."
         )
-        return View(plot_examples(dataset, explorer.page_of(ids, PAGE)), caption)
+        title = f"Task {task} ({short_name(shown.name)}): examples of the {split} split"
+        return View(plot_examples(dataset, explorer.page_of(ids, PAGE), title), caption)
 
     top = {
         "view": dropdown("Show", ["Counts", "Images"]),

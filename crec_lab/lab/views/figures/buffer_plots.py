@@ -1,6 +1,7 @@
 """Four views of a buffer."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +20,12 @@ from crec_lab.lab.views.palette import NEUTRAL, look_of
 from crec_lab.lab.views.picture import Panel, Picture
 from crec_lab.lab.views.style import fixed_style, scaled, styled
 
-GALLERIES = ("stored", "entered", "evicted")
+GALLERY_TITLES = {
+    "stored": "examples in the buffer after task {}",
+    "entered": "examples that entered the buffer after task {}",
+    "evicted": "examples that were evicted from the buffer after task {}",
+}
+GALLERIES = tuple(GALLERY_TITLES)
 PAGE, COMMONEST = 8, 8
 
 
@@ -55,20 +61,24 @@ def plot_buffer(
         return draw_quotas(history, table, ax)
     if view in CHARTS:
         return CHARTS[view](history, table)
-    return draw_gallery(history, table[table[view]].iloc[(page - 1) * PAGE :].iloc[:PAGE])
+    return draw_gallery(history, table, view, page)
 
 
 @fixed_style
-def draw_gallery(history: BufferHistory, rows: pd.DataFrame) -> Picture:
+def draw_gallery(history: BufferHistory, table: pd.DataFrame, view: str, page: int) -> Picture:
+    rows = table[table[view]].iloc[(page - 1) * PAGE :].iloc[:PAGE]
     if not len(rows):
         raise InputError("There are no such examples here. Try another task, view or page.")
     dataset, scored = history.benchmark.dataset, rows.attrs["by_scores"]
-    collage = Collage(48 + tile_pitch(1 + scored) * -(-len(rows) // TILES_ACROSS))
+    collage = Collage(70 + tile_pitch(1 + scored) * -(-len(rows) // TILES_ACROSS))
+    what = GALLERY_TITLES[view].format(table.attrs["stage"])
+    title = f"{_whose(history, table)}: {len(rows)} of the {table[view].sum()} {what}"
+    collage.text(8, 6, title, size=10.5, weight="bold")
     for position, row in enumerate(rows.itertuples()):
         score = f"score {row.score:.2g}" if row.score else "tied at 0"
         scores = f", {score}\nloss {row.loss:.2g}, w_sub {row.subject_weight:.2f}"
         notes = f"task {row.task}{scores if scored else ''}".split("\n")
-        collage.tile(dataset, position, 8, row.Index, notes)
+        collage.tile(dataset, position, 30, row.Index, notes)
     collage.figure.credit(history.run, "train")
     return collage.finish()
 
@@ -79,45 +89,27 @@ def draw_quotas(history: BufferHistory, table: pd.DataFrame, ax: Axes | None = N
     panel, colour = Panel(ax, 3.8, (0.75, 1.5, 0.4, 1.25)), look_of(history.run.method)[0]
     axes, tasks = panel.axes, counts.index.to_numpy()
     axes.bar(tasks, counts.stored - counts.entered, color=colour, label="stayed")
-    axes.bar(
-        tasks,
-        counts.entered,
-        bottom=counts.stored - counts.entered,
-        color=colour,
-        hatch="..",
-        edgecolor="white",
-        label="entered",
-    )
-    axes.bar(
-        tasks,
-        counts.evicted,
-        bottom=counts.stored,
-        fill=False,
-        hatch="//",
-        edgecolor=NEUTRAL,
-        label="evicted",
-    )
+    dotted: dict[str, Any] = {"color": colour, "hatch": "..", "edgecolor": "white"}
+    striped: dict[str, Any] = {"fill": False, "hatch": "//", "edgecolor": NEUTRAL}
+    axes.bar(tasks, counts.entered, 0.8, counts.stored - counts.entered, label="entered", **dotted)
+    axes.bar(tasks, counts.evicted, 0.8, counts.stored, label="evicted", **striped)
+    size = scaled(9 if len(history.run.tasks) < 7 else 7.5)
     for task, row in counts.iterrows():
-        axes.text(
-            task,
-            row.stored + row.evicted,
-            f"{row.stored} kept",
-            ha="center",
-            va="bottom",
-            size=scaled(9),
-        )
+        label = f"{row.evicted} evicted\n" * bool(row.evicted) + f"{row.stored} kept"
+        axes.text(task, row.stored + row.evicted, label, ha="center", va="bottom", size=size)
     names = [f"{n}\n{short_name(name)}" for n, name in enumerate(history.run.tasks, start=1)]
     axes.set_xticks(range(1, len(names) + 1), names, size=scaled(10 if len(names) < 7 else 7.5))
     highest = (counts.stored + counts.evicted).max()
     axes.set(
         xlim=(0.4, len(names) + 0.6),
-        ylim=(0, 1.15 * max(1, highest)),
+        ylim=(0, 1.25 * max(1, highest)),
         xlabel="Task",
         ylabel="Expressions",
     )
     axes.locator_params("y", nbins=4, integer=True)
     what = "quota" if table.attrs["by_scores"] else "part of the buffer"
-    axes.set_title(f"Each task's {what} after task {table.attrs['stage']}", y=1)
+    title = f"{_whose(history, table)}: each task's {what} after task {table.attrs['stage']}"
+    axes.set_title(title, y=1)
     panel.legend()
     return panel.finish(history.run, "train")
 
@@ -152,7 +144,9 @@ def draw_scores(history: BufferHistory, table: pd.DataFrame) -> Picture:
     for axes in (spread, plane):
         axes.locator_params(nbins=4)
     number = task.task.iloc[0]
-    title = f"Task {number} ({short_name(history.run.tasks[number - 1])}): "
+    title = (
+        f"{_whose(history, table)}, task {number} ({short_name(history.run.tasks[number - 1])}): "
+    )
     figure.suptitle(
         f"{title}{len(task):,} expressions in grey, the {len(kept)} kept as ▲", size=scaled(11)
     )
@@ -172,12 +166,15 @@ def draw_coverage(history: BufferHistory, table: pd.DataFrame) -> Picture:
     tokens = benchmark.tokens[table.index]
     everywhere, kept = (part[part > UNKNOWN] for part in (tokens, tokens[stored]))
     _shares(right, "words", benchmark.vocabulary.words, everywhere, kept, colour)
-    figure.suptitle(
-        "The commonest of each.   Grey bars: all tasks so far.   ▲: the buffer.",
-        size=scaled(10),
-    )
+    title = f"{_whose(history, table)} after task {table.attrs['stage']}."
+    figure.suptitle(f"{title}   Grey bars: all tasks so far.   ▲: the buffer.", size=scaled(10))
     figure.credit(history.run, "train")
     return figure
+
+
+def _whose(history: BufferHistory, table: pd.DataFrame) -> str:
+    rule = table.attrs["rule"]
+    return history.run.method[:24] + ("" if rule == AS_TRAINED else f", with the rule {rule}")
 
 
 def _shares(

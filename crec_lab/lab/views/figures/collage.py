@@ -6,7 +6,6 @@ One Axes for each photograph would take seconds to draw; this takes one for all.
 import textwrap
 from collections.abc import Sequence
 from functools import cache
-from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +26,7 @@ from crec_lab.lab.views.picture import DPI, WIDTH, Picture
 
 COLLAGE_WIDTH = round(WIDTH * DPI)
 TILE_WIDTH, TILE_HEIGHT, TILES_ACROSS = 198, 148, 4
+BLANK = "#F2F2F2"
 
 
 class Frame(NamedTuple):
@@ -43,14 +43,15 @@ class Frame(NamedTuple):
 class Thumbnail(NamedTuple):
     pixels: PIL.Image.Image
     scale: float  # from the photograph's own pixels
+    labels: PIL.Image.Image | None = None  # a transparent layer, which goes above the frames
 
 
 class Backdrop(Artist):
     """Fills its Axes with an image. imshow would resample it, even where the sizes agree."""
 
-    def __init__(self, image: PIL.Image.Image) -> None:
+    def __init__(self, image: PIL.Image.Image, zorder: float) -> None:
         super().__init__()
-        self.image = image.convert("RGBA")
+        self.image, self.zorder = image.convert("RGBA"), zorder
 
     def draw(self, renderer: Any) -> None:
         assert self.axes is not None
@@ -65,6 +66,7 @@ class Collage:
     def __init__(self, height: int) -> None:
         self.figure = Picture(height / DPI)
         self.canvas = PIL.Image.new("RGB", (COLLAGE_WIDTH, height), "white")
+        self.labels = PIL.Image.new("RGBA", self.canvas.size)
         self.axes = self.figure.add_axes((0, 0, 1, 1))
         self.axes.set_axis_off()
         self.shapes: list[tuple[Any, ...]] = []
@@ -72,6 +74,8 @@ class Collage:
 
     def photo(self, picture: Thumbnail, left: int, top: int) -> Frame:
         self.canvas.paste(picture.pixels, (left, top))
+        if picture.labels:
+            self.labels.paste(picture.labels, (left, top))
         self.photos.append((left, top, *picture.pixels.size))
         sizes = np.tile(self.canvas.size, 2)
         self.figure.photographs.append(tuple((left, top, *picture.pixels.size) / sizes))
@@ -88,19 +92,27 @@ class Collage:
         self.text(x + 10, y, label, weight="bold")
 
     def ranks(self, boxes: Sequence[Any]) -> None:
-        """Numbers the boxes from 1, each at the first place along its top that is still free."""
-        taken = [(0.0, 0.0, 0.0, 0.0)]
-        for rank, (x, y, *sides) in enumerate(boxes, start=1):
-            first, last = self._corners_around((x, y, *sides))
-            if min(sides) < 60:  # a label inside would hide it
-                x, y = x - 16, y - 16
-            x, y = np.clip((x, y), first, last - 20)
-            across = 14 if x < last[0] - 14 * len(boxes) else -14
-            places = ((x + 3 + across * step, y + 3, 13, 16) for step in count())
-            place = next(p for p in places if not iou(taken, p).any())
-            taken.append(place)
+        """Numbers the boxes from 1. Each number touches its box, where the picture is plainest."""
+        taken, around = [(0, 0, 0, 0)], np.reshape(boxes, (-1, 4)) + (-6, -6, 12, 12)
+
+        def clutter(place: tuple[int, ...]) -> tuple[Any, ...]:
+            """Whether it covers a number or a label, how many boxes are near, and its contrast."""
+            area = (place[0], place[1], place[0] + place[2], place[1] + place[3])
+            covers = iou(taken, place).any() or bool(self.labels.crop(area).getbbox())
+            contrast = np.array(self.canvas.crop(area)).std(axis=(0, 1)).sum()
+            return covers, np.count_nonzero(iou(around, place)), contrast
+
+        for rank, (x, y, w, h) in enumerate(boxes, start=1):
+            if min(w, h) < 60:  # a number inside would hide the object
+                spots = [(left, top) for left in (x - 15, x + w + 3) for top in (y, y + h - 16)]
+                spots += [(left, top) for left in (x, x + w - 13) for top in (y - 17, y + h + 2)]
+            else:
+                spots = [(x + right, y + down) for right in (3, 17, 31) for down in (3, 20, 37)]
+            first, last = self._corners_around((x, y, w, h))
+            corners = np.clip(spots, first + 2, last - (15, 18)).astype(int)
+            taken.append(min(((*corner, 13, 16) for corner in corners), key=clutter))
             label = {"facecolor": "white", "pad": 1, "linewidth": 0.5}
-            self.text(place[0], place[1], str(rank), bbox=label, size=8.5)
+            self.text(taken[-1][0] + 1, taken[-1][1] + 1, str(rank), bbox=label, size=8.5)
 
     def rectangle(
         self,
@@ -158,7 +170,9 @@ class Collage:
                 corners, edgecolors=edges, linewidths=widths, linestyles=styles, facecolors=fills
             )
             self.axes.add_collection(shapes, autolim=False)
-        self.axes.add_artist(Backdrop(self.canvas))
+        self.axes.add_artist(Backdrop(self.canvas, zorder=0))
+        if self.labels.getbbox():
+            self.axes.add_artist(Backdrop(self.labels, zorder=2))
         self.axes.set(xlim=(0, self.canvas.width), ylim=(self.canvas.height, 0))
         return self.figure
 
@@ -195,28 +209,26 @@ def thumbnail(dataset: Dataset, position: int, width: int, height: int) -> Thumb
     try:
         pixels = open_photo(dataset, image).resize(size, PIL.Image.Resampling.BILINEAR)
     except MissingPhotoError:
-        pixels = _labelled_boxes(dataset, position, size, scale)
+        return _labelled_boxes(dataset, position, size, scale)
     return Thumbnail(pixels, scale)
 
 
 def _labelled_boxes(
     dataset: Dataset, position: int, size: tuple[int, int], scale: float
-) -> PIL.Image.Image:
-    canvas = PIL.Image.new("RGB", size, "#F2F2F2")
-    pen, rows = ImageDraw.Draw(canvas), dataset.objects.of_image(position)
+) -> Thumbnail:
+    canvas, labels = PIL.Image.new("RGB", size, BLANK), PIL.Image.new("RGBA", size)
+    rows, pen = dataset.objects.of_image(position), ImageDraw.Draw(labels)
     boxes, categories = dataset.objects.xywh[rows] * scale, dataset.objects.category[rows]
     for x, y, w, h in boxes:
-        pen.rectangle((x, y, x + w, y + h), outline="#BBBBBB")
-    labels = [(0.0, 0.0, 0.0, 0.0)]
+        ImageDraw.Draw(canvas).rectangle((x, y, x + w, y + h), outline="#BBBBBB")
+    taken = [(0.0, 0.0, 0.0, 0.0)]
     for row in np.argsort(-boxes[:, 2] * boxes[:, 3]):  # where labels collide, the larger box wins
         (x, y, w, _), name = boxes[row], dataset.categories[categories[row]].name
-        label = x + 3, y + 2, 6.0 * len(name), 12.0
-        if w >= 20 and not iou(labels, label).any():
-            pen.text(
-                label[:2], name, "#333333", _label_font(), stroke_width=1, stroke_fill="#F2F2F2"
-            )
-            labels.append(label)
-    return canvas
+        label = x + 3, min(y + 2, size[1] - 13), 6.0 * len(name), 12.0
+        if w >= 20 and not iou(taken, label).any():
+            pen.text(label[:2], name, "#333333", _label_font(), stroke_width=2, stroke_fill=BLANK)
+            taken.append(label)
+    return Thumbnail(canvas, scale, labels)
 
 
 @cache

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 import numpy as np
-from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -13,13 +12,13 @@ from crec_lab.lab.datasets.tasks import short_name
 from crec_lab.lab.runs.names import comparable
 from crec_lab.lab.runs.run import Run
 from crec_lab.lab.views.captions import legend_label
+from crec_lab.lab.views.figures.stream_marks import draw_stream_marks
 from crec_lab.lab.views.palette import look_of
 from crec_lab.lab.views.picture import Panel, Picture
 from crec_lab.lab.views.style import scaled, styled
 
 CHANGES = ("FWT", "BWT")
 AT_STAGES_ONLY = ("AA", *CHANGES)
-MIX_BOTTOM, MIX_HEIGHT = -16, 13  # on the axis of accuracy
 LEGEND_WIDTH = 100  # characters; a line and its marker take six
 METRIC_TITLES = {
     "LA": "Accuracy on all tasks, pooled (its last point is LA)",
@@ -62,7 +61,7 @@ def plot_curve(
         lines = "" if quantity in AT_STAGES_ONLY else " (lines: on a sample of each task)"
         axes.set_xlabel(f"The stream, marked where each task would end without blur{lines}")
         if quantity not in CHANGES and len({run.settings["blur"] for run in streamed}) == 1:
-            _draw_mix(axes, streamed[0])
+            draw_stream_marks(axes, streamed, quantity)
     axes.set_ylabel("Percentage points" if quantity in CHANGES else "Accuracy (%)")
     axes.set_title(
         METRIC_TITLES.get(str(quantity))
@@ -70,6 +69,10 @@ def plot_curve(
         y=1,
     )
     if axes.get_legend_handles_labels()[0]:
+        if isinstance(quantity, int):
+            axes.fill(
+                [], [], color="#808080", alpha=0.2, lw=0, label=f"task {quantity} is\nbeing trained"
+            )
         panel.legend()
     else:
         why = f"Joint training learns all tasks at once, so it has no {quantity}."
@@ -118,9 +121,15 @@ def plot_accuracy_matrix(runs: Run | Iterable[Run], *, ax: Axes | None = None) -
         raise InputError("The matrix shows one method. Pass that method's runs alone.")
     accuracy = np.mean([run.accuracy for run in runs], axis=0)
     names = [f"{n} {short_name(task)}" for n, task in enumerate(run.tasks, start=1)]
-    panel = Panel(ax, 3.9, (1.6, 0.4, 0.3, 1.2))
+    panel = Panel(ax, 3.9, (1.6, 1.2, 0.3, 1.2))
     axes = panel.axes
-    axes.pcolormesh(accuracy, cmap="cividis", vmin=0, vmax=100, edgecolors="white")
+    cells = axes.pcolormesh(accuracy, cmap="cividis", vmin=0, vmax=100, edgecolors="white")
+    if picture := panel.picture:
+        room = axes.get_position()
+        bar = picture.add_axes((room.x1 + 0.02, room.y0, 0.02, room.height))
+        picture.colorbar(cells, bar, label="Accuracy (%)")
+        picture.keep_colours(axes)
+        picture.keep_colours(bar)
     for (stage, task), value in np.ndenumerate(accuracy):
         just_learned = stage == task + 1 and not run.joint
         axes.text(
@@ -130,7 +139,7 @@ def plot_accuracy_matrix(runs: Run | Iterable[Run], *, ax: Axes | None = None) -
     axes.set_xticks(
         np.arange(len(names)) + 0.5,
         [n.replace(" ", "\n") for n in names],
-        size=scaled(10 if len(names) < 7 else 8),
+        size=scaled(10 if len(names) < 7 else 7),
     )
     axes.set_yticks(
         np.arange(len(accuracy)) + 0.5, ["untrained", *(["all tasks"] if run.joint else names)]
@@ -155,7 +164,9 @@ def _draw_methods(axes: Axes, runs: list[Run], quantity: Quantity, within_tasks:
         label = legend_label(method)
         is_stream = seeds[0].online and not seeds[0].joint and quantity not in AT_STAGES_ONLY
         if seeds[0].joint:
-            axes.plot(trained, values.mean(0), "--", color=colour, label=f"{label} (ceiling)")
+            axes.plot(
+                trained, values.mean(0), "--", color=colour, label=f"{label} (upper baseline)"
+            )
         else:
             line = marker if is_stream else f"{marker}-"
             axes.plot(trained, values.mean(0), line, color=colour, markersize=4.5, label=label)
@@ -177,22 +188,6 @@ def _draw_methods(axes: Axes, runs: list[Run], quantity: Quantity, within_tasks:
         axes.set_ylim(0, 103)
     axes.set_xlim(-0.03 * tasks, 1.03 * tasks)
     axes.grid()
-
-
-def _draw_mix(axes: Axes, run: Run) -> None:
-    """A strip below zero: each task's share of the examples that arrive."""
-    trained = [probe["position"] for probe in run.history]
-    mix = np.array([probe["mix"] for probe in (run.history[1], *run.history[1:])])
-    top = np.full(len(mix), float(MIX_BOTTOM))
-    for task, shares in enumerate(mix.T):
-        bottom, top = top, top + MIX_HEIGHT * shares
-        axes.fill_between(
-            trained, bottom, top, step="pre", color=colormaps["Set3"](task % 12), lw=0
-        )
-        middle = MIX_BOTTOM + MIX_HEIGHT / 2
-        axes.text(task + 0.5, middle, str(task + 1), ha="center", va="center", color="black")
-    axes.set_yticks([middle, *range(0, 101, 20)], ["mix", *map(str, range(0, 101, 20))])
-    axes.set_ylim(MIX_BOTTOM, 103)
 
 
 def _require_quantity(quantity: Quantity, tasks: list[str], within_tasks: bool) -> None:

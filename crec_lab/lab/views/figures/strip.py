@@ -61,7 +61,8 @@ def numbered_across(
     stages = sorted({stage for row in picks.values() for stage in row} - {0}) or [len(tasks)]
     pitch = (COLLAGE_WIDTH - ROW_LABEL) // MOST_COLUMNS
     picture = photo(pitch - 8, pitch - 8)
-    band_pitch = HEADING + picture.pixels.height + 8 + LINE * len(picks)
+    heights = [LINE + NOTE * any(pick.note for pick in row.values()) for row in picks.values()]
+    band_pitch = HEADING + picture.pixels.height + 8 + sum(heights)
     collage = Collage(TOP + band_pitch * -(-len(stages) // MOST_COLUMNS) + FOOT)
     for position, stage in enumerate(stages):
         band, column = divmod(position, MOST_COLUMNS)
@@ -77,8 +78,10 @@ def numbered_across(
                     boxes.append(box)
                     collage.pick(box, pick.colour, pick.dashed)
                 number = f"{boxes.index(box) + 1}  "
-            line = y + HEADING + picture.pixels.height + 5 + LINE * row
+            line = y + HEADING + picture.pixels.height + 5 + sum(heights[:row])
             collage.text(x, line, number + pick.label, color=pick.colour, size=9)
+            if pick.note:
+                collage.text(x, line + NOTE, pick.note, size=9)
             if not column:
                 collage.method_label(8, line, method[:9], method)
         collage.ranks(boxes)

@@ -47,16 +47,15 @@ def plot_task_counts(
 
 
 @fixed_style
-def plot_examples(dataset: Dataset, ids: Sequence[int]) -> Picture:
-    """Returns a figure of a `dataset`'s examples with these `ids`, and of their boxes."""
-    collage = Collage(30 + tile_pitch(0) * -(-len(ids) // TILES_ACROSS))
-    collage.text(
-        8,
-        6,
-        "Yellow: the target.   Dashed: a distractor of its category.   Thin: any other candidate.",
-    )
+def plot_examples(dataset: Dataset, ids: Sequence[int], title: str = "") -> Picture:
+    """Returns a figure of a `dataset`'s examples with these `ids`, under an optional `title`."""
+    top = 50 if title else 30
+    collage = Collage(top + tile_pitch(0) * -(-len(ids) // TILES_ACROSS))
+    collage.text(8, 6, title, size=10.5, weight="bold")
+    key = "Yellow: the target.   Dashed: a distractor of its category.   Thin: any other candidate."
+    collage.text(8, top - 24, key)
     for position, id in enumerate(ids):
-        example, frame = dataset.examples[id], collage.tile(dataset, position, 30, id, [])
+        example, frame = dataset.examples[id], collage.tile(dataset, position, top, id, [])
         rows = dataset.objects.of_image(example.image)
         for region in range(rows.start, rows.stop):
             box = frame.place(dataset.objects.xywh[region])

@@ -49,17 +49,26 @@ def plot_transplants(
 
 @styled
 def draw_modules(
-    run: Run, stage: int, moved: Mapping[str, float], held: Mapping[str, float], table: pd.DataFrame
+    run: Run,
+    stage: int,
+    moved: Mapping[str, float],
+    weights: Mapping[str, float],
+    table: pd.DataFrame,
 ) -> Picture:
-    """Side by side: how far each module moved, how it is held, and what it gives back."""
+    """Side by side: how far each module moved, W-IM's weight for it, and its transplant."""
     gains = table.iloc[:, stage - 1] - table.iloc[0, stage - 1]
     panels = [
-        (moved, "{:.3f}", "How far it moved since", "Mean |Δθ|, to the last task"),
-        (held, "{:.2f}", "W-IM's weight for it", "W; only W-IM and DMM apply it"),
-        (gains, "{:+.1f}", "What it gives back", f"Points of accuracy on task {stage}"),
+        (moved, "{:.3f}", "How far it moved\nin the later tasks", "Mean |Δθ|"),
+        (weights, "{:.2f}", "W-IM's weight\nfor its penalty", "W; only W-IM and DMM apply it"),
+        (
+            gains,
+            "{:+.1f}",
+            f"Gain if it is put back as\nit was after task {stage}",
+            f"Points on task {stage}",
+        ),
     ]
-    figure = Picture(3.7)
-    figure.margins(0.9, 0.2, 0.8, 1.05, wspace=0.12)
+    figure = Picture(3.9)
+    figure.margins(0.9, 0.2, 1.0, 1.05, wspace=0.12)
     colours = [MODULE_COLOURS.get(part, NEUTRAL) for part in PARTS]
     for axes, (values, number, title, label) in zip(
         figure.subplots(1, 3, sharey=True), panels, strict=True
