@@ -59,7 +59,7 @@ def assert_solved_with_snippets(notebook):
     notebook.cells += pasted
     said = printed(execute(notebook))
     assert said.count("✓") == sum("course.check(" in cell.source for cell in notebook.cells)
-    assert "stands in" not in said and all(cell.outputs for cell in pasted)
+    assert "is used until" not in said and all(cell.outputs for cell in pasted)
 
 
 if __name__ == "__main__":

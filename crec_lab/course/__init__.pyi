@@ -1,3 +1,4 @@
+from .approximation import plot_approximation as plot_approximation
 from .checking import check as check
 from .checking import passes as passes
 from .checking import use as use
@@ -11,10 +12,12 @@ from .inspection import assessment as assessment
 from .inspection import by_module as by_module
 from .inspection import gradients as gradients
 from .inspection import source as source
+from .pretraining import captioned_objects as captioned_objects
+from .pretraining import owl_vit_vectors as owl_vit_vectors
 from .recorded_runs import measured as measured
 from .recorded_runs import plot_measured as plot_measured
 from .recorded_runs import recorded as recorded
 from .refcoco import real_data as real_data
 from .refcoco import table_one as table_one
-from .word_pictures import plot_looks as plot_looks
-from .word_pictures import words_and_looks as words_and_looks
+from .word_pictures import plot_appearances as plot_appearances
+from .word_pictures import words_and_appearances as words_and_appearances

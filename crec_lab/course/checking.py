@@ -44,7 +44,7 @@ def use(*answers: Any, method: Any = None, instead: Any = None) -> Any:
         return method or answers[0]
     stand_in = instead or EXERCISES[_name_of(answers[0])].reference
     name = stand_in if isinstance(stand_in, str) else "version"
-    print(f"The lab's {name} stands in until you solve: {', '.join(open_ones)}.")
+    print(f"The lab's {name} is used until you solve: {', '.join(open_ones)}.")
     return stand_in
 
 

@@ -12,6 +12,7 @@ from crec_lab.lab.support.places import bundled
 SOLUTION = re.compile(r"^( *)### BEGIN SOLUTION$.*?### END SOLUTION$", re.MULTILINE | re.DOTALL)
 HIDDEN_TESTS = re.compile(r"\n? *### BEGIN HIDDEN TESTS$.*?### END HIDDEN TESTS$", SOLUTION.flags)
 STUBS = {"code": r"\1# YOUR CODE HERE\n\1raise NotImplementedError", "markdown": "YOUR ANSWER HERE"}
+GLOSSARY = "glossary.md"
 HANDING_IN = """## Before you hand this in
 
 Your mark is what the checks printed. The code in square brackets after each result is a fingerprint
@@ -29,6 +30,7 @@ def handout_of(solution: Path) -> NotebookNode:
     notebook = nbformat.read(solution, as_version=4)
     for cell in notebook.cells:
         cell.source = SOLUTION.sub(STUBS[cell.cell_type], HIDDEN_TESTS.sub("", cell.source))
+        cell.source = cell.source.replace(f"(../docs/{GLOSSARY})", f"({GLOSSARY})")
         if cell.cell_type == "code":
             cell.update(outputs=[], execution_count=None)
     if any("course.check(" in cell.source for cell in notebook.cells):
@@ -37,8 +39,10 @@ def handout_of(solution: Path) -> NotebookNode:
 
 
 def write_handouts(folder: Path) -> tuple[list[Path], list[Path]]:
-    """The files that were written, and those that were there and are kept."""
+    """Writes them and the glossary. Returns the new notebooks, and those that were there."""
     folder.mkdir(parents=True, exist_ok=True)
+    if not (folder / GLOSSARY).exists():
+        write_whole(folder / GLOSSARY, (bundled("docs") / GLOSSARY).read_bytes())
     copies = {folder / solution.name: solution for solution in solutions()}
     kept = [copy for copy in copies if copy.exists()]
     written = [copy for copy in copies if copy not in kept]

@@ -12,6 +12,14 @@ from crec_lab.lab.support.places import bundled
 from crec_lab.lab.views.figures.beside_paper import plot_beside_paper
 
 MEASURED = ("scenes", "streams", "labels", "online", "photographs")
+ON_PHOTOGRAPHS = {
+    "blind": "MAttNet (features=blind)",
+    "ResNet": "MAttNet (features=timm:resnet18.a1_in1k)",
+    "OWL-ViT": "MAttNet (features=hf:google/owlvit-base-patch32)",
+    "aligned": "aligned (boxes=annotated)",
+    "aligned, detected boxes": "aligned (boxes=detected)",
+    "adapter": "adapter",
+}
 # What the notebooks call a stream: its grid, and its experiment there.
 STREAMS = {
     "scenes": ("scenes", "scenes, 5 tasks, MAttNet"),
@@ -21,6 +29,10 @@ STREAMS = {
     "CRefCOCO": ("labels", "CRefCOCO, 5 tasks, MAttNet"),
     "CRefCOCO+": ("labels", "CRefCOCO+, 5 tasks, MAttNet"),
     "CRefCOCO online": ("online", "CRefCOCO, 5 tasks online, MAttNet"),
+} | {
+    f"{data}, {model}": ("photographs", f"{data}, 5 tasks, {experiment}")
+    for data in ("CRefCOCO", "CRefCOCO+")
+    for model, experiment in ON_PHOTOGRAPHS.items()
 }
 SHOWN = (
     *("joint", "finetune", "gdumb", "ewc", "mas", "n-em", "m-em", "dmm"),
@@ -42,7 +54,8 @@ def recorded(stream: str, methods: Sequence[str], column: str = "LA") -> pd.Data
 
     Args:
         stream: "scenes", "scenes, CM-Att-Erase", "languages", "clues", "CRefCOCO", "CRefCOCO+"
-            or "CRefCOCO online".
+            or "CRefCOCO online". For a tenth of the photographs, add a model to "CRefCOCO" or
+            "CRefCOCO+", as in "CRefCOCO, blind": blind, ResNet, OWL-ViT, aligned or adapter.
         methods: their names, which become the columns.
         column: a column of `results_table`, such as "LA" or "BWT".
     """
@@ -60,13 +73,18 @@ def recorded(stream: str, methods: Sequence[str], column: str = "LA") -> pd.Data
 def plot_measured(
     experiment: str = "CRefCOCO, 5 tasks, MAttNet", *, ax: Axes | None = None
 ) -> Figure:
-    """Returns a figure of a recorded `experiment`'s LA beside the paper's, on `ax` if given."""
-    runs = measured("labels")
-    require_choice("experiment", experiment, runs.experiment.unique().tolist())
-    runs = runs[runs.experiment == experiment]
+    """Returns a figure of a recorded `experiment`'s LA beside the paper's, on `ax` if given.
+
+    It also takes the name of a stream, as `recorded` does.
+    """
+    grid, full_name = STREAMS.get(experiment, ("labels", experiment))
+    runs = measured(grid)
+    require_choice("experiment", full_name, [*STREAMS, *runs.experiment.unique()])
+    runs = runs[runs.experiment == full_name]
     rows = summarize_seeds(
         pd.concat(runs[runs.method == method] for method in SHOWN if method in set(runs.method))
     )
     notes = [runs.caveats.iloc[0]]
     rows = rows.assign(experiment=experiment)
-    return plot_beside_paper(rows, "LA with label features", notes, ax)
+    title = "LA with label features" if grid == "labels" else "Last accuracy (LA)"
+    return plot_beside_paper(rows, title, notes, ax)

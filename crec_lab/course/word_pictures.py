@@ -1,4 +1,4 @@
-"""The words and looks that lexicon relates, and a picture of what it makes of a word."""
+"""The words and appearances that lexicon relates, and a picture of what it predicts."""
 
 from collections.abc import Sequence
 
@@ -17,7 +17,9 @@ from crec_lab.lab.views.style import fixed_style
 from crec_lab.models.backbone import Backbone, Shapes
 
 
-def words_and_looks(benchmark: Benchmark, task: int, split: str = "train") -> tuple[Tensor, Tensor]:
+def words_and_appearances(
+    benchmark: Benchmark, task: int, split: str = "train"
+) -> tuple[Tensor, Tensor]:
     """Returns the two sides of lexicon's regression, for a `split` of a `benchmark`'s `task`.
 
     Tasks count from 1. The word counts x are (examples, words), and y is (examples, features).
@@ -30,7 +32,7 @@ def words_and_looks(benchmark: Benchmark, task: int, split: str = "train") -> tu
 
 
 @fixed_style
-def plot_looks(w: Tensor, benchmark: Benchmark, expressions: Sequence[str]) -> Picture:
+def plot_appearances(w: Tensor, benchmark: Benchmark, expressions: Sequence[str]) -> Picture:
     """Returns a figure of the pixels that the matrix `w` predicts for each of the `expressions`.
 
     `w` is a tensor (words, features), and the `benchmark` must have the features "pixels".
@@ -45,8 +47,8 @@ def plot_looks(w: Tensor, benchmark: Benchmark, expressions: Sequence[str]) -> P
     figure = Picture(2.7)
     figure.margins(0.5, 0.1, 0.45, 0.1, hspace=0.1, wspace=0.1)
     rows = figure.subplots(2, len(x), squeeze=False, subplot_kw={"xticks": [], "yticks": []})
-    for text, look, (above, below) in zip(expressions, cells, rows.T, strict=True):
-        ink, shape = look.split([3 * COLOUR_PIXELS**2, SHAPE_PIXELS**2], dim=2)
+    for text, pixels, (above, below) in zip(expressions, cells, rows.T, strict=True):
+        ink, shape = pixels.split([3 * COLOUR_PIXELS**2, SHAPE_PIXELS**2], dim=2)
         above.imshow(_joined(shape, SHAPE_PIXELS).numpy(), cmap="gray")
         below.imshow((1 - _joined(ink, COLOUR_PIXELS)).clamp(0, 1).numpy())
         above.set_title(f"“{text[:14]}”", size=9.5)
@@ -54,9 +56,7 @@ def plot_looks(w: Tensor, benchmark: Benchmark, expressions: Sequence[str]) -> P
     rows[1, 0].set_ylabel("colour")
     for axes in rows.flat:
         axes.spines[:].set_visible(False)
-        axes.apply_aspect()
-        left, bottom, width, height = axes.get_position().bounds
-        figure.photographs.append((left, 1 - bottom - height, width, height))
+        figure.keep_colours(axes)
     return figure
 
 

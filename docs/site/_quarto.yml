@@ -8,6 +8,7 @@ from: markdown+gfm_auto_identifiers-implicit_figures-citations
 execute:
   enabled: false  # the notebooks' stored outputs are shown
 html-math-method: mathml  # which browsers draw themselves, with no script from elsewhere
+filters: [pages.lua]
 
 website:
   title: crec_lab
@@ -65,20 +66,23 @@ quartodoc:
           path: data
           summary: {name: "Data", desc: "Datasets, tasks and benchmarks."}
           contents: [
-            load_benchmark, load_dataset, count_tasks, Benchmark, data.dataset.Dataset
+            load_benchmark, load_dataset, count_tasks, Benchmark,
+            {name: Dataset, package: crec_lab.data.dataset}
           ]
         - kind: page
           path: runs
           summary: {name: "Runs and results", desc: "Training, tables and answers."}
           contents: [
             run, compare, load_runs, Run, results_table, summary_table, answers_table, transplants,
-            ground, lab.views.figures.photograph_plots.Answer, InputError
+            ground, {name: Answer, package: crec_lab.lab.views.figures.photograph_plots},
+            InputError
           ]
         - kind: page
           path: loop
           summary: {name: "Your own loop", desc: "Models, batches, penalties and buffers."}
           contents: [
-            new_model, Loader, Batch, batching.batch.Regions, evaluate, module_state,
+            new_model, Loader, Batch, {name: Regions, package: crec_lab.batching.batch},
+            evaluate, module_state,
             regularizers.flat_parameters, regularizers.penalty, regularizers.mas_importance,
             regularizers.fisher_information, regularizers.module_shares,
             regularizers.weigh_by_module, buffer.quotas, buffer.trim, buffer.assess, buffer.rank,
@@ -116,9 +120,10 @@ quartodoc:
           path: course
           summary: {name: "The notebooks' helpers", desc: "Checks, diagrams and recorded results."}
           contents: [
-            course.answers, course.assessment, course.by_module, course.check, course.diagram,
-            course.explore_penalty, course.gradients, course.measured, course.passes,
-            course.plot_looks, course.plot_mattnet, course.plot_measured, course.real_data,
+            course.answers, course.assessment, course.by_module, course.captioned_objects,
+            course.check, course.diagram, course.explore_penalty, course.gradients, course.measured,
+            course.owl_vit_vectors, course.passes, course.plot_appearances,
+            course.plot_approximation, course.plot_mattnet, course.plot_measured, course.real_data,
             course.recorded, course.review, course.sample_photograph, course.source,
-            course.table_one, course.use, course.words_and_looks
+            course.table_one, course.use, course.words_and_appearances
           ]

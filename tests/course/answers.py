@@ -199,8 +199,12 @@ OTHER_TYPES = {
     "add_examples": lambda a, b, x, y: [
         (old + torch.einsum("ki,kj->ij", x, rows)).double() for old, rows in ((a, x), (b, y))
     ],
-    "word_looks": lambda a, b, ridge: torch.Tensor(
+    "ridge_regression": lambda a, b, ridge: torch.Tensor(
         np.linalg.inv(a.numpy() + ridge * np.eye(len(a))) @ b.numpy()
+    ),
+    "zero_shot_scores": lambda t, v: torch.cosine_similarity(t[:, None], v, dim=2).double(),
+    "average_weights": lambda old, new, share: OrderedDict(
+        (name, (old[name] + share * (new[name] - old[name])).double()) for name in sorted(old)
     ),
     "MyMethod": Counting,
 }
@@ -237,7 +241,14 @@ ALSO_RIGHT = {
         sum(map(torch.outer, x, x), a),
         sum(map(torch.outer, x, y), b),
     ),
-    "word_looks": lambda a, b, ridge: (a + torch.diag(torch.full([len(a)], ridge))).inverse() @ b,
+    "ridge_regression": lambda a, b, ridge: (
+        (a + torch.diag(torch.full([len(a)], ridge))).inverse() @ b
+    ),
+    "zero_shot_scores": lambda t, v: t @ v.T / torch.outer(t.norm(dim=1), v.norm(dim=1)),
+    "average_weights": lambda old, new, share: {
+        name: torch.stack([old[name], new[name]], -1) @ torch.tensor([1.0 - share, share])
+        for name in new
+    },
     "MyMethod": FirstFew,
 }
 
@@ -296,10 +307,10 @@ SLIPS = {
         ("x.T @ x", "x @ x.T", "one row for each word"),
         ("new_a = a + x.T @ x", "a += x.T @ x\n    new_a = a", "changes its argument"),
     ],
-    "word_looks": [
+    "ridge_regression": [
         ("ridge * identity", "ridge", "diagonal alone"),
         ("ridge * identity", "identity", "ignores the argument"),
-        ("torch.linalg.solve(steadied, b)", "steadied @ b", "its inverse"),
+        ("torch.linalg.solve(invertible, b)", "invertible @ b", "its inverse"),
     ],
     "iou": [
         (" - both)", ")", "twice"),
@@ -368,9 +379,21 @@ SLIPS = {
         ("& wrong_now)", "& wrong_now) * 1.0", "whole numbers"),
         ("np.flatnonzero(learned & wrong_now)", "(*np.flatnonzero(learned & wrong_now),)", "axes"),
     ],
+    "zero_shot_scores": [
+        ("unit_texts @", "texts @", "Normalise the texts too"),
+        ("dim=1", "dim=0", "the columns"),
+        ("unit_texts @ unit_regions.T", "unit_regions @ unit_texts.T", "a row for each text"),
+        ("@ unit_regions.T", "* unit_regions", "every text with every region"),
+        ("unit_regions.T", "unit_regions.T.detach()", "No gradient"),
+    ],
+    "average_weights": [
+        ("(1 - share) * ", "", "add up to 1"),
+        ("averaged = {}", "averaged = pretrained", "changes its argument"),
+        ("averaged = {}", "averaged = 0.5 * pretrained", "one by one"),
+    ],
     "gap_closed": [
         ("100 * ", "", "percent"),
-        ("(value - floor) / gap", "value / ceiling", "from 0"),
+        ("(value - lower) / gap", "value / upper", "from 0"),
     ],
     "fisher": [
         (" / count", "", "the sum"),
@@ -396,10 +419,10 @@ SLIPS = {
     ],
     "quotas": [("+= 1", "+= 0", "unused"), ("slots[task] +=", "slots[-1] +=", "last task")],
     "dmm_loss": [
-        ("new.mean() + old.mean()", "losses.mean()", "outvote"),
+        ("new.mean() + old.mean()", "losses.mean()", "too little weight"),
         ("0.5 * ", "", "½"),
-        ("* held", "* held.item()", "No gradient"),
-        ("* held", "* torch.tensor(held.tolist())", "torch.tensor"),
+        ("* penalty", "* penalty.item()", "No gradient"),
+        ("* penalty", "* torch.tensor(penalty.tolist())", "torch.tensor"),
         ("replayed == 0", "False", "stiffness are None"),
         (
             "if replayed == 0:\n        return losses.mean()",
@@ -411,7 +434,7 @@ SLIPS = {
     "MyMethod": [
         ("< self.capacity", "< 200", "limit is 120"),
         ("< self.capacity", "< len(task.ids)", "limit is 120"),
-        ("held[word] += 1", "held[word] += one", "in end_task, line 22"),
+        ("count[word] += 1", "count[word] += one", "in end_task, line 22"),
         (
             "    def end_task",
             "    def begin_task(self, task):\n"

@@ -42,14 +42,14 @@ OTHER_ANSWERS = [
 
 @pytest.mark.parametrize("notebook", WITH_EXERCISES)
 def test_other_right_answers_run_in_the_notebooks_own_cells(notebook, one_worker, monkeypatch):
-    """The solutions' own answers do so under nbval. No cell uses `fisher`."""
+    """The solutions' own answers do so under nbval."""
     monkeypatch.setitem(RECIPES["scenes"], "epochs", 1)
     monkeypatch.setattr(course, "use", lambda *answers, method=None, **_: method or answers[0])
     for name in [name for name in dir(crec_lab) if name.startswith(("plot_", "explore_"))]:
         monkeypatch.setattr(crec_lab, name, lambda *_, **__: None)
     monkeypatch.setattr(course, "diagram", lambda *_: None)
     code = [cell for cell in NOTEBOOKS[notebook] if cell.cell_type == "code"]
-    exercises = [cell.id for cell in code if cell.id in SOLVED and cell.id != "fisher"]
+    exercises = [cell.id for cell in code if cell.id in SOLVED]
     uses = [
         next(n for n, c in enumerate(code) if re.search(rf"course\.use\({name}\b", c.source))
         for name in exercises
@@ -63,7 +63,7 @@ def test_other_right_answers_run_in_the_notebooks_own_cells(notebook, one_worker
                 assert EXERCISES[cell.id].judge(answers[cell.id]).status == "right"
                 names[cell.id] = answers[cell.id]
             elif "course.check(" not in cell.source:
-                source = cell.source.replace("in range(8)", "in range(1)")
+                source = re.sub(r"in range\((8|40|600)\)", "in range(1)", cell.source)
                 exec(source.replace("seeds=[0, 1, 2]", "seeds=[0]"), names)
     plt.close("all")
 

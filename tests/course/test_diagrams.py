@@ -62,14 +62,16 @@ def test_the_numbers_in_the_mattnet_diagram_add_up(runs, benchmark):
     assert len(scores) == 3 and scores @ weights == pytest.approx(total[0], abs=0.025)
 
 
-def test_a_look_is_drawn_as_the_pixels_that_it_came_from(benchmark):
-    x, y = course.words_and_looks(benchmark, 1)
+def test_an_appearance_is_drawn_as_the_pixels_that_it_came_from(benchmark):
+    x, y = course.words_and_appearances(benchmark, 1)
     w = torch.zeros(x.shape[1], y.shape[1])
-    w[-1] = y[0]  # the constant's row, so any words give the first example's look
+    w[-1] = y[0]  # the constant's row, so any words give the first example's appearance
     example = benchmark.dataset.examples[benchmark.tasks[0].ids["train"][0]]
     left, top, width, height = benchmark.dataset.objects.xywh[example.region]
     photo = open_photo(benchmark.dataset, benchmark.dataset.images[example.image])
     crop = photo.crop((left, top, left + width, top + height))
-    _, colour = (axes.images[0].get_array() for axes in course.plot_looks(w, benchmark, ["a"]).axes)
+    _, colour = (
+        axes.images[0].get_array() for axes in course.plot_appearances(w, benchmark, ["a"]).axes
+    )
     expected = np.asarray(crop.resize((4, 4), PIL.Image.Resampling.BOX)) / 255
     np.testing.assert_allclose(colour, expected, atol=0.01)

@@ -33,7 +33,7 @@ def define(name, source):
     names = {"np": np, "torch": torch, "crec_lab": crec_lab, "random": random}
     file = f"<cell {hash(source)}>"
     linecache.cache[file] = len(source), None, source.splitlines(True), file  # as IPython does
-    names |= {"dataclass": dataclass, "__name__": "__main__"}
+    names |= {"dataclass": dataclass, "F": torch.nn.functional, "__name__": "__main__"}
     exec(compile(source, file, "exec"), names)
     return names[name]
 
@@ -105,7 +105,7 @@ def test_use_says_whose_code_runs(capsys):
     assert capsys.readouterr().out == "Using your iou.\n" * 2
     assert course.use(unsolved)([0, 0, 4, 2], [2, 1, 4, 2]) == 2 / 14
     assert course.use(ALSO_RIGHT["quotas"], unsolved, method=crec_lab.ER, instead="er") == "er"
-    assert capsys.readouterr().out.count("stands in until you solve: iou.") == 2
+    assert capsys.readouterr().out.count("is used until you solve: iou.") == 2
     with pytest.raises(crec_lab.InputError, match="Unknown exercise 'print'"):
         course.check(print)
 

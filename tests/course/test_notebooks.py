@@ -24,7 +24,7 @@ def test_a_solution_reads_well_on_github(path):
     assert not re.search(r"[\"' ](/home|/root|/tmp|/Users|/work|[A-Z]:\\\\)|widget-view", text)
     code = [cell for cell in notebook.cells if cell.cell_type == "code"]
     assert [cell.execution_count for cell in code] == list(range(1, len(code) + 1))
-    assert "stands in" not in printed(notebook) and "✗" not in printed(notebook)
+    assert "is used until" not in printed(notebook) and "✗" not in printed(notebook)
     for cell in code:
         assert all(output.get("name") != "stderr" for output in cell.outputs)
         if "course.check(" in cell.source:
@@ -48,6 +48,7 @@ def test_an_unsolved_handout_holds_no_solution_and_runs_to_the_end(path, short_t
     exercises = sum("course.check(" in cell.source for cell in handout.cells)
     assert ("save the notebook" in handout.cells[-1].source) == bool(exercises)
     assert printed(execute(handout)).count("is not attempted yet") == exercises
+    assert not re.search(r"\byours\b", str([cell.get("outputs") for cell in handout.cells]))
 
 
 def test_the_real_data_notebook_uses_refcoco_when_it_is_there(real_data, one_worker, monkeypatch):
@@ -61,10 +62,38 @@ def test_the_real_data_notebook_uses_refcoco_when_it_is_there(real_data, one_wor
     assert sum("image/png" in o.get("data", {}) and "<Answer" in str(o.data) for o in outputs) == 2
 
 
+def stored_text(name):
+    cells = nbformat.read(solution(name), 4).cells
+    outputs = [output for cell in cells for output in cell.get("outputs", [])]
+    return "\n".join(output.get("text") or output.data["text/plain"] for output in outputs)
+
+
+def test_a_reader_on_the_web_gets_real_results():
+    assert "<refcoco: " in stored_text("refcoco") and "is not here" not in stored_text("refcoco")
+    assert "a woman in uniform" in stored_text("pretrained")
+
+
+@pytest.mark.parametrize(("name", "from_the_paper"), [("refcoco", {"3.5"}), ("your_method", set())])
+def test_a_model_answer_quotes_the_outputs_above_it(name, from_the_paper):
+    [answer] = [c.source for c in nbformat.read(solution(name), 4).cells if c.id == "written"]
+    quoted, shown = (set(re.findall(r"\d+\.\d+", text)) for text in (answer, stored_text(name)))
+    assert len(quoted) > 3 and quoted - shown == from_the_paper
+
+
+def test_every_link_in_a_handout_leads_somewhere(tmp_path):
+    main(["handout", str(tmp_path)])
+    texts = [
+        cell.source for path in tmp_path.glob("*.ipynb") for cell in nbformat.read(path, 4).cells
+    ]
+    texts.append((tmp_path / "glossary.md").read_text("utf-8"))
+    links = re.findall(r"\]\((?!https:)([\w./]+\.\w+)\)", "\n".join(texts))
+    assert links and all((tmp_path / link).exists() for link in links)
+
+
 def test_handout_keeps_a_students_work(tmp_path, capsys):
     main(["handout", str(folder := tmp_path / "my lab")])
-    first, second, *others = sorted(folder.iterdir())
-    assert len(others) == 11
+    first, second, *others = sorted(folder.glob("*.ipynb"))
+    assert len(others) == 12
     first.write_text("my work")
     second.unlink()
     main(["handout", str(folder)])
@@ -77,7 +106,7 @@ def test_the_wheel_carries_the_course(tmp_path):
     subprocess.run(build, cwd=Path(__file__).parents[2], check=True)
     zipfile.ZipFile(next(tmp_path.glob("*.whl"))).extractall(tmp_path)
     subprocess.run([sys.executable, "-m", "crec_lab", "handout", "lab"], cwd=tmp_path, check=True)
-    assert len(list(tmp_path.glob("lab/*.ipynb"))) == 13
+    assert len(list(tmp_path.glob("lab/*.ipynb"))) == 14 and (tmp_path / "lab/glossary.md").exists()
     for name in (
         "notebooks/01_tour.ipynb",
         "grids/paper/table2.toml",

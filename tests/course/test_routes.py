@@ -38,12 +38,15 @@ def minutes_for(notebook):
     """At 130 words a minute, with five for an exercise and one for any other cell of code."""
     code = [cell.source for cell in notebook.cells if cell.cell_type == "code"]
     prose = [cell.source for cell in notebook.cells[:-1] if cell.cell_type == "markdown"]
+    prose = [
+        re.sub("<summary>The full argument.*?</details>", "", text, flags=re.S) for text in prose
+    ]
     words = len(" ".join(text.partition("**Go further**")[0] for text in prose).split())
     return words / 130 + len(code) + 3 * sum("course.check(" in text for text in code)
 
 
 def test_two_meetings_of_100_minutes_cover_the_loop_the_methods_and_the_explorers():
-    for meeting in (1, 2, 3):
+    for meeting in (1, 2, 3, 4):
         assert 60 < sum(minutes for at, minutes in MEETINGS.values() if at == meeting) <= 100
     for path, (_, minutes) in MEETINGS.items():
         assert minutes_for(on_the_short_route(path)) <= minutes, path.name
@@ -53,7 +56,7 @@ def test_two_meetings_of_100_minutes_cover_the_loop_the_methods_and_the_explorer
     )
     methods = [f'"{name}"' for name in ("finetune", "mas", "ewc", "gdumb", "dmm")]
     explorers = [f"explore_{name}(" for name in ("tasks", "forgetting", "grounding", "buffer")]
-    exercises = [f"check({name})" for name in ("train_task", "transplant", "module_weights")]
+    exercises = [f"check({name})" for name in ("train_task", "transplant", "fisher", "penalty")]
     assert all(name in code for name in (*exercises, *methods, *explorers))
 
 

@@ -17,6 +17,8 @@ DIAGRAMS: dict[str, Callable[[], Picture]] = {
     "penalty": landscape.penalty,
     "slots": parts.slots,
     "dmm": parts.dmm,
+    "online": task_diagrams.online,
+    "towers": parts.towers,
 }
 
 
@@ -24,7 +26,8 @@ DIAGRAMS: dict[str, Callable[[], Picture]] = {
 def diagram(name: str) -> Picture:
     """Returns one of the course's diagrams as a figure.
 
-    `name` is problem, forgetting, stream, scenarios, mattnet, metrics, penalty, slots or dmm.
+    `name` is problem, forgetting, stream, scenarios, mattnet, metrics, penalty, slots, dmm, online
+    or towers.
     """
     require_choice("diagram", name, DIAGRAMS)
     return DIAGRAMS[name]()

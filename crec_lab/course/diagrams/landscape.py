@@ -42,8 +42,8 @@ def penalty(strength: float = 1.0) -> Picture:
     for loss, colour in zip(losses(np.moveaxis(grid, 0, -1)), (RIGHT, WRONG), strict=True):
         axes.contour(*grid, loss, [0.05, 0.3, 1, 3], colors=colour, linewidths=0.7, alpha=0.7)
         axes.contourf(*grid, loss, [-1, 0.3], colors=colour, alpha=0.12)
-    axes.plot([], [], color=RIGHT, lw=0.7, label="task 1's loss")
-    axes.plot([], [], color=WRONG, lw=0.7, label="task 2's loss")
+    axes.plot([], [], color=RIGHT, lw=0.7, label="task 1's loss (shaded: low)")
+    axes.plot([], [], color=WRONG, lw=0.7, label="task 2's loss (shaded: low)")
     width, height = 0.5 / np.sqrt(IMPORTANCES["ewc"])
     label = "equal penalty under ewc:\nnarrow where Ω is large"
     axes.add_patch(

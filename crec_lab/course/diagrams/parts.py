@@ -1,4 +1,4 @@
-"""The parts of DMM."""
+"""The parts of DMM, and of a vision-language model."""
 
 from itertools import accumulate
 
@@ -47,4 +47,22 @@ def dmm() -> Picture:
         board.arrow((21, y), (24.5, y))
         board.arrow((44.5, y), (48, y))
         board.arrow((64, y), (69, 13 + 2 * row))
+    return board.figure
+
+
+def towers() -> Picture:
+    board = Board("Two towers put texts and regions into one space of vectors", 21)
+    rows = [
+        ("“red dog”", "text tower", "a vector t", RIGHT),
+        ("a region's pixels", "image tower", "a vector v", WRONG),
+    ]
+    board.box((73, 12), (18, 8), "score = cos(t, v)\nIt is high if the text\ndescribes the region.")
+    for row, (given, tower, vector, colour) in enumerate(rows):
+        y = 8.5 + 7 * row
+        board.box((10, y), (16, 4.5), given)
+        board.box((31, y), (16, 4.5), tower, colour)
+        board.box((51, y), (14, 4.5), vector)
+        board.arrow((18, y), (23, y))
+        board.arrow((39, y), (44, y))
+        board.arrow((58, y), (64, 10.5 + 3 * row))
     return board.figure

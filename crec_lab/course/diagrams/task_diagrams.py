@@ -1,5 +1,6 @@
 """What continual learning asks, and how it is measured."""
 
+import random
 from collections.abc import Callable
 
 from crec_lab.course.diagrams.board import TASK_COLOURS, Board
@@ -28,6 +29,31 @@ def stream() -> Picture:
     board.text(
         (14, 23.5),
         "Dots: a few old examples, if the method has a buffer.   Empty: not yet trained.",
+        "left",
+    )
+    return board.figure
+
+
+def online() -> Picture:
+    board, rng = (
+        Board("An online stream: each example comes once, and the tasks overlap", 24),
+        random.Random(3),
+    )
+    tasks = [task for task in range(len(TASKS)) for _ in range(8)]
+    arriving = sorted(enumerate(tasks), key=lambda example: example[0] + rng.gauss(0, 2.5))
+    for y, label, order in (
+        (8, "With\nboundaries", tasks),
+        (14, "Online", [t for _, t in arriving]),
+    ):
+        board.text((1, y), label, "left", "bold")
+        for place, task in enumerate(order):
+            board.box((13.5 + 1.76 * place, y), (1.55, 3), str(task + 1), TASK_COLOURS[task], 0.35)
+    board.text((1, 18), "Windows", "left", "bold")
+    for window in range(8):
+        board.box((17 + 8.8 * window, 18), (8.4, 2.4), f"window {window + 1}")
+    board.text(
+        (12.5, 22),
+        "Each small box is an example. Its number is its task, which the method is never told.",
         "left",
     )
     return board.figure

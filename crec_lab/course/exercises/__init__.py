@@ -7,6 +7,7 @@ from crec_lab.course.exercises import (
     loop,
     measuring,
     own_method,
+    pretrained,
     regression,
 )
 from crec_lab.course.judging import Exercise
@@ -18,5 +19,6 @@ EXERCISES: dict[str, Exercise] = {
     **implicit.EXERCISES,
     **explicit.EXERCISES,
     **regression.EXERCISES,
+    **pretrained.EXERCISES,
     "MyMethod": own_method.OwnMethod(),
 }

@@ -77,10 +77,10 @@ EXERCISES = {
             "Rounding each share alone does not always sum to the capacity.": (
                 lambda sizes, capacity: [round(capacity * size / sum(sizes)) for size in sizes]
             ),
-            "The spare slots all go to the last task. Give one to each largest remainder.": (
+            "The remaining slots all go to the last task. Give one to each largest remainder.": (
                 lambda sizes, capacity: _rest_to(-1, sizes, capacity)
             ),
-            "Those are the shares. Slots are whole numbers: round down, then add the spare ones.": (
+            "Those are the shares. Slots are whole numbers: round down, then add the rest.": (
                 lambda sizes, capacity: [capacity * size / sum(sizes) for size in sizes]
             ),
         },
@@ -93,7 +93,7 @@ EXERCISES = {
         ],
         _draw_dmm,
         {
-            "One mean over all rows lets the new examples outvote the replayed. Take two.": (
+            "One mean over all rows gives the replayed rows too little weight. Take two means.": (
                 lambda losses, k, *rest: losses.mean() + dmm_loss(0 * losses, k, *rest)
             ),
             "The replayed examples are the last rows, not the first.": (
@@ -143,7 +143,7 @@ EXERCISES = {
             "Equal scores stay in their given order. Put the lower tie_break first.": (
                 lambda loss, weight, ties, count: keep_easiest(loss, weight, 0 * ties, count)
             ),
-            "Among equal scores the higher tie_break leads. It should be the lower.": (
+            "Among equal scores, the higher tie_break comes first. It should be the lower.": (
                 lambda loss, weight, ties, count: keep_easiest(loss, weight, -ties, count)
             ),
             "That keeps the highest scores. Keep the lowest.": (

@@ -14,7 +14,7 @@ from crec_lab.models.backbone import MODULES
 Parts = dict[str, Tensor]
 GROUPS = (*MODULES, "shared")
 GRADIENTS = [tensor([[1.0, 2], [-1, 2]]), tensor([[3.0, -4]])]
-UNEVEN = "Batches differ in size, so a mean of their means is off. Count the examples."
+UNEVEN = "Batches differ in size, so the mean of their means is wrong. Count the examples."
 BY_BATCHES = "That divides by the number of batches. Divide by the number of examples."
 NO_DIM = "That also sums over the parameters. Sum over the examples alone, with dim=0."
 UNDIVIDED = "That is the sum. Divide by the number of examples."
@@ -137,7 +137,7 @@ EXERCISES = {
         _draw_penalty,
         {
             "The factor ½ is missing.": lambda *given: 2 * penalty(*given),
-            "The shared parameters are left out. They are held too, with weight 1.": (
+            "The shared parameters are left out. Their penalty has the weight 1.": (
                 lambda t, a, i, w: penalty(t, a, i, w | {"shared": 0})
             ),
             "The module weights are not applied.": lambda t, a, i, _: penalty(t, a, i, {}),

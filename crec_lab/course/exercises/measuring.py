@@ -83,7 +83,7 @@ EXERCISES = {
             "That is the last stage alone, as some papers have it. Average over the stages.": (
                 lambda a: a[-1].mean()
             ),
-            "That pools the triangle, so late stages count more. Average each row first.": (
+            "In one mean over all cells, late stages count more. Average each row first.": (
                 lambda a: a[np.tril_indices(len(a))].mean()
             ),
             "Those are the values of the stages. Return their mean.": metrics.average_accuracy,
@@ -113,7 +113,7 @@ EXERCISES = {
             "That includes the task just learned. Earlier tasks are the columns :i.": (
                 lambda a: np.mean([(a - a.diagonal())[i, : i + 1].mean() for i in range(1, len(a))])
             ),
-            "That pools the triangle, so late stages count more. Average each row first.": (
+            "In one mean over all cells, late stages count more. Average each row first.": (
                 lambda a: (a - a.diagonal())[np.tril_indices(len(a), -1)].mean()
             ),
             "Those are the values of the stages. Return their mean.": (
@@ -147,7 +147,7 @@ EXERCISES = {
             "That includes the task just learned. Later tasks are the columns i + 1 onwards.": (
                 lambda a, b: np.mean([(a - b)[i, i:].mean() for i in range(len(a) - 1)])
             ),
-            "That pools the triangle, so early stages count more. Average each row first.": (
+            "In one mean over all cells, early stages count more. Average each row first.": (
                 lambda a, b: (a - b)[np.triu_indices(len(a), 1)].mean()
             ),
             COUNTING: lambda a, b: np.mean(
@@ -175,7 +175,7 @@ EXERCISES = {
             "The sign is reversed: subtract second from first.": (
                 lambda a, b, t: paired_interval(b, a, t)
             ),
-            "That is the mean and the reach. Return mean - reach and mean + reach.": (
+            "That is the mean and the half-width. Return the two ends of the interval.": (
                 lambda a, b, t: ((a - b).mean(), paired_interval(a, b, t)[1] - (a - b).mean())
             ),
             "That divides by n. Divide by √n.": lambda a, b, t: paired_interval(

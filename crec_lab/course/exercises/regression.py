@@ -17,7 +17,7 @@ def add_examples(a: Tensor, b: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Te
     return a + x.T @ x, b + x.T @ y
 
 
-def word_looks(a: Tensor, b: Tensor, ridge: float) -> Tensor:
+def ridge_regression(a: Tensor, b: Tensor, ridge: float) -> Tensor:
     return torch.linalg.solve(a + ridge * torch.eye(len(a)), b)
 
 
@@ -47,18 +47,18 @@ EXERCISES = {
         },
         errors={"must match the size": NO_PRODUCT, "cannot be multiplied": NO_PRODUCT},
     ),
-    "word_looks": FunctionExercise(
-        word_looks,
+    "ridge_regression": FunctionExercise(
+        ridge_regression,
         [(A.double(), B.double(), 2.0)],  # as in training, where the sums are large
         _draw_sums,
         {
             "That adds ρ to every entry. It belongs on the diagonal alone: see torch.eye.": (
-                lambda a, b, ridge: word_looks(a + ridge, b, 0)
+                lambda a, b, ridge: ridge_regression(a + ridge, b, 0)
             ),
             "ρ is missing. Without it, a word that never occurs leaves A with no inverse.": (
-                lambda a, b, _: word_looks(a, b, 0)
+                lambda a, b, _: ridge_regression(a, b, 0)
             ),
-            "That ignores the argument ridge.": lambda a, b, _: word_looks(a, b, 1),
+            "That ignores the argument ridge.": lambda a, b, _: ridge_regression(a, b, 1),
             "That multiplies by the matrix, not by its inverse. See torch.linalg.solve.": (
                 lambda a, b, ridge: (a + ridge * torch.eye(len(a))) @ b
             ),

@@ -58,6 +58,16 @@ def configuration(name: str) -> Any:
     return _from_disk_or_hub(name, load)
 
 
+def is_on_disk(name: str) -> bool:
+    """Whether `name` is a folder, or a model whose weights were downloaded."""
+    with suppress(ImportError, ValueError):  # without transformers, or with no valid name
+        from huggingface_hub import try_to_load_from_cache
+
+        if isinstance(try_to_load_from_cache(name, "model.safetensors"), str):
+            return True
+    return user_path(name).is_dir()
+
+
 def _from_disk_or_hub(name: str, load: Callable[..., Any], note_on_download: str = "") -> Any:
     try:
         import timm  # noqa: F401  # DETR's backbone
