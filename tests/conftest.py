@@ -11,7 +11,9 @@ import crec_lab
 from crec_lab.lab.datasets.scenes import SCENES_PER_SPLIT, built_in_scenes, generate_scenes
 from tests.support import QUICK, write_pets
 
+# pytest has a process on each core, so more threads here or in a kernel would only wait.
 torch.set_num_threads(1)
+os.environ["OMP_NUM_THREADS"] = "1"
 
 FEW_SCENES = {"train": 200, "val": 100, "test": 200}
 ONE_WORKER = str(10**9)  # bytes of memory

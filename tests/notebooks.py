@@ -50,18 +50,6 @@ def snippets(notebook):
     return [span for span in inline if re.search(r"[(\[=]", span)] + blocks
 
 
-def code_of(notebook):
-    return [cell.source for cell in notebook.cells if cell.cell_type == "code"] + snippets(notebook)
-
-
-def assert_solved_with_snippets(notebook):
-    pasted = [*map(nbformat.v4.new_code_cell, snippets(notebook))]
-    notebook.cells += pasted
-    said = printed(execute(notebook))
-    assert said.count("✓") == sum("course.check(" in cell.source for cell in notebook.cells)
-    assert "is used until" not in said and all(cell.outputs for cell in pasted)
-
-
 if __name__ == "__main__":
     for path in map(Path, sys.argv[1:] or solutions()):
         nbformat.write(execute(nbformat.read(path, as_version=4)), path)

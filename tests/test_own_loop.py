@@ -25,7 +25,7 @@ def test_the_manuals_finetuning_forgets_and_its_dmm_remembers(whole_scenes):
         ends.append((rows[0][0] - min(row[0] for row in rows), rows[-1].mean()))
     (lost, mean), (dmm_lost, dmm_mean) = ends
     assert lost > 10 and dmm_lost < lost / 2 and dmm_mean > mean + 5
-    assert len(set(names["stored"])) == 120 and names["held"] > 0
+    assert len(set(names["stored"])) == 120 and names["penalty"] > 0
 
 
 def test_a_new_model_is_the_one_that_run_starts_from(benchmark, runs):

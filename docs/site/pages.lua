@@ -2,8 +2,11 @@
 
 -- MathML without pandoc's copy of the TeX, which the search would show too.
 local function mathml(kind, tex)
+  tex = tex:gsub("\\log", "\\log\\,")  -- or no space follows it
   local page = pandoc.Pandoc({ pandoc.Plain({ pandoc.Math(kind, tex) }) })
   local html = pandoc.write(page, "html", { html_math_method = "mathml", wrap_text = "none" })
+  -- A prime is raised already, so as a superscript it would be too small to read.
+  html = html:gsub("<msup>(<mi>%a</mi>)<m[oi]>(\226\128[\178\179])</m[oi]></msup>", "<mrow>%1<mi>%2</mi></mrow>")
   return (html:gsub("<annotation.-</annotation>", ""))
 end
 
@@ -14,7 +17,7 @@ function Math(math)
   end
   local pieces = ""
   for tex in (math.text .. "\\qquad"):gmatch("(.-)\\qquad") do
-    pieces = pieces .. mathml(math.mathtype, tex)
+    pieces = pieces .. "<span>" .. mathml(math.mathtype, tex) .. "</span>"
   end
   return pandoc.RawInline("html", '<span class="equations">' .. pieces .. "</span>")
 end

@@ -38,17 +38,15 @@ def test_a_solution_reads_well_on_github(path):
 
 
 @each_notebook
-def test_an_unsolved_handout_holds_no_solution_and_runs_to_the_end(path, short_training):
+def test_a_handout_holds_no_solution(path):
     handout = handout_of(path)
     for solved, cell in zip(nbformat.read(path, 4).cells, handout.cells, strict=False):
         assert not cell.get("outputs") and not re.search("SOLUTION|HIDDEN|passes\\(", cell.source)
         if region := SOLUTION.search(solved.source):
             assert solved.metadata.nbgrader.solution
             assert not any(line in cell.source for line in region[0].splitlines() if line)
-    exercises = sum("course.check(" in cell.source for cell in handout.cells)
-    assert ("save the notebook" in handout.cells[-1].source) == bool(exercises)
-    assert printed(execute(handout)).count("is not attempted yet") == exercises
-    assert not re.search(r"\byours\b", str([cell.get("outputs") for cell in handout.cells]))
+    has_exercises = any("course.check(" in cell.source for cell in handout.cells)
+    assert ("save the notebook" in handout.cells[-1].source) == has_exercises
 
 
 def test_the_real_data_notebook_uses_refcoco_when_it_is_there(real_data, one_worker, monkeypatch):
@@ -116,7 +114,7 @@ def test_the_wheel_carries_the_course(tmp_path):
     subprocess.run([sys.executable, "-m", "crec_lab", "diagrams", "art"], cwd=tmp_path, check=True)
 
 
-def test_doctor_passes_here_and_names_a_mend(monkeypatch, tmp_path, capsys):
+def test_doctor_passes_here_and_says_what_to_change(monkeypatch, tmp_path, capsys):
     main(["doctor"])
     assert capsys.readouterr().out.endswith("Ready for class.\n")
     (tmp_path / "file").touch()

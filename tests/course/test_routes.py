@@ -9,7 +9,7 @@ import pytest
 
 from crec_lab.cli.arguments import make_parser
 from crec_lab.course.handout import handout_of, solutions
-from tests.notebooks import assert_solved_with_snippets, execute, snippets
+from tests.notebooks import execute, printed, snippets
 
 ROOT = Path(__file__).parents[2]
 OPENINGS = {path: nbformat.read(path, 4).cells[0].source for path in solutions()}
@@ -60,12 +60,20 @@ def test_two_meetings_of_100_minutes_cover_the_loop_the_methods_and_the_explorer
     assert all(name in code for name in (*exercises, *methods, *explorers))
 
 
-@pytest.mark.parametrize("path", [p for p in MEETINGS if "★" in OPENINGS[p]], ids=lambda p: p.stem)
-def test_a_handout_runs_without_its_starred_sections(path, short_training):
-    short = on_the_short_route(path)
-    assert len(short.cells) < len(nbformat.read(path, 4).cells)
-    code = [cell for cell in execute(short).cells if cell.cell_type == "code"]
-    assert code[-1].execution_count == len(code)
+@pytest.mark.parametrize("path", solutions(), ids=lambda path: path.stem)
+def test_an_unsolved_handout_runs_with_its_stars_last_and_then_its_snippets(path, short_training):
+    """The short route goes first, so it cannot depend on a starred cell."""
+    notebook, handout = on_the_short_route(path), handout_of(path)
+    starred = [cell for cell in handout.cells if cell not in notebook.cells]
+    pasted = [*map(nbformat.v4.new_code_cell, snippets(handout))]
+    assert any(cell.cell_type == "code" for cell in starred) == ("★" in OPENINGS[path])
+    notebook.cells += starred + pasted
+    for cell in notebook.cells:
+        cell.source = re.sub(r"epoch in range\(\d+\)", "epoch in range(2)", cell.source)
+    exercises = sum("course.check(" in cell.source for cell in handout.cells)
+    assert printed(execute(notebook)).count("is not attempted yet") == exercises
+    assert pasted and all(cell.outputs for cell in pasted)
+    assert not re.search(r"\byours\b", str([cell.get("outputs") for cell in notebook.cells]))
 
 
 @pytest.mark.parametrize("path", solutions(), ids=lambda path: path.stem)
@@ -74,12 +82,6 @@ def test_a_notebook_ends_with_three_questions_and_readings(path):
     questions, readings = cells[-1].source.split("## Readings")
     assert questions.count("<details><summary>Answer") == 3 and readings.count("\n- ") >= 2
     assert ("★" in OPENINGS[path]) == any("# ★" in cell.source for cell in cells)
-
-
-@pytest.mark.parametrize("path", solutions(), ids=lambda path: path.stem)
-def test_every_snippet_in_go_further_runs_when_pasted(path, short_training):
-    assert_solved_with_snippets(nbformat.read(path, 4))
-    assert snippets(nbformat.read(path, 4))
 
 
 def test_every_command_in_the_manual_is_one_that_the_lab_takes():

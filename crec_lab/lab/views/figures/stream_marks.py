@@ -22,6 +22,8 @@ def draw_stream_marks(axes: Axes, runs: list[Run], quantity: Quantity) -> None:
     middle = bottom + MIX_HEIGHT / 2 * (103 - bottom)
     axes.set_yticks([middle, *ticks], ["mix", *map(str, ticks)])
     axes.set_ylim(bottom, 103)
+    if lowest:  # or the start of the curve would cross the mix
+        axes.axhspan(bottom, lowest, color=axes.get_facecolor(), zorder=2.1)
     _draw_mix(axes, runs[0])
 
 
@@ -49,7 +51,8 @@ def _draw_mix(axes: Axes, run: Run) -> None:
     for task, shares in enumerate(mix.T):
         bottom, top = top, top + MIX_HEIGHT * shares
         colour = colormaps["tab10"](task % 10, alpha=0.55)
-        axes.fill_between(trained, bottom, top, step="pre", color=colour, lw=0, transform=strip)
+        area = axes.fill_between(trained, bottom, top, step="pre", color=colour, transform=strip)
+        area.set(linewidth=0, zorder=2.2)
         name = f"task {task + 1}" if mix.shape[1] < 7 else str(task + 1)
         axes.text(task + 0.5, MIX_HEIGHT / 2, name, ha="center", va="center", transform=strip)
     key = "each task's share of\nthe arriving examples"
