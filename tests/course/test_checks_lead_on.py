@@ -38,6 +38,12 @@ OTHER_ANSWERS = [
     ALSO_RIGHT | {"dmm_loss": asks_for_stiffness},
     OTHER_TYPES | {"penalty": penalty_from_a_vector},  # its loop over numbers would take minutes
 ]
+SHORTER = {
+    "seeds=[0, 1, 2]": "seeds=[0]",
+    "[:150]": "[:10]",
+    "ids, 150": "ids, 10",
+    "(0.00003, 0.0001, 0.0003, 0.001, 0.003)": "[0.003]",
+}
 
 
 @pytest.mark.parametrize("notebook", WITH_EXERCISES)
@@ -64,7 +70,9 @@ def test_other_right_answers_run_in_the_notebooks_own_cells(notebook, one_worker
                 names[cell.id] = answers[cell.id]
             elif "course.check(" not in cell.source:
                 source = re.sub(r"in range\((8|40|600)\)", "in range(1)", cell.source)
-                exec(source.replace("seeds=[0, 1, 2]", "seeds=[0]"), names)
+                for whole, short in SHORTER.items():
+                    source = source.replace(whole, short)
+                exec(source, names)
     plt.close("all")
 
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 
 import nbformat
 from selenium import webdriver
+from selenium.webdriver.common.utils import free_port
 from selenium.webdriver.support.ui import WebDriverWait
 
 CHROMIUM, DRIVER = shutil.which("chromium"), shutil.which("chromedriver")
@@ -58,6 +59,7 @@ def _server(folder):
     )
     options += " --LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate"
     options += " --LabApp.extension_manager=readonly"
+    options += f" --port={free_port()}"  # two servers that start together would both take 8888
     server = subprocess.Popen(
         [sys.executable, "-m", "jupyterlab", *options.split()],
         cwd=folder,
