@@ -89,13 +89,11 @@ def upgrade_store(
     boxes: Boxes,
     extract: Callable[[int], Features],
 ) -> Record:
-    """Returns a store's manifest. An early one gains the digests of its `inputs`, if they fit.
+    """Returns an early store's manifest, with the digests of its `inputs` added if they fit.
 
     `extract` computes an image's features again. It gets a sample, and each newer or turned image.
     """
     record, made = read_record(manifest, 1), manifest.stat().st_mtime
-    if inputs.keys() <= record.keys():
-        return record
     done = np.unique(boxes.image)[: record["images_done"]].tolist()
     newer = [at for at in done if find_photo(dataset, dataset.images[at]).stat().st_mtime > made]
     for image in {*done[:: len(done) // SPOT_CHECKS + 1], *newer, *turned_images(dataset, done)}:

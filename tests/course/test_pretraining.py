@@ -5,6 +5,7 @@ import torch
 import crec_lab
 from crec_lab import course
 from crec_lab.lab.features.vision_language import OWL_VIT, loaded_once
+from tests.lab.features.test_transformers import or_skip
 
 
 def test_captioned_objects_are_new_and_have_the_benchmarks_features(benchmark):
@@ -38,10 +39,7 @@ def test_without_its_weights_owl_vit_says_how_to_get_them(monkeypatch, tmp_path,
 
 
 def test_owl_vit_finds_the_woman_and_her_tie():
-    try:
-        loaded_once(OWL_VIT)
-    except crec_lab.InputError as error:
-        pytest.skip(str(error))
+    or_skip(lambda: loaded_once(OWL_VIT))
     photograph, boxes = course.sample_photograph()
     texts, regions = course.owl_vit_vectors(["a woman", "a tie"], photograph, boxes)
     assert [boxes[best][4] for best in (texts @ regions.T).argmax(dim=1)] == ["person", "tie"]

@@ -56,7 +56,8 @@ def test_two_meetings_of_100_minutes_cover_the_loop_the_methods_and_the_explorer
     )
     methods = [f'"{name}"' for name in ("finetune", "mas", "ewc", "gdumb", "dmm")]
     explorers = [f"explore_{name}(" for name in ("tasks", "forgetting", "grounding", "buffer")]
-    exercises = [f"check({name})" for name in ("train_task", "transplant", "fisher", "penalty")]
+    written = ("train_task", "transplant", "module_weights", "fisher", "penalty")
+    exercises = [f"check({name})" for name in written]
     assert all(name in code for name in (*exercises, *methods, *explorers))
 
 

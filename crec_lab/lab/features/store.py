@@ -85,7 +85,8 @@ def stored_features(dataset: Dataset, boxes: Boxes, source: str, extractor: Extr
     folder = cache_folder() / entry
     again = partial(_of_image, dataset, boxes, extractor=extractor)
     for store, record in stores.items():
-        if folder not in stores and _may_be(record, inputs):
+        lacks_digests = not inputs.keys() <= record.keys()
+        if lacks_digests and folder not in stores and _may_be(record, inputs):
             file = store / "manifest.json"
             record = upgrade_store(file, inputs, _map(store), dataset, boxes, again)
         if inputs.items() <= record.items():

@@ -1,7 +1,6 @@
 """Four views of a buffer."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -88,14 +87,30 @@ def draw_quotas(history: BufferHistory, table: pd.DataFrame, ax: Axes | None = N
     counts = table.groupby("task")[list(GALLERIES)].sum()
     panel, colour = Panel(ax, 3.8, (0.75, 1.5, 0.4, 1.25)), look_of(history.run.method)[0]
     axes, tasks = panel.axes, counts.index.to_numpy()
-    axes.bar(tasks, counts.stored - counts.entered, color=colour, label="stayed")
-    dotted: dict[str, Any] = {"color": colour, "hatch": "..", "edgecolor": "white"}
-    striped: dict[str, Any] = {"fill": False, "hatch": "//", "edgecolor": NEUTRAL}
-    axes.bar(tasks, counts.entered, 0.8, counts.stored - counts.entered, label="entered", **dotted)
-    axes.bar(tasks, counts.evicted, 0.8, counts.stored, label="evicted", **striped)
+    stayed = counts.stored - counts.entered
+    axes.bar(tasks, stayed, color=colour, label="stayed")
+    axes.bar(
+        tasks,
+        counts.entered,
+        bottom=stayed,
+        color=colour,
+        hatch="..",
+        edgecolor="white",
+        label="entered",
+    )
+    axes.bar(
+        tasks,
+        counts.evicted,
+        bottom=counts.stored,
+        fill=False,
+        hatch="//",
+        edgecolor=NEUTRAL,
+        label="evicted",
+    )
     size = scaled(9 if len(history.run.tasks) < 7 else 7.5)
     for task, row in counts.iterrows():
-        label = f"{row.evicted} evicted\n" * bool(row.evicted) + f"{row.stored} kept"
+        evicted = f"{row.evicted} evicted\n" if row.evicted else ""
+        label = f"{evicted}{row.stored} kept"
         axes.text(task, row.stored + row.evicted, label, ha="center", va="bottom", size=size)
     names = [f"{n}\n{short_name(name)}" for n, name in enumerate(history.run.tasks, start=1)]
     axes.set_xticks(range(1, len(names) + 1), names, size=scaled(10 if len(names) < 7 else 7.5))
