@@ -28,6 +28,7 @@ dependencies:
   - psutil
   - pyyaml
   - pooch
+  - cloudpickle
   - filelock
   - joblib>=1.5
   - lazy-loader

@@ -19,6 +19,8 @@ from benchmarks.timing import report, seconds, take_turns
 from crec_lab.data.boxes import Boxes
 from crec_lab.extras.aligned import MATCH_WEIGHT
 from crec_lab.lab.datasets.photos import open_photo
+from crec_lab.lab.features.feature_options import FeatureOptions
+from crec_lab.lab.features.on_demand import OnDemand
 from crec_lab.lab.features.store import stored_features
 from crec_lab.lab.features.text_store import TextStore
 from crec_lab.lab.features.vision_language import OWL_VIT, loaded_once, vision_language_model
@@ -29,10 +31,10 @@ ALL_IMAGES, ALL_TEXTS = 19_994, 142_210  # of RefCOCO
 
 def speed(photos: str) -> None:
     """Both read their images from the files. The lab also pools and writes its vectors."""
-    dataset, ours = crec_lab.load_dataset(photos), loaded_once(OWL_VIT)
+    dataset, ours = crec_lab.load_dataset(photos), OnDemand(FeatureOptions(f"hf:{OWL_VIT}"))
     end = dataset.objects.of_image(IMAGES - 1).stop
     boxes = Boxes(*(getattr(dataset.objects, name)[:end] for name in ("image", "category", "xywh")))
-    extract = partial(in_an_empty_cache, stored_features, dataset, boxes, "annotated", ours)
+    extract = partial(in_an_empty_cache, stored_features, dataset, boxes, ours)
     extract()
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6  # before the second model
     processor = transformers.AutoProcessor.from_pretrained(OWL_VIT)

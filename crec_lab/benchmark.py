@@ -75,6 +75,7 @@ class Benchmark:
     extractor: dict[str, Any]
     caveats: tuple[str, ...]
     encode_texts: TextEncoder = no_text_vectors
+    feature_kind: str = ""  # as the extractor states it, such as "owl-vit"
 
     def __repr__(self) -> str:
         return (

@@ -2,6 +2,20 @@
 
 import math
 from collections.abc import Collection, Sequence
+from enum import Enum
+from typing import Any
+
+
+class Tuned(Enum):
+    TUNED = "TUNED"
+
+    def __repr__(self) -> str:
+        return self.value
+
+
+# The default of an option whose best value depends on the data. `run` puts in the value from
+# lab/tuned.toml. Until then, the option passes every check.
+TUNED: Any = Tuned.TUNED
 
 
 class InputError(ValueError):
@@ -9,16 +23,18 @@ class InputError(ValueError):
 
 
 def require_choice(what: str, value: object, choices: Collection[str]) -> None:
-    if not isinstance(value, str) or value not in choices:
+    if value is not TUNED and (not isinstance(value, str) or value not in choices):
         raise InputError(f"Unknown {what} {value!r}. Choose from: {', '.join(choices)}.")
 
 
 def require_flag(what: str, value: object) -> None:
-    if not isinstance(value, bool):
+    if not isinstance(value, bool | Tuned):
         raise InputError(f"{what} must be True or False; got {value!r}.")
 
 
 def require_integer(what: str, value: object, minimum: int, maximum: int = 2**63 - 1) -> None:
+    if value is TUNED:
+        return
     if isinstance(value, bool) or not isinstance(value, int) or value < minimum:
         raise InputError(f"{what} must be a whole number, {minimum} or more; got {value!r}.")
     if value > maximum:
@@ -26,6 +42,8 @@ def require_integer(what: str, value: object, minimum: int, maximum: int = 2**63
 
 
 def require_number(what: str, value: object, low: float = 0, high: float = math.inf) -> None:
+    if value is TUNED:
+        return
     is_number = isinstance(value, int | float) and not isinstance(value, bool)
     if not (is_number and low <= value < high):  # type: ignore[operator]
         limit = "" if high == math.inf else f" and below {high:g}"

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import numpy as np
 import torch
 
-PHASES = ("initialise", "begin", "epoch", "end")
+PHASES = ("initialise", "begin", "epoch", "end", "method")
 
 
 def reseed(seed: int, phase: str, task: int = 0, epoch: int = 0, device: str = "cpu") -> None:

@@ -1,6 +1,6 @@
 """Runs in a notebook's kernel before the first cell."""
 
-from crec_lab.config import RECIPES
+from crec_lab.lab.recipes import RECIPES
 
-RECIPES["scenes"]["epochs"] = 2
+RECIPES.append({"when": {"scenes": True}, "settings": {"epochs": 2}})
 del RECIPES  # a notebook must import what it uses

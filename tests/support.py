@@ -1,15 +1,18 @@
 """What several test files need."""
 
 import json
+import linecache
 import pickle
 from collections import deque
 from contextlib import suppress
 from unittest.mock import patch
+from uuid import uuid4
 
 import numpy as np
 import torch
 
 import crec_lab
+from crec_lab.lab import recipes
 from crec_lab.lab.runs import recorder
 
 QUICK = {"width": 8, "epochs": 2, "batch_size": 40}
@@ -84,6 +87,24 @@ def write_refer(folder, instances, refs, split_by="unc"):
     return folder
 
 
+def in_a_cell(source, **names):
+    """Runs the source as IPython does, which keeps its text. Gives the names that it defined."""
+    file = f"<cell {uuid4()}>"
+    linecache.cache[file] = len(source), None, source.splitlines(keepends=True), file
+    exec(compile(source, file, "exec"), names := {"__name__": "__main__"} | names)
+    return names
+
+
+def change_the_scenes_recipe(monkeypatch, **settings):
+    changed = {"when": {"scenes": True}, "settings": settings}
+    monkeypatch.setattr(recipes, "RECIPES", [*recipes.RECIPES, changed])
+
+
+def as_on_the_scenes(kind, **options):
+    """The method, with a value for each option that is TUNED."""
+    return kind(**recipes.tuned_options(kind, {}) | options)
+
+
 def assert_identical(first, second):
     """Nested containers, bit for bit."""
     assert type(first) is type(second)
@@ -125,6 +146,7 @@ def assert_survives_interruptions(method, benchmark, folder, every=5, **options)
                     benchmark,
                     folder=folder / "a",
                     on_step=interrupt_now_and_then,
+                    reuse=True,
                     **options,
                 )
     assert len(steps) > sum(stage["steps"] for stage in resumed.stages)

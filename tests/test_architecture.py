@@ -13,7 +13,7 @@ PACKAGE = Path(crec_lab.__file__).parent
 AROUND_THE_LIBRARY = ("extras", "lab", "course", "cli")
 # A module may import from its own layer and from those above it in this list.
 LAYERS = [
-    "errors config seeds",
+    "errors config seeds class_text",
     "data",
     "benchmark",
     "batching models",
@@ -42,7 +42,7 @@ FILES = {
 LIBRARY = [name for name in FILES if not name.startswith((*AROUND_THE_LIBRARY, "__"))]
 ALLOWED_IN_THE_LIBRARY = (
     "torch numpy regex collections contextlib copy dataclasses functools hashlib inspect "
-    "itertools math operator pathlib random re typing unicodedata"
+    "itertools math operator pathlib random re typing unicodedata ast enum linecache textwrap"
 )
 
 
@@ -141,3 +141,9 @@ def test_every_public_function_class_and_hook_documents_its_arguments():
             text = inspect.getdoc(function)  # a hook inherits that of Method
             arguments = set(inspect.signature(function).parameters) - {"self", "_model"}
             assert text and arguments <= set(re.findall(r"\w+", text)), function
+
+
+def test_the_citation_and_the_changelog_name_this_version():
+    version = crec_lab.__version__
+    assert f"\nversion: {version}\n" in (PACKAGE.parent / "CITATION.cff").read_text("utf-8")
+    assert f"\n## {version}," in (PACKAGE.parent / "CHANGELOG.md").read_text("utf-8")

@@ -12,10 +12,17 @@ import pytest
 import torch
 
 import crec_lab
-from crec_lab import InputError, config, course
+from crec_lab import InputError, course
 from crec_lab.cli import main
 from crec_lab.lab.runs import class_lookup
-from tests.support import QUICK, assert_identical, assert_same_run, assert_survives_interruptions
+from tests.support import (
+    QUICK,
+    assert_identical,
+    assert_same_run,
+    assert_survives_interruptions,
+    change_the_scenes_recipe,
+    in_a_cell,
+)
 
 PAGE = (Path(__file__).parents[1] / "docs/extending.md").read_text(encoding="utf-8")
 SETUP, *EXAMPLES = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
@@ -30,8 +37,7 @@ def source_of(name):
 
 
 def defined(name):
-    exec(source_of(name), names := {"__name__": "__main__"})
-    return names[name]
+    return in_a_cell(source_of(name))[name]
 
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=range(len(EXAMPLES)))
@@ -44,7 +50,7 @@ def test_each_example_runs_on_its_own(example, one_worker, tmp_path, monkeypatch
         except OSError as error:
             pytest.skip(f"needs pretrained weights: {error}")
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(config.RECIPES, "scenes", config.RECIPES["scenes"] | SHORT_RECIPE)
+    change_the_scenes_recipe(monkeypatch, **SHORT_RECIPE)
     exec(SETUP + example, {"__name__": "__main__"})
     plt.close("all")
     assert capsys.readouterr().out or list(tmp_path.glob("*.pdf"))

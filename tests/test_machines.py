@@ -25,8 +25,8 @@ from crec_lab.lab.experiments import finishing, pool
 from crec_lab.lab.experiments.run_spec import RunSpec
 from crec_lab.lab.experiments.sweeps import slurm
 from crec_lab.lab.features import store
-from crec_lab.lab.runs import cache
-from crec_lab.lab.runs.identity import code_version
+from crec_lab.lab.runs import cache, identity
+from crec_lab.lab.runs.identity import library_now
 from crec_lab.lab.support import files, machine, records, uploads
 from crec_lab.models.fast import fast_layers
 from tests.notebooks import solution
@@ -45,7 +45,7 @@ import pathlib, site, sys
 (folder / "library.py").touch()
 sys.path.append(str(folder))
 import library
-from crec_lab.lab.support.fingerprints import is_installed
+from crec_lab.lab.support.user_code import is_installed
 print(is_installed("library"))
 """
     assert python("-c", code, PYTHONUSERBASE=str(tmp_path)).stdout.strip() == b"True"
@@ -129,23 +129,17 @@ def test_only_a_gpu_that_trains_is_seeded_and_it_gets_its_state_back(tiny, monke
     assert len(states) == 3 and states[-1] == "the user's"
 
 
-def test_the_labs_runs_serve_any_torch_and_a_users_any_build_of_theirs(tiny, monkeypatch):
-    class Mine(crec_lab.Method):
-        def loss(self, batch):
-            return torch.sqrt(super().loss(batch))
-
-    def folders(version):
+def test_the_labs_runs_serve_any_torch(tiny, monkeypatch):
+    def folder(version):
         monkeypatch.setattr(torch, "__version__", version)
-        jobs = RunSpec(["dmm", Mine], [0], "laptop", {}).jobs(tiny, None)
-        return [job.folder for job in jobs]
+        return RunSpec(["dmm"], [0], "laptop", {}).jobs(tiny, None)[0].folder
 
-    conda, pip, newer = map(folders, ["2.10.0", "2.10.0+cpu", "2.11.0"])
-    assert conda == pip and conda[0] == newer[0] and conda[1] != newer[1]
+    assert folder("2.10.0") == folder("2.11.0+cpu")
 
 
 def test_doctor_confirms_only_a_prepared_folder_of_this_version(tmp_path, monkeypatch):
     monkeypatch.setenv("CREC_LAB_PREPARED", str(tmp_path))
-    records.write_record(tmp_path / records.PREPARED_RECORD, {"crec_lab": code_version()}, 1)
+    records.write_record(tmp_path / records.PREPARED_RECORD, {"library": library_now().digest}, 1)
     assert "prepared runs in" in doctor.cache()
     records.write_record(tmp_path / records.PREPARED_RECORD, {"crec_lab": "0.1.0"}, 1)
     with pytest.raises(doctor.Fault, match="another version of the lab"):
@@ -320,7 +314,8 @@ def test_default_workers_allow_for_the_data_and_the_method(tiny, monkeypatch):
     monkeypatch.setattr(pool, "cpu_count", lambda: 16)
     monkeypatch.setattr(finishing, "_finish_in_workers", lambda _, workers: asked.append(workers))
     monkeypatch.setattr(machine, "BYTES_PER_EXAMPLE", 300_000_000 // len(tiny.dataset.examples))
-    monkeypatch.setattr(machine, "bytes_to_solve", lambda _: 400_000_000)
+    monkeypatch.setattr(crec_lab.Lexicon, "working_bytes", lambda _: 400_000_000)
+    monkeypatch.setattr(identity, "_members", tuple)  # so that this is no patch
     monkeypatch.setenv("MEM_LIMIT", "4000000000")
     for method in ("finetune", "lexicon"):
         crec_lab.compare([method], tiny, seeds=range(5), epochs=1, width=4, reuse=False)

@@ -26,8 +26,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         sys.exit(f"crec-lab: {error}")
     except OSError as error:
         sys.exit(f"crec-lab: {error}. {advice_for(error)}. Finished work is kept.")
-    except KeyboardInterrupt:
-        print("crec-lab: interrupted. The same command carries on from here.", file=sys.stderr)
+    except KeyboardInterrupt as error:
+        advice = getattr(error, "__notes__", ["Finished work is kept."])
+        print("crec-lab: interrupted.", *advice, file=sys.stderr)
         sys.exit(130)
     finally:
         log.removeHandler(handler)

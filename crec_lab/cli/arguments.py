@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 from crec_lab import __version__
 from crec_lab.cli import commands
-from crec_lab.config import BACKBONE_NAMES, DEFAULT_METHODS, DEVICES, PRESETS
+from crec_lab.config import DEFAULT_METHODS, DEVICES, PRESETS
 from crec_lab.lab.support.places import CACHE_KINDS
 
 
@@ -104,7 +104,7 @@ def _training_options(parser: Parser) -> None:
     add("--methods", type=_names, metavar="A,B",
         help=f"names or FILE.py:CLASS (default: {','.join(DEFAULT_METHODS)})")  # fmt: skip
     add("--seeds", type=_seeds, metavar="0,1,2", help="default: 0")
-    add("--backbone", metavar="NAME", help=f"{', '.join(BACKBONE_NAMES)} or FILE.py:CLASS")
+    add("--backbone", metavar="NAME", help="such as mattnet or aligned, or FILE.py:CLASS")
     add("--epochs", type=int, metavar="N", help="per task")
     add("--online", action="store_true", help="one pass over a stream with no task boundaries")
     add("--split", choices=["test", "val"], help="what to measure on; tune on val")

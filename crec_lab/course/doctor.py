@@ -54,7 +54,7 @@ def memory() -> str:
 
 
 def cache() -> str:
-    from crec_lab.lab.runs.identity import code_version
+    from crec_lab.lab.runs.identity import library_now
     from crec_lab.lab.support.places import PREPARED_RECORD, cache_folder
     from crec_lab.lab.support.records import prepared_folder, read_record
 
@@ -66,7 +66,7 @@ def cache() -> str:
         if free < BYTES_NEEDED:
             raise OSError(f"only {free / 1e9:.1f} GB is free in {cache_folder()}")
     folder = prepared_folder()
-    if folder and read_record(folder / PREPARED_RECORD, 1).get("crec_lab") != code_version():
+    if folder and read_record(folder / PREPARED_RECORD, 1).get("library") != library_now().digest:
         raise Fault(
             f"another version of the lab prepared {folder}, so its runs would be trained again",
             "Install that version, or run `crec-lab prepare` on the folder with this one",

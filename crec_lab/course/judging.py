@@ -18,7 +18,7 @@ from torch.overrides import TorchFunctionMode
 
 from crec_lab.course.values import agrees, leaves, plain, show
 from crec_lab.course.verdicts import Verdict
-from crec_lab.lab.support.fingerprints import is_installed
+from crec_lab.lab.support.user_code import is_installed
 
 Arguments = tuple[Any, ...]
 LONG = 200  # numbers in each vector of a large case

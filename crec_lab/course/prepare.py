@@ -11,13 +11,14 @@ from tempfile import TemporaryDirectory
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError, DeadKernelError
 
+from crec_lab import __version__
 from crec_lab.course.handout import handout_of, solutions
 from crec_lab.errors import InputError
 from crec_lab.lab.datasets.sources import load_dataset
 from crec_lab.lab.features.detr import default_detector
 from crec_lab.lab.features.hub import pretrained
 from crec_lab.lab.features.vision_language import default_vision_model, loaded_once
-from crec_lab.lab.runs.identity import code_version
+from crec_lab.lab.runs.identity import library_now
 from crec_lab.lab.support.files import lock, rename
 from crec_lab.lab.support.places import PREPARED_RECORD
 from crec_lab.lab.support.records import write_record
@@ -32,7 +33,9 @@ def prepare_folder(folder: Path, data: Path | None, with_detector: bool, with_vi
     if data and not (data.is_file() and load_dataset(data).name == "refcoco"):
         raise InputError(f"{data} is not RefCOCO's zip. `crec-lab fetch refcoco` gets that.")
     with lock(folder):
-        write_record(folder / PREPARED_RECORD, {"crec_lab": code_version()}, 1)
+        write_record(
+            folder / PREPARED_RECORD, {"crec_lab": __version__, "library": library_now().digest}, 1
+        )
         if data:
             (folder / "data").mkdir(exist_ok=True)
             partial = folder / "data" / ".refcoco.partial"

@@ -11,7 +11,7 @@ from torch import Tensor
 from crec_lab.errors import InputError, require_integer
 from crec_lab.lab.analysis.photograph import ImageLike, given_candidates, read_photograph
 from crec_lab.lab.datasets.scenes.layout import draw, lay_out
-from crec_lab.lab.features.hub import is_on_disk
+from crec_lab.lab.features.hub import model_digest
 from crec_lab.lab.features.pixels import PixelExtractor
 from crec_lab.lab.features.vision_language import default_vision_model, loaded_once
 
@@ -48,7 +48,7 @@ def owl_vit_vectors(
     xywh = np.array([box[:4] for box in given_candidates(boxes, photograph)])
     if isinstance(texts, str) or not len(texts) or not len(xywh):
         raise InputError('Give a list of texts, such as ["a flag"], and at least one box.')
-    if not is_on_disk(default_vision_model()):
+    if not model_digest(default_vision_model()):
         print("OWL-ViT is not on this computer. `crec-lab doctor --vision` gets it (613 MB).")
         return None
     model = loaded_once(default_vision_model())

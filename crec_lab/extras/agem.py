@@ -1,7 +1,6 @@
 """Averaged Gradient Episodic Memory (Chaudhry et al., 2019)."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from torch import Tensor
 
@@ -11,14 +10,13 @@ from crec_lab.extras.er import ER
 from crec_lab.extras.flat_gradients import flat_gradients, set_gradients
 
 
-@dataclass(eq=False, kw_only=True)
 class AGEM(ER):
     """Removes the part of each gradient that would raise the loss on the buffer.
 
     `replay_size` is how many old examples each step draws to estimate that loss.
     """
 
-    replay_size: int = 80
+    fills_buffer = True
 
     def make_batch(self, ids: list[int]) -> Batch:
         return self.load(ids)

@@ -24,6 +24,8 @@ class DERPlusPlus(ER):
     score_weight: float = 1.0  # α
     replay_weight: float = 1.0  # β
 
+    fills_buffer = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         require_number("score_weight", self.score_weight)

@@ -33,6 +33,9 @@ class DMMPlusPlus(ER, StepBack, CountsWords):
     babble_weight: float = 1.0
     word_speed: float = 8.0
 
+    fills_buffer = True
+    begins_as_finetuning = False  # it counts words from the start
+
     def __post_init__(self) -> None:
         super().__post_init__()
         require_flag("coverage", self.coverage)

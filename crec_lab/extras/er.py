@@ -1,21 +1,18 @@
 """Experience replay (Chaudhry et al., 2019)."""
 
-from dataclasses import dataclass
-
 import torch
 
 from crec_lab.methods.method import Task
 from crec_lab.methods.replay import Replay
 
 
-@dataclass(eq=False, kw_only=True)
 class ER(Replay):
     """Replays a reservoir sample, in which every example so far is equally likely to be.
 
     `replay_size` is how many old examples each step draws.
     """
 
-    replay_size: int = 120
+    fills_buffer = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -32,6 +32,8 @@ class Experts(CountsWords):
 
     gate_temperature: float = 0.1  # τ
 
+    begins_as_finetuning = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         require_positive("gate_temperature", self.gate_temperature)

@@ -11,7 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from crec_lab.batching.batch import Batch
-from crec_lab.errors import InputError, require_number, require_positive
+from crec_lab.errors import TUNED, InputError, require_number, require_positive
 from crec_lab.extras.bags import appearance, bag_of_words, empty_sums
 from crec_lab.extras.step_back import StepBack
 from crec_lab.methods.hooks import Hook
@@ -26,7 +26,7 @@ class Lexicon(StepBack):
     α is `lexicon_weight`. The prediction is a ridge regression, whose ρ is `ridge`.
     """
 
-    lexicon_weight: float = 0.75  # α
+    lexicon_weight: float = TUNED  # α
     ridge: float = 1.0  # ρ
 
     def __post_init__(self) -> None:
@@ -34,6 +34,11 @@ class Lexicon(StepBack):
         require_number("lexicon_weight", self.lexicon_weight)
         require_positive("ridge", self.ridge)
         self.sums: list[Tensor] = []  # A = Σ xxᵀ, B = Σ xyᵀ and C = Σ yyᵀ
+
+    @staticmethod
+    def working_bytes(words: int) -> int:
+        """Returns the size of A for so many `words`, and of three copies in double precision."""
+        return (4 + 3 * 8) * (2 * words + 1) ** 2
 
     def extend_model(self, model: Backbone) -> None:
         super().extend_model(model)
@@ -85,11 +90,6 @@ class Lexicon(StepBack):
         seen = F.normalize((appearance(batch) - self.mean) @ self.whitening)
         cosine = (batch.pairs.by_expression(predicted) * batch.pairs.by_region(seen)).sum(dim=1)
         return output._replace(score=output.score + self.lexicon_weight * cosine)
-
-
-def bytes_to_solve(words: int) -> int:
-    """A in single precision, and three copies of it in double."""
-    return (4 + 3 * 8) * (2 * words + 1) ** 2
 
 
 def whitened(w: Tensor, a: Tensor, b: Tensor, c: Tensor) -> tuple[Tensor, Tensor, Tensor]:

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from crec_lab.batching.batch import Batch
-from crec_lab.errors import require_number, require_positive
+from crec_lab.errors import TUNED, require_number, require_positive
 from crec_lab.methods.method import Method, Task
 from crec_lab.models.backbone import Backbone
 
@@ -19,8 +19,10 @@ class LwF(Method):
     `strength` weighs that KL divergence, and `temperature` divides the scores before the softmax.
     """
 
-    strength: float = 0.003
+    strength: float = TUNED
     temperature: float = 0.1  # well below 1, since scores are cosines
+
+    begins_as_finetuning = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from crec_lab.batching.batch import Batch
-from crec_lab.errors import require_number, require_positive
+from crec_lab.errors import TUNED, require_number, require_positive
 from crec_lab.extras.flat_gradients import flat_gradients
 from crec_lab.methods.method import Method, Task
 from crec_lab.regularizers import flat_parameters, penalty
@@ -20,7 +20,7 @@ class SI(Method):
     `strength` is λ. `damping` (ξ) avoids a division by zero for a parameter that did not move.
     """
 
-    strength: float = 1.0  # λ
+    strength: float = TUNED  # λ
     damping: float = 0.1  # ξ, for a parameter that ends where it began
 
     def __post_init__(self) -> None:

@@ -80,6 +80,7 @@ def load_benchmark(
         extractor=regions.extractor,
         caveats=(*regions.caveats, *data_caveats(worded, vocabulary), *one_task),
         encode_texts=regions.encode_texts,
+        feature_kind=regions.kind,
     )
 
 

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from crec_lab.errors import require_choice
 from crec_lab.extras.agem import AGEM
 from crec_lab.extras.der import DERPlusPlus
 from crec_lab.extras.dmm_plus import DMMPlusPlus
@@ -51,12 +50,6 @@ METHODS: dict[str, tuple[type[Method], dict[str, Any]]] = {
     "m-em-high": (MEM, {"selection": "high"}),
 }
 SYNONYMS = {"n-im": "mas", "w-im+m-em": "dmm", "m-em-low": "m-em"}
-
-
-def named_method(name: str) -> Method:
-    require_choice("method", name, [*METHODS, "FILE.py:CLASS"])
-    kind, fixed = METHODS[name]
-    return kind(**fixed)
 
 
 def name_of_class(kind: type[Method]) -> str:

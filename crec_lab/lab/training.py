@@ -25,7 +25,10 @@ def run(
     progress: bool = True,
     **overrides: Any,
 ) -> Run:
-    """Trains one method through the tasks, or returns the saved run if nothing has changed.
+    """Trains one method through the tasks.
+
+    The lab's own methods are trained once, and their saved run is returned after that. Your own
+    code is trained each time, unless you pass `reuse=True`.
 
     Args:
         method: a name such as "dmm", "file.py:Class", or a subclass or instance of `Method`.

@@ -16,11 +16,7 @@ from crec_lab.methods.wim import WIM
 class DMM(WIM, MEM):
     """Dual Modular Memorization (Shen et al., 2022): W-IM plus M-EM. `strength` is λ."""
 
-    strength: float = 0.1  # beside a buffer, a weaker penalty is better
-
 
 @dataclass(eq=False, kw_only=True)
 class NaiveDual(MAS, NEM):
     """N-IM plus N-EM: DMM without the modules."""
-
-    strength: float = 0.3

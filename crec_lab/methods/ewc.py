@@ -1,7 +1,6 @@
 """Elastic weight consolidation (Kirkpatrick et al., 2017)."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from torch import Tensor
 
@@ -11,11 +10,8 @@ from crec_lab.methods.mas import MAS
 from crec_lab.regularizers import fisher_information
 
 
-@dataclass(eq=False, kw_only=True)
 class EWC(MAS):
     """MAS's penalty, with the Fisher information as importance. `strength` is λ."""
-
-    strength: float = 100.0
 
     def estimate(self, batches: Iterable[Batch]) -> Tensor:
         return fisher_information(self.model, batches)

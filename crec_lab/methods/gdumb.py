@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from crec_lab.buffer import sample, trim
-from crec_lab.errors import require_choice, require_integer
+from crec_lab.errors import TUNED, require_choice, require_integer
 from crec_lab.methods.method import Method, Task
 
 
@@ -20,9 +20,11 @@ class GDumb(Method):
         memory_epochs: the passes over the buffer; None takes the task's epochs.
     """
 
-    capacity: int = 120
-    capacity_unit: str = "expressions"
-    memory_epochs: int | None = 50
+    capacity: int = TUNED
+    capacity_unit: str = TUNED
+    memory_epochs: int | None = TUNED
+
+    fills_buffer = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

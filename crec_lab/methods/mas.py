@@ -8,7 +8,7 @@ from torch import Tensor
 
 from crec_lab.batching.batch import Batch
 from crec_lab.buffer import sample
-from crec_lab.errors import require_flag, require_integer, require_number
+from crec_lab.errors import TUNED, require_flag, require_integer, require_number
 from crec_lab.methods.method import Method, Task
 from crec_lab.regularizers import flat_parameters, mas_importance, penalty
 
@@ -25,9 +25,11 @@ class MAS(Method):
         by_share: weigh each task's Ω by its share of the examples so far.
     """
 
-    strength: float = 1.0
-    importance_samples: int | None = 300
-    by_share: bool = False
+    strength: float = TUNED
+    importance_samples: int | None = TUNED
+    by_share: bool = TUNED
+
+    begins_as_finetuning = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

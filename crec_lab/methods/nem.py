@@ -19,6 +19,8 @@ class NEM(Replay):
 
     selection: str = "low"  # or "high", or "random"
 
+    fills_buffer = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         require_choice("selection", self.selection, SELECTIONS)

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from crec_lab.batching.batch import Batch
 from crec_lab.buffer import sample
-from crec_lab.errors import require_integer
+from crec_lab.errors import TUNED, require_integer
 from crec_lab.methods.method import Method
 
 
@@ -22,7 +22,9 @@ class Replay(Method):
     """
 
     capacity: int = 120
-    replay_size: int = 40
+    replay_size: int = TUNED
+
+    begins_as_finetuning = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -17,7 +17,6 @@ class WIM(MAS):
     `strength` is λ. `hold_subject`, `hold_location` and `hold_relation` each replace one W.
     """
 
-    strength: float = 0.3
     hold_subject: float | None = None  # a weight of your own, in place of Eq. 5's W_subject
     hold_location: float | None = None
     hold_relation: float | None = None

@@ -11,6 +11,7 @@ from torch.func import functional_call
 
 from crec_lab.batching.batch import Batch
 from crec_lab.benchmark import Benchmark
+from crec_lab.class_text import KeepsItsText
 from crec_lab.config import Settings
 from crec_lab.errors import InputError, require_choice
 
@@ -76,7 +77,7 @@ class Output(NamedTuple):
 Signal = Callable[[Output, Batch], Tensor]  # what to take the gradient of
 
 
-class Backbone(nn.Module):
+class Backbone(nn.Module, KeepsItsText):
     """A torch module that scores pairs of a region and an expression.
 
     A subclass adds its layers and `forward`. The layers under an attribute named `subject`,

@@ -10,12 +10,13 @@ import torch
 
 import crec_lab
 from crec_lab import course
-from crec_lab.config import RECIPES, Settings
+from crec_lab.config import Settings
 from crec_lab.course.exercises import EXERCISES
 from crec_lab.course.exercises.rules import broken_rules
 from crec_lab.course.handout import solutions
 from tests.course.answers import ALSO_RIGHT, OPTIMIZER, OTHER_TYPES, REPLAYED_MEAN, SCHEDULE
 from tests.course.test_exercises import SOLVED, define
+from tests.support import change_the_scenes_recipe
 
 NOTEBOOKS = {path.stem: nbformat.read(path, 4).cells for path in solutions()}
 WITH_EXERCISES = [name for name, cells in NOTEBOOKS.items() if any(c.id in SOLVED for c in cells)]
@@ -49,7 +50,7 @@ SHORTER = {
 @pytest.mark.parametrize("notebook", WITH_EXERCISES)
 def test_other_right_answers_run_in_the_notebooks_own_cells(notebook, one_worker, monkeypatch):
     """The solutions' own answers do so under nbval."""
-    monkeypatch.setitem(RECIPES["scenes"], "epochs", 1)
+    change_the_scenes_recipe(monkeypatch, epochs=1)
     monkeypatch.setattr(course, "use", lambda *answers, method=None, **_: method or answers[0])
     for name in [name for name in dir(crec_lab) if name.startswith(("plot_", "explore_"))]:
         monkeypatch.setattr(crec_lab, name, lambda *_, **__: None)

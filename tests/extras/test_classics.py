@@ -10,7 +10,7 @@ from torch import nn, tensor
 import crec_lab
 from crec_lab.extras.agem import project
 from crec_lab.extras.lwf import divergence
-from tests.support import QUICK
+from tests.support import QUICK, as_on_the_scenes
 
 
 class Bowl(nn.Module):
@@ -65,7 +65,7 @@ def test_lwf_costs_nothing_until_the_model_leaves_its_teacher(benchmark, model_a
 
 def test_lwf_imitates_in_the_mode_that_it_trains_in(benchmark, model_and_loader):
     """Otherwise the model learns the task in one mode and its teacher in the other."""
-    method = attach(crec_lab.LwF(), model_and_loader)
+    method = attach(as_on_the_scenes(crec_lab.LwF), model_and_loader)
     batch = method.load(ids := benchmark.tasks[1].ids["train"][:12])
     method.end_task(crec_lab.Task("", ids, 1))
     modes = []
@@ -98,7 +98,7 @@ def test_si_credits_the_real_step_with_the_tasks_own_gradient():
 
 
 def test_si_gives_no_credit_for_a_step_that_claims_more_than_the_whole_loss():
-    method, task = crec_lab.SI(), crec_lab.Task("", [0], 1)
+    method, task = as_on_the_scenes(crec_lab.SI), crec_lab.Task("", [0], 1)
     method.model = Bowl()
     method.begin_task(task)
     method.model.theta.register_hook(lambda gradient: 1e6 * gradient)
@@ -116,14 +116,14 @@ def test_agem_projects_only_a_conflicting_gradient():
 
 @pytest.mark.parametrize(("stored", "reached"), [([2.0, -2], [-1, -1]), ([-1.0, 0], [-3, 1])])
 def test_agem_steps_along_the_projection_and_never_trains_on_the_buffer(stored, reached):
-    method = crec_lab.AGEM()
+    method = as_on_the_scenes(crec_lab.AGEM)
     method.model, method.buffer, method.load = Bowl(), [7], lambda ids: points(stored)
     descend(method, points([-3.0, 1]), 1)
     assert method.model.theta.tolist() == reached
 
 
 def test_der_adds_both_terms_with_their_weights():
-    method = crec_lab.DERPlusPlus(score_weight=0.5, replay_weight=0.25)
+    method = as_on_the_scenes(crec_lab.DERPlusPlus, score_weight=0.5, replay_weight=0.25)
     method.buffer, method.scores = [4, 9], {4: tensor([1.0, 2]), 9: tensor([0.0])}
     method.answers = lambda ids: [{4: tensor([2.0, 2]), 9: tensor([-2.0])}[id] for id in ids]
     batch = SimpleNamespace(replayed=tensor([False, False, True]))

@@ -8,7 +8,7 @@ from crec_lab.batching.loader import Loader
 from crec_lab.lab.method_names import METHODS
 from crec_lab.methods.options import option_defaults
 from crec_lab.regularizers import flat_parameters, weigh_by_module
-from tests.support import QUICK, assert_identical, assert_same_run
+from tests.support import QUICK, as_on_the_scenes, assert_identical, assert_same_run
 
 SMALL = {"capacity": 12, "importance_samples": 4, "memory_epochs": 2, "replay_size": 5}
 DISTINCT = [
@@ -90,7 +90,7 @@ def test_by_share_each_task_counts_by_its_examples(model_and_loader):
         def estimate(self, batches):
             return torch.tensor(next(estimates))
 
-    method, held = Known(by_share=True), []
+    method, held = as_on_the_scenes(Known, by_share=True), []
     method.model, method.batches = model_and_loader[0], list
     for size in (1, 3, 4):
         task = method.begin_task(crec_lab.Task("", list(range(size)), 1))
@@ -157,7 +157,7 @@ def test_the_module_weights_reach_the_loss(benchmark, model_and_loader):
             named = model.named_parameters()
             return torch.cat([torch.full([p.numel()], omega[group_of[n]]) for n, p in named])
 
-    method, batch = Known(strength=4), loader.load(range(5))
+    method, batch = as_on_the_scenes(Known, strength=4), loader.load(range(5))
     method.model, method.batches = model, loader.batches
     method.end_task(crec_lab.Task("", [0, 1], 1))
     for group, share in {"subject": 0.6, "location": 0.1, "relation": 0.3, "shared": 1}.items():

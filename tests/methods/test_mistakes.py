@@ -60,7 +60,7 @@ def test_weights_in_another_precision_are_refused(tiny, kind, hook, change):
 
 @every_method
 def test_mixed_precision_trains(tiny, kind):
-    assert train(kind, tiny, precision="bfloat16").data["caveats"] == list(tiny.caveats)
+    assert not train(kind, tiny, precision="bfloat16").caveats
 
 
 @pytest.fixture(scope="module")
@@ -78,19 +78,19 @@ def test_the_smallest_batch_trains(lonely, kind, backbone):
     assert [len(task.ids["train"]) for task in lonely.tasks] == [1, 1]
     options = {name: 1 for name in ("capacity", "replay_size") if name in option_defaults(kind)}
     run = train(kind, lonely, backbone=backbone, batch_size=1, epochs=2, **options)
-    assert run.data["caveats"] == list(lonely.caveats)
+    assert not run.caveats
 
 
 @every_method
 def test_a_run_in_which_nothing_moves_says_so(tiny, kind, caplog):
-    [caveat] = set(train(kind, tiny, learning_rate=0).data["caveats"]) - set(tiny.caveats)
+    [caveat] = train(kind, tiny, learning_rate=0).caveats.values()
     assert "no weight moved. Raise learning_rate" in caveat and caveat in caplog.text
 
 
 def test_a_clip_of_zero_is_no_clip_and_a_tiny_one_is_named(tiny):
     none, loose, tight = (train(crec_lab.Finetune, tiny, gradient_clip=c) for c in (0, 1e30, 1e-30))
     assert_identical(none.checkpoint(), loose.checkpoint())
-    assert "gradient_clip" in tight.data["caveats"][-1]
+    assert "gradient_clip" in tight.caveats["stood_still"]
 
 
 @every_method

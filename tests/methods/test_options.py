@@ -1,12 +1,12 @@
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import pytest
+import torch
 
 import crec_lab
 from crec_lab import ER, MEM, WIM
 from crec_lab.lab.experiments.run_spec import RunSpec
 from crec_lab.lab.experiments.sweeps.grid import read_grid
-from crec_lab.lab.recipes import RECIPE_OPTIONS
 from crec_lab.methods.options import options_of
 
 
@@ -47,14 +47,20 @@ def test_a_subclass_gets_the_default_that_it_writes(kind):
         kind(capcity=1)
 
 
-def test_two_bases_bring_the_options_of_both():
+def built(method, benchmark, **overrides):
+    [job] = RunSpec([method], [0], "laptop", overrides).jobs(benchmark, None)
+    return job.label, job.code.method.build()
+
+
+def test_two_bases_bring_the_options_of_both(tiny):
     class Both(MEM, WIM):
         strength = 5
 
     assert options_of(Both()) == options_of(crec_lab.DMM(strength=5))
-    [(name, method)] = (
-        RunSpec([Both(strength=2)], [0], "laptop", {"capacity": 3}).methods("real").items()
+    assert options_of(replace(Both(strength=2), capacity=3)) == options_of(
+        Both(strength=2, capacity=3)
     )
+    name, method = built(Both(strength=2), tiny, capacity=3)
     assert (name, method.strength, method.capacity) == ("Both(strength=2)", 2, 3)
 
 
@@ -63,10 +69,10 @@ def test_positional_required_and_mutable_options_work_as_in_any_dataclass():
     class Mine(crec_lab.Method):
         needed: int
         sizes: list = field(default_factory=list)
-        hidden: int = field(default=1, init=False)
+        hidden: list = field(default_factory=list, init=False)
 
     assert options_of(Mine(4, [5])) == {"needed": 4, "sizes": [5]}
-    assert Mine(1).sizes is not Mine(1).sizes
+    assert Mine(1).sizes is not Mine(1).sizes and Mine(1).hidden == []
     with pytest.raises(TypeError, match="needed"):
         Mine()
 
@@ -78,11 +84,11 @@ def assigned(method, **attributes):
 
 
 class OwnInit(crec_lab.DMM):
-    def __init__(self, half):
+    def __init__(self, half=3):
         super().__init__(capacity=2 * half)
 
 
-TUNED, OWN = RECIPE_OPTIONS["real"][crec_lab.DMM]["strength"], crec_lab.DMM.strength
+TUNED, OWN = 3.0, 0.1  # DMM's strength on real data, and on the scenes
 
 
 @pytest.mark.parametrize(
@@ -91,6 +97,8 @@ TUNED, OWN = RECIPE_OPTIONS["real"][crec_lab.DMM]["strength"], crec_lab.DMM.stre
         ("dmm", {}, "dmm", TUNED),
         (crec_lab.DMM, {}, "dmm", TUNED),
         (crec_lab.DMM(), {}, "dmm", TUNED),
+        (replace(crec_lab.DMM()), {}, "dmm", TUNED),
+        (OwnInit, {}, "OwnInit", TUNED),
         (type("Mine", (crec_lab.DMM,), {}), {}, "Mine", TUNED),
         (crec_lab.DMM(capacity=5), {}, "dmm(capacity=5)", TUNED),
         (OwnInit(2), {}, "OwnInit(capacity=4)", TUNED),
@@ -100,21 +108,43 @@ TUNED, OWN = RECIPE_OPTIONS["real"][crec_lab.DMM]["strength"], crec_lab.DMM.stre
         (type("Mine", (crec_lab.DMM,), {"strength": OWN}), {}, "Mine", OWN),
     ],
 )
-def test_an_option_that_nobody_set_follows_the_recipe(method, overrides, name, strength):
-    built = RunSpec([method], [0], "laptop", overrides).methods("real")
-    assert TUNED != OWN and (built[name].strength, built[name].by_share) == (strength, True)
+def test_an_option_that_nobody_set_follows_the_recipe(tiny, method, overrides, name, strength):
+    label, method = built(method, tiny, **overrides)
+    assert (label, method.strength, method.by_share) == (name, strength, True)
 
 
-def test_the_recipe_reaches_post_init_and_leaves_the_instance_and_its_memory_alone():
-    class Mine(crec_lab.DMM):
+def test_a_method_prints_no_value_that_it_may_not_train_with():
+    assert repr(crec_lab.ER(capacity=7)) == "ER(capacity=7, replay_size=TUNED)"
+
+
+def test_a_class_is_built_once_with_its_final_options_and_after_seeding(tiny):
+    builds = []
+
+    @dataclass
+    class Projected(crec_lab.DMM):
+        size: int = 4
+
         def __post_init__(self):
             super().__post_init__()
-            self.half = self.strength / 2
+            builds.append(self.strength)
+            self.projection = torch.randn(self.size)
 
-    given = assigned(Mine(), buffer=[3, 4])
-    [built] = RunSpec([given], [0], "laptop", {}).methods("real").values()
-    assert (built.half, built.buffer) == (TUNED / 2, [3, 4])
-    assert (given.strength, given.half) == (OWN, OWN / 2)
+    def drawn(method, **options):
+        return crec_lab.run(method, tiny, epochs=1, **options).checkpoint()["method"]["projection"]
+
+    first = drawn(Projected, size=9)
+    assert builds == [TUNED] and len(first) == 9
+    assert first.equal(drawn(Projected(), size=9)) and not first.equal(
+        drawn(Projected, size=9, seed=1)
+    )
+
+
+def test_what_was_assigned_to_an_instance_is_kept_and_forbids_an_override(tiny):
+    given = assigned(crec_lab.DMM(), buffer=[3, 4])
+    _, method = built(given, tiny)
+    assert method.buffer == [3, 4] and method.buffer is not given.buffer
+    with pytest.raises(crec_lab.InputError, match="its own buffer, which may depend on capacity"):
+        built(given, tiny, capacity=1)
 
 
 def test_a_name_and_its_class_are_the_same_run(tiny):
@@ -122,13 +152,10 @@ def test_a_name_and_its_class_are_the_same_run(tiny):
     assert len({run.folder for run in runs}) == 1
 
 
-@pytest.mark.parametrize("stream", ["languages", "clues"])
-def test_a_stream_has_its_own_strengths_in_python_and_in_a_grid(stream, tmp_path):
-    own = RECIPE_OPTIONS[stream][crec_lab.EWC]["strength"]
-    benchmark = crec_lab.load_benchmark(tasks=stream)
-    [job] = RunSpec([crec_lab.EWC], [0], "laptop", {}).jobs(benchmark, None)
-    assert job.method.strength == own != crec_lab.EWC.strength
-    grid = f'methods = "ewc"\ntasks = "{stream}"\nstrength = [{own}, {crec_lab.EWC.strength}]'
+@pytest.mark.parametrize(("stream", "own"), [("languages", 300), ("clues", 1000)])
+def test_a_stream_has_its_own_strengths_in_python_and_in_a_grid(stream, own, tmp_path):
+    assert built(crec_lab.EWC, crec_lab.load_benchmark(tasks=stream))[1].strength == own
+    grid = f'methods = "ewc"\ntasks = "{stream}"\nstrength = [{own}, 100]'
     (tmp_path / "grid.toml").write_text(grid)
-    names = [cell.name for cell in read_grid(str(tmp_path / "grid.toml")).points]
-    assert names == ["ewc", f"ewc(strength={crec_lab.EWC.strength})"]
+    names = [point.job(tmp_path).label for point in read_grid(str(tmp_path / "grid.toml")).points]
+    assert names == ["ewc", "ewc(strength=100)"]

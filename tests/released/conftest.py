@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
-RELEASES = ("950b083", "ce77c95", "f6b2918")
+RELEASES = ("950b083", "ce77c95", "f6b2918", "9327224")
 DATA = FIXTURES / "release-950b083/data"
 
 

@@ -5,9 +5,11 @@ import pytest
 
 import crec_lab
 from crec_lab.cli import main
+from crec_lab.lab.features.vision_language import VisionLanguageModel
+from crec_lab.lab.runs.provenance import own_caveats
 
 ERASING = "erasing(backbone=cm-att-erase)"
-FORMAT_AND_COUNT = {"950b083": (1, 7), "ce77c95": (2, 14), "f6b2918": (3, 5)}
+FORMAT_AND_COUNT = {"950b083": (1, 7), "ce77c95": (2, 14), "f6b2918": (3, 5), "9327224": (4, 6)}
 
 
 def test_records_open_whole(home, release):
@@ -17,6 +19,7 @@ def test_records_open_whole(home, release):
     for run in runs:
         record = json.loads((run.folder / "run.json").read_text())
         assert record.pop("format_version") == version
+        assert [*run.data["caveats"], *own_caveats(run)] == record["data"].pop("caveats")
         for name, saved in record.items():
             assert_holds(getattr(run, name), saved)
 
@@ -52,6 +55,36 @@ def test_the_store_of_a_users_function_is_known_again(home, program, with_images
     table = crec_lab.answers_table(run, benchmark)
     assert table.correct.tolist() == run.checkpoint()["correct"].tolist()
     assert sorted(home.glob("cache/features/*")) == stores
+
+
+@pytest.mark.parametrize("release", ["9327224"], indirect=True)
+def test_a_models_vectors_are_taken_over_after_a_check(home, program, monkeypatch):
+    pytest.importorskip("transformers")
+    [file], encoded = home.glob("cache/features/texts-*/0.npy"), []
+
+    def encode(self, texts, original=VisionLanguageModel.text_vectors):
+        encoded.extend(texts)
+        return original(self, texts)
+
+    monkeypatch.setattr(VisionLanguageModel, "text_vectors", encode)
+    stores = set(home.glob("cache/features/*/low.npy"))
+    benchmark = program.load("data", "hf:owl", image_size=32)
+    assert benchmark.objects.features.low.filename in stores and len(encoded) == 1
+    assert {copy.read_bytes() for copy in home.glob("cache/features/texts-*/0.npy")} == {
+        file.read_bytes()
+    }
+
+
+@pytest.mark.parametrize("release", ["9327224"], indirect=True)
+def test_labels_and_caveats_become_facts(home):
+    runs = {run.name: run for run in crec_lab.load_runs("runs")}
+    assert runs["er"].shown == {"capacity": 5} and list(runs["NeverMoves"].caveats) == [
+        "stood_still"
+    ]
+    assert [name for name, run in runs.items() if run.code["has_own_code"]] == [
+        "KeepsTheFirst",
+        "NeverMoves",
+    ]
 
 
 @pytest.mark.parametrize("with_images", [True, False])

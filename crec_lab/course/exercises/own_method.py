@@ -20,7 +20,6 @@ from crec_lab.extras.si import SI
 from crec_lab.lab.backbones import settings_for
 from crec_lab.lab.experiments.method_checks import misspelt_hooks, skips_super
 from crec_lab.lab.loading import load_benchmark
-from crec_lab.lab.runs.identity import class_fingerprint
 from crec_lab.lab.runs.rebuilding import benchmark_of
 from crec_lab.lab.runs.run import Run
 from crec_lab.lab.training import run
@@ -73,7 +72,7 @@ def review(runs: Run | Iterable[Run], method: type[Method]) -> None:
     own = [run for run in runs if run.code["method"].endswith(f":{method.__qualname__}")]
     if not own:
         print(f"○ These runs are not of {method.__name__}.")
-    elif any(run.code["classes"][0] != class_fingerprint(method).digest for run in own):
+    elif any(run.code["sources"][run.code["method"]] != method.source_text for run in own):
         print(f"✗ Stale: {method.__name__} has changed since these runs. Train it again.")
     else:
         benchmark = benchmark_of(own[0], None)

@@ -8,7 +8,7 @@ from crec_lab.benchmark import Benchmark
 from crec_lab.config import Settings
 from crec_lab.lab.runs.measures import ONLY_FOR_EXPLORERS
 from crec_lab.lab.runs.run import Run
-from crec_lab.lab.runs.state import Location, whole_numbers
+from crec_lab.lab.runs.state import Location, numbers_by_place
 from crec_lab.trainer import plan_tasks
 
 CAPACITY = 120
@@ -69,11 +69,8 @@ def _lists_of_ids(
     Categories and counts are whole numbers too. But ids name examples of the tasks so far after
     every task, and there are more of them than one for each task.
     """
-    stages: list[dict[Location, set[int]]] = [{} for _ in states]
-    for state, lists in zip(states, stages, strict=True):
-        for name in state.keys() - set(ONLY_FOR_EXPLORERS):
-            for path, number in whole_numbers(state[name], (name,)):
-                lists.setdefault(path, set()).add(number)
+    memories = ({k: v for k, v in state.items() if k not in ONLY_FOR_EXPLORERS} for state in states)
+    stages = [numbers_by_place(memory) for memory in memories]
 
     def has_ids(path: Location) -> bool:
         numbers = [lists.get(path, set()) for lists in stages]

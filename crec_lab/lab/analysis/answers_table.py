@@ -1,5 +1,7 @@
 """Every answer of a model as a table, for the analysis of errors."""
 
+import logging
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,10 +13,13 @@ from crec_lab.data.boxes import Boxes, iou
 from crec_lab.data.dataset import SPLITS
 from crec_lab.errors import InputError, require_choice
 from crec_lab.evaluation import NO_CANDIDATE, is_correct, predict
+from crec_lab.lab.runs.class_lookup import MissingClassError
 from crec_lab.lab.runs.rebuilding import benchmark_of
 from crec_lab.lab.runs.run import Run
 from crec_lab.models.backbone import MODULES, Backbone
 from crec_lab.models.wrappers import backbone_in
+
+log = logging.getLogger(__name__)
 
 
 def answers_table(
@@ -36,21 +41,25 @@ def answers_table(
         A DataFrame with a row for each expression. docs/extending.md lists its columns.
     """
     if isinstance(source, Run):
-        benchmark = benchmark_of(source, benchmark)
-        model, split = source.model(stage, benchmark), split or source.settings["split"]
-    elif isinstance(source, nn.Module) and benchmark is not None and stage == -1:
-        model, split = backbone_in(source), split or "val"
-    else:
+        benchmark, split = benchmark_of(source, benchmark), split or source.settings["split"]
+    elif not isinstance(source, nn.Module) or benchmark is None or stage != -1:
         raise InputError("Give one run, or a model and its benchmark. Only a run has stages.")
-    require_choice("split", split, SPLITS)
+    require_choice("split", split := split or "val", SPLITS)
     asked = [(task.name, id) for task in benchmark.tasks for id in task.ids[split]]
-    found = predict(model, benchmark, [id for _, id in asked])
-    answers = zip(asked, found.choice, found.correct, found.scores, strict=True)
-    table = pd.DataFrame(
-        _question(benchmark, id, task) | {"correct": correct} | _answer(benchmark, id, pick, scores)
-        for (task, id), pick, correct, scores in answers
-    )
-    return table.assign(**{f"w_{m}": found.module_weights[:, at] for at, m in enumerate(MODULES)})
+    table = pd.DataFrame(_question(benchmark, id, task) for task, id in asked)
+    try:
+        model = source.model(stage, benchmark) if isinstance(source, Run) else backbone_in(source)
+    except MissingClassError as error:
+        if not isinstance(source, Run) or split != source.settings["split"]:
+            raise
+        log.warning("The table has the saved answers, without their scores. %s", error)
+        saved = source.checkpoint(stage)
+        return table.join(_picks(benchmark, table.id, saved["choice"], saved["correct"]))
+    found = predict(model, benchmark, table.id.tolist())
+    scores = map(partial(_scores, benchmark), table.id, found.scores)
+    weights = pd.DataFrame(found.module_weights, columns=[f"w_{module}" for module in MODULES])
+    picks = _picks(benchmark, table.id, found.choice, found.correct)
+    return pd.concat([table, picks, pd.DataFrame(scores), weights], axis=1)
 
 
 def _question(benchmark: Benchmark, id: int, task: str) -> dict[str, Any]:
@@ -68,15 +77,27 @@ def _question(benchmark: Benchmark, id: int, task: str) -> dict[str, Any]:
     }
 
 
-def _answer(benchmark: Benchmark, id: int, pick: int, scores: np.ndarray) -> dict[str, Any]:
-    if pick == NO_CANDIDATE:
+def _picks(
+    benchmark: Benchmark, ids: pd.Series, choice: np.ndarray, correct: np.ndarray
+) -> pd.DataFrame:
+    boxes, targets = benchmark.candidates.boxes, benchmark.objects.boxes.xywh[benchmark.targets]
+    picks = (
+        {}
+        if pick == NO_CANDIDATE
+        else _box("picked", benchmark, boxes, pick)
+        | {"iou": float(iou(boxes.xywh[pick], targets[id]))}
+        for id, pick in zip(ids, choice, strict=True)
+    )
+    return pd.DataFrame({"correct": correct}).join(pd.DataFrame(picks))
+
+
+def _scores(benchmark: Benchmark, id: int, scores: np.ndarray) -> dict[str, Any]:
+    if not len(scores):
         return {"scores": []}
-    boxes, example = benchmark.candidates.boxes, benchmark.dataset.examples[id]
-    candidates, _ = boxes.in_images(np.array([example.image]))
+    image = np.array([benchmark.dataset.examples[id].image])
+    candidates, _ = benchmark.candidates.boxes.in_images(image)
     right = scores[is_correct(benchmark, np.full(len(candidates), id), candidates)]
     return {
-        **_box("picked", benchmark, boxes, pick),
-        "iou": float(iou(boxes.xywh[[pick]], benchmark.dataset.objects.xywh[[example.region]])[0]),
         "picked_score": float(scores.max()),
         "target_score": float(right.max()) if len(right) else np.nan,
         "scores": scores.tolist(),

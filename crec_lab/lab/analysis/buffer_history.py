@@ -10,7 +10,6 @@ from crec_lab.batching.loader import Loader
 from crec_lab.benchmark import Benchmark
 from crec_lab.buffer import assess, trim
 from crec_lab.errors import InputError, require_choice, require_integer
-from crec_lab.lab.method_names import METHODS
 from crec_lab.lab.runs.rebuilding import benchmark_of
 from crec_lab.lab.runs.run import Run
 from crec_lab.methods.mem import MEM
@@ -45,7 +44,7 @@ class BufferHistory:
         # Online, a method's own scores and quotas are those of windows, not of the tasks.
         self.has_scores = "assessed" in self.states[0] and not run.online
         # Of a user's method, nothing is known; its author may want to try the paper's rules on it.
-        is_own = run.method.partition("(")[0] not in METHODS
+        is_own = run.code["method"] in run.code["sources"]
         self.has_rule = self.has_scores or (is_own and not run.online)
         self.assessed = [self._assessed(stage) for stage in range(1, len(run.stages))]
 

@@ -18,7 +18,7 @@ def one_seed(runs: Run | Iterable[Run], seed: int | None) -> dict[str, Run]:
 
 def remembers_nothing(run: Run) -> bool:
     """Whether the run's method is finetuning, under any name."""
-    return not run.joint and not run.checkpoint()["method"]
+    return "Finetune" in run.code["lab_classes"] and run.code["method"] not in run.code["sources"]
 
 
 def teaching_order(runs: dict[str, Run]) -> list[str]:

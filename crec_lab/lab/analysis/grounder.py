@@ -13,18 +13,19 @@ from torch import Tensor
 from crec_lab.batching.loader import Loader
 from crec_lab.benchmark import Attributes, Benchmark, Features, no_text_vectors
 from crec_lab.data.boxes import Boxes
-from crec_lab.data.dataset import Category, Dataset, Example
+from crec_lab.data.dataset import Dataset, Example
 from crec_lab.errors import InputError
 from crec_lab.evaluation import answer
 from crec_lab.extras.aligned import MATCH_WEIGHT
 from crec_lab.lab.analysis.photograph import Candidate, Photograph, detect
-from crec_lab.lab.features import make_extractor
+from crec_lab.lab.features import Extractor, make_extractor, pretrained_name
 from crec_lab.lab.features.detections import keep_confident
+from crec_lab.lab.features.hub import model_digest
 from crec_lab.lab.features.labels import has_labels
 from crec_lab.lab.features.regions import RegionTable, identity_of, region_table
-from crec_lab.lab.features.store import Extractor, features_of
+from crec_lab.lab.features.store import features_of
 from crec_lab.lab.features.vision_language import default_vision_model, loaded_once
-from crec_lab.lab.migrations import categories_of_format_1
+from crec_lab.lab.migrations import categories_of
 from crec_lab.lab.runs.run import Run
 from crec_lab.models.backbone import MODULES, Backbone
 
@@ -39,8 +40,7 @@ class Grounder:
         """`data` is for a run of format 1, and `features` for one with a user's function."""
         self.run, self.source = run, run.data["source"]
         self.vocabulary = run.vocabulary
-        listed = [Category(*category) for category in run.data["categories"]]
-        self.categories = listed or categories_of_format_1(run.folder, run.data, data)
+        self.categories = categories_of(run.folder, run.data, data)
         self.features = features or self.source["features"]
         self.extractor = self._extractor()
         self.models: dict[int, Backbone] = {}
@@ -81,7 +81,7 @@ class Grounder:
         loader = Loader(self._benchmark(dataset, table), self.models[stage])
         output = answer(self.models[stage], loader.candidate_batch([0])[0])
         if vision and output.match is None:
-            match = _match(photograph, ordered, text, default_vision_model())
+            match = _match(photograph, ordered, text, loaded_once(default_vision_model()))
             output = output._replace(score=output.score + match, match=match)
         weights = output.module_weights
         best = [] if weights is None else weights[output.score.argmax()].tolist()
@@ -114,12 +114,14 @@ class Grounder:
         )
 
     def _extractor(self) -> Extractor | None:
-        if isinstance(self.features, str) and self.features.endswith("()"):
+        trained_with = self.run.data["extractor"]
+        if trained_with.get("name") == "function" and not callable(self.features):
             raise InputError(f"This run's features are your {self.features}. Pass it as features=.")
         options = (self.source[name] for name in ("weights", "grid", "image_size"))
-        extractor = _shared_extractor(self.features, *options, "cpu")
+        model = pretrained_name(self.features)
+        extractor = _shared_extractor(model and model_digest(model), self.features, *options, "cpu")
         identity = json.loads(json.dumps(identity_of(extractor, self.features)))
-        if self.run.data["extractor"] not in ({}, identity) and not callable(self.features):
+        if not (trained_with.items() <= identity.items() or callable(self.features)):
             raise InputError(
                 f"The features {self.features} have other weights here than those that trained "
                 f"{self.run.method}. Get those, or train it again."
@@ -127,7 +129,9 @@ class Grounder:
         return extractor
 
 
-_shared_extractor = lru_cache(maxsize=2)(make_extractor)
+@lru_cache(maxsize=2)
+def _shared_extractor(_files: str, *arguments: Any) -> Extractor | None:
+    return make_extractor(*arguments)
 
 
 @lru_cache(maxsize=4)
@@ -138,8 +142,7 @@ def _seen(photograph: Photograph, boxes: tuple[Candidate, ...], extractor: Extra
 
 
 @lru_cache(maxsize=2)  # every run and stage asks for the same
-def _match(photograph: Photograph, boxes: tuple[Candidate, ...], text: str, name: str) -> Tensor:
+def _match(photograph: Photograph, boxes: tuple[Candidate, ...], text: str, model: Any) -> Tensor:
     """β · cos(v, t) for each box, as the backbone "aligned" has it."""
-    model = loaded_once(name)
     regions, [words] = _seen(photograph, boxes, model).pooled, model.text_vectors([text])
     return MATCH_WEIGHT * torch.from_numpy(regions.astype(np.float32) @ words)

@@ -13,12 +13,12 @@ from crec_lab.buffer import sample
 from crec_lab.lab.analysis.choosing_runs import one_seed
 from crec_lab.lab.runs.rebuilding import benchmark_of
 from crec_lab.lab.runs.run import Run
-from crec_lab.methods.wim import WIM
 from crec_lab.models.backbone import MODULES
 from crec_lab.regularizers import by_name, mas_importance, module_shares
 from crec_lab.seeds import isolated, reseed
 
 BINS = 10
+IMPORTANCE_SAMPLES = 300
 
 
 class Importances:
@@ -65,7 +65,7 @@ class Importances:
             with isolated(0):
                 reseed(run.seed, "end", stage - 1)
                 ids = loader.benchmark.tasks[stage - 1].ids["train"]
-                ids = sample(ids, WIM.importance_samples or len(ids))
+                ids = sample(ids, IMPORTANCE_SAMPLES)
                 importance = mas_importance(model, loader.batches(ids))
         weights = dict.fromkeys(MODULES, 0.0) | {"language": 1.0}
         for module, share in module_shares(model, importance).items():

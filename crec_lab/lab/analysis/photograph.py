@@ -18,6 +18,7 @@ from crec_lab.errors import InputError
 from crec_lab.lab.datasets.box_formats import is_box, require_pixel_boxes
 from crec_lab.lab.datasets.photos import as_displayed, to_8_bits
 from crec_lab.lab.features.detr import SHORT_SIDE, Found, hub_detector
+from crec_lab.lab.features.hub import model_digest
 from crec_lab.lab.support.digests import digest
 from crec_lab.lab.support.files import FileError, lock, using, write_whole
 from crec_lab.lab.support.limits import CANDIDATES_PER_IMAGE
@@ -105,11 +106,9 @@ def given_candidates(boxes: Iterable[Any], photograph: Photograph) -> tuple[Cand
     return tuple(found)
 
 
-@lru_cache(maxsize=2)
 def detect(photograph: Photograph, detector: str) -> list[Found]:
     """The boxes are kept in the cache, so that a later command need not load the detector."""
-    weights = [(f.name, f.stat().st_mtime_ns) for f in sorted(user_path(detector).glob("*"))]
-    key = digest(photograph.content, detector, weights, SHORT_SIDE)[:24]
+    key = digest(photograph.content, detector, model_digest(detector), SHORT_SIDE)[:24]
     file = cache_folder() / "detections" / "photographs" / f"{key}.json"
     with suppress(OSError, ValueError):
         return json.loads(file.read_bytes())

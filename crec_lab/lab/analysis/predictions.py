@@ -45,7 +45,7 @@ class CheckpointPredictions:
             self.choices[method] = np.stack([checkpoint["choice"] for checkpoint in saved])
             self.correct[method] = np.stack([checkpoint["correct"] for checkpoint in saved])
             for stage, checkpoint in enumerate(saved, start=1):
-                if {"experts", "task_words", "gate_temperature"} <= checkpoint["method"].keys():
+                if "Experts" in run.code["lab_classes"]:
                     self.task_words[method, stage] = checkpoint["method"]["task_words"]
         self.task = np.repeat(self.stages, self.first.sizes)
         self.floor, *_ = self.order = teaching_order(self.runs)

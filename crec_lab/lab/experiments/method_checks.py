@@ -5,12 +5,10 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 
 from crec_lab.errors import InputError
-from crec_lab.lab.method_names import METHODS
 from crec_lab.methods.method import Method
 from crec_lab.methods.options import option_defaults
 
 HOOKS = [name for name in vars(Method) if name[0] != "_" and callable(getattr(Method, name))]
-BUFFER_RULES = [METHODS[name][0] for name in ("er", "n-em", "gdumb", "agem", "der++", "dmm++")]
 
 
 def require_sound(kind: type[Method]) -> None:
@@ -20,7 +18,7 @@ def require_sound(kind: type[Method]) -> None:
 
 def misspelt_hooks(kind: type[Method]) -> Iterator[str]:
     """Functions that are named almost as a hook is, and that the class never calls."""
-    unused = {name for name in vars(Method) if "_" in name.strip("_")} - vars(kind).keys()
+    unused = {name for name in (*HOOKS, "__post_init__") if "_" in name} - vars(kind).keys()
     own = [inspect.unwrap(f) for f in vars(kind).values() if inspect.isfunction(f)]
     called = {name for f in own for name in f.__code__.co_names if name != f.__name__}
     functions = {name for name, value in vars(kind).items() if callable(value)}
@@ -57,7 +55,7 @@ def clashes(kind: type[Method]) -> Iterator[str]:
                         f"{hidden.__name__}.{hook} never runs. Call it, or change the bases' order."
                     )
                 break
-    rules = [base for base in bases if base in BUFFER_RULES]
+    rules = [base for base in bases if vars(base).get("fills_buffer")]
     rules = [rule for rule in rules if not any(rule in other.__mro__[1:] for other in rules)]
     if len(rules) > 1:
         yield (

@@ -15,7 +15,6 @@ from joblib import Parallel, cpu_count, delayed, parallel_config
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from crec_lab.errors import InputError, require_integer
-from crec_lab.lab.support.fingerprints import is_installed
 from crec_lab.lab.support.machine import memory_limit
 
 MOST_WORKERS = 4  # by default
@@ -61,11 +60,8 @@ def in_workers(
 
 
 def _pool(workers: int) -> Parallel:
-    """joblib keeps its workers until `initargs` change, as when a user's module is edited."""
-    own = [module for name, module in sys.modules.copy().items() if not is_installed(name)]
-    files = [Path(file) for module in own if isinstance(file := vars(module).get("__file__"), str)]
-    edits = [(file, file.stat().st_mtime_ns) for file in files if file.exists()]
-    surroundings = repr((edits, sys.path, Path.cwd(), os.environ.get("CREC_LAB_CACHE")))
+    """joblib keeps its workers until `initargs` change."""
+    surroundings = repr((sys.path, Path.cwd(), os.environ.get("CREC_LAB_CACHE")))
     threads = int(os.environ.get("OMP_NUM_THREADS", max(1, cpu_count() // workers)))
     with parallel_config("loky", inner_max_num_threads=threads):
         return Parallel(

@@ -1,24 +1,26 @@
 """Checks which methods, seeds and settings were asked for, before anything is trained."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from crec_lab.benchmark import Benchmark
-from crec_lab.config import SETTING_NAMES, choose_recipe, make_settings
+from crec_lab.config import SETTING_NAMES
 from crec_lab.errors import InputError, require_choice, require_flag, require_integer
-from crec_lab.lab.backbones import BACKBONES, settings_for, with_names
+from crec_lab.lab.backbones import settings_for, with_names
 from crec_lab.lab.experiments.method_checks import require_sound
 from crec_lab.lab.experiments.pool import count_workers
-from crec_lab.lab.method_names import name_of_class, named_method
-from crec_lab.lab.recipes import following_recipe, options_recipe, recipe_options
+from crec_lab.lab.method_names import METHODS, name_of_class
+from crec_lab.lab.recipes import facts_of, make_settings, tuned_options
 from crec_lab.lab.runs.job import Job
-from crec_lab.lab.runs.names import label
+from crec_lab.lab.runs.method_spec import MethodSpec
+from crec_lab.lab.runs.own_code import Code
 from crec_lab.lab.support.digests import benchmark_digest
 from crec_lab.lab.support.machine import require_device
 from crec_lab.lab.support.places import PathLike, cache_folder, user_path
-from crec_lab.lab.support.user_code import is_reference, resolve
+from crec_lab.lab.support.user_code import is_ours, is_reference, resolve
 from crec_lab.methods.method import Method
-from crec_lab.methods.options import option_defaults, options_of
+from crec_lab.methods.options import option_defaults
 
 CONTROLS = ("reuse", "on_step")  # overrides that change no number
 KEYWORDS_OF_RUN = ("optimizer", "online", "blur", "windows", *CONTROLS)
@@ -33,29 +35,25 @@ class RunSpec:
     ) -> None:
         methods = [methods] if isinstance(methods, str) else methods
         self.names = list(methods) if isinstance(methods, Mapping) else None
-        listed = methods.values() if isinstance(methods, Mapping) else methods
-        self.requested = [_resolved(method) for method in listed]
+        self.requested = list(methods.values() if isinstance(methods, Mapping) else methods)
         _require_distinct("method", self.names or self.requested)
-        self.seeds, self.preset, self.overrides = list(seeds), preset, overrides
+        self.seeds, self.preset, self.overrides = list(seeds), preset, dict(overrides)
         _require_distinct("seed", self.seeds)
         for seed in self.seeds:
             require_integer("A seed", seed, 0)
 
-        recipe = choose_recipe(preset, "scenes")  # the same checks pass with any data
-        options = {name for m in self.requested for name in options_of(build(m, recipe, overrides))}
-        for name in overrides:
-            if name not in options and name not in SETTING_NAMES:
-                _refuse_undeclared(name, self.requested)
-            require_choice("setting", name, [*SETTING_NAMES, *CONTROLS, *sorted(options)])
-        if reserved := sorted(options.intersection(KEYWORDS_OF_RUN)):
-            raise InputError(f"{reserved[0]} is a keyword of run. Rename your method's option.")
+        self.methods = [method_spec(method) for method in self.requested]
+        _require_known(self.overrides, [method.kind for method in self.methods])
+        for method in (method.with_options(self.overrides) for method in self.methods):
+            if is_ours(method.kind):  # it checks their values. A user's class is built only once.
+                method.kind(**method.given)
         settings = {name: overrides[name] for name in SETTING_NAMES if name in overrides}
-        self.settings, self.backbone, self.optimizer = with_names(settings)
+        self.settings, self.backbone, self.optimizer, self.files = with_names(settings)
         self.controls = {k: v for k, v in overrides.items() if k in CONTROLS and v is not None}
         require_flag("reuse", self.controls.get("reuse", True))
         if not callable(self.controls.get("on_step", print)):
             raise InputError("on_step must be a function of the step, the task and the loss.")
-        checked = make_settings(recipe, 1, **self.settings)
+        checked = make_settings({"preset": preset}, self.settings)  # as with any data
         self.device, self.threads = checked.device, checked.threads
 
     def workers(self, asked: int | None, extra_bytes: int = 0) -> int:
@@ -64,76 +62,77 @@ class RunSpec:
         workers = count_workers(asked, self.threads if self.device == "cpu" else 0, extra_bytes)
         return 1 if "on_step" in self.controls else workers  # it must be called in this process
 
-    def methods(self, recipe: str) -> dict[str, Method]:
-        names = self.names or [name_of(method, recipe) for method in self.requested]
-        _require_distinct("method", names)
-        built = [build(method, recipe, self.overrides) for method in self.requested]
-        return dict(zip(names, built, strict=True))
-
     def jobs(self, benchmark: Benchmark, folder: PathLike | None, content: str = "") -> list[Job]:
         """`content` is the benchmark's digest, if the caller knows that it is current."""
-        recipe = options_recipe(self.preset, benchmark.dataset.name, benchmark.source)
+        facts, content = facts_of(benchmark, self.preset), content or benchmark_digest(benchmark)
         settings = settings_for(benchmark, self.preset, self.settings)
-        shared = {
-            "backbone": self.backbone or BACKBONES[settings.backbone],
-            "optimizer": self.optimizer,
-            "benchmark": benchmark,
-            "content": content or benchmark_digest(benchmark),
-            "settings": settings,
-            "root": user_path(folder).resolve() if folder else cache_folder() / "runs",
-        }
-        return [
-            Job(name, method, seed=seed, **shared, **self.controls)
-            for name, method in self.methods(recipe).items()
-            for seed in self.seeds
-        ]
+        root = user_path(folder).resolve() if folder else cache_folder() / "runs"
+        jobs: list[Job] = []
+        for at, method in enumerate(self.methods):
+            method = replace(method, tuned=tuned_options(method.kind, facts))
+            name, shown = (self.names[at], {}) if self.names else _name(self.requested[at], method)
+            method = method.with_options(self.overrides)
+            code = Code(method, self.backbone, self.optimizer, self.files)
+            for seed in self.seeds:
+                job = Job(
+                    name, shown, code, benchmark, content, settings, seed, root, **self.controls
+                )
+                job.choose_folder([other.folder for other in jobs])
+                _require_apart(job, jobs)
+                jobs.append(job)
+        return jobs
 
 
-def build(method: MethodLike, recipe: str, overrides: Mapping[str, Any]) -> Method:
-    """The method with the overrides that are among its options, and then with the recipe's."""
-    method = _resolved(method)
-    method = named_method(method) if isinstance(method, str) else method
-    kind = _class_of(method)
-    require_sound(kind)
-    options = {name: overrides[name] for name in option_defaults(kind) if name in overrides}
-    if isinstance(method, type):
-        return following_recipe(method(**options), recipe, {})
-    return following_recipe(method, recipe, options)
-
-
-def name_of(method: MethodLike, recipe: str = "scenes") -> str:
-    """A name as it is; a class's name; and for an instance, the options that it changed."""
-    method = _resolved(method)
-    if isinstance(method, str):
-        return method
-    kind = _class_of(method)
-    name = name_of_class(kind)
-    if isinstance(method, type):
-        return name
-    usual = option_defaults(kind) | recipe_options(kind, recipe)
-    options = options_of(following_recipe(method, recipe, {}))
-    plain = {k: v for k, v in options.items() if isinstance(v, int | float | str | None)}
-    return label(name, {option: v for option, v in plain.items() if v != usual[option]})
-
-
-def _refuse_undeclared(name: str, methods: Iterable[MethodLike]) -> None:
-    for kind in (_class_of(method) for method in methods if not isinstance(method, str)):
-        if name not in CONTROLS and hasattr(kind, name):
-            raise InputError(
-                f"{name} is no option of {kind.__name__}. To make it one, put @dataclass above the "
-                f"class and give it a type, as in: {name}: float = 1.0"
-            )
-
-
-def _resolved(method: MethodLike) -> MethodLike:
-    return resolve(str(method)) if is_reference(method) else method
-
-
-def _class_of(method: Method | type[Method]) -> type[Method]:
-    kind = method if isinstance(method, type) else type(method)
+def method_spec(method: MethodLike) -> MethodSpec:
+    if isinstance(method, str) and not is_reference(method):
+        require_choice("method", method, [*METHODS, "FILE.py:CLASS"])
+        return MethodSpec(*METHODS[method])
+    found, files = resolve(method) if isinstance(method, str) else (method, {})
+    kind = found if isinstance(found, type) else type(found)
     if not issubclass(kind, Method):
-        raise InputError(f"{method!r} is no method. Give a name, or a subclass of crec_lab.Method.")
-    return kind
+        raise InputError(f"{found!r} is no method. Give a name, or a subclass of crec_lab.Method.")
+    require_sound(kind)
+    spec = MethodSpec(kind, {}) if isinstance(found, type) else MethodSpec.of_instance(found)
+    return replace(spec, files=files)
+
+
+def changed_options(method: MethodSpec) -> dict[str, Any]:
+    """Those of the plain options that differ from the defaults."""
+    defaults = method.defaults
+    plain = {k: v for k, v in method.options.items() if isinstance(v, int | float | str | None)}
+    return {name: value for name, value in plain.items() if value != defaults[name]}
+
+
+def _name(requested: MethodLike, method: MethodSpec) -> tuple[str, dict[str, Any]]:
+    if isinstance(requested, str) and requested in METHODS:
+        return requested, {}
+    return name_of_class(method.kind), changed_options(method)
+
+
+def _require_known(overrides: Mapping[str, Any], kinds: list[type[Method]]) -> None:
+    options = {name for kind in kinds for name in option_defaults(kind)}
+    if reserved := sorted(options.intersection(KEYWORDS_OF_RUN)):
+        raise InputError(f"{reserved[0]} is a keyword of run. Rename your method's option.")
+    known = [*SETTING_NAMES, *CONTROLS, *sorted(options)]
+    for name in overrides:
+        for kind in kinds:
+            if name not in known and hasattr(kind, name) and not is_ours(kind):
+                raise InputError(
+                    f"{name} is no option of {kind.__name__}. To make it one, put @dataclass above "
+                    f"the class and give it a type, as in: {name}: float = 1.0"
+                )
+        require_choice("setting", name, known)
+
+
+def _require_apart(job: Job, others: list[Job]) -> None:
+    for other in others:
+        if (other.label, other.seed) == (job.label, job.seed):
+            raise InputError(f"The method {job.label!r} is given twice. Keep one.")
+        if other.folder == job.folder and other.code.method.kind is not job.code.method.kind:
+            raise InputError(
+                f"{other.label} and {job.label} have the same source text, so their saved runs "
+                "cannot be told apart. Leave out reuse=True, or make their difference an option."
+            )
 
 
 def _require_distinct(what: str, values: Sequence[object]) -> None:

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import pandas as pd
 from tqdm import tqdm
 
-from crec_lab.lab.runs.names import comparable, settings_apart
-from crec_lab.lab.runs.provenance import training_caveats
+from crec_lab.lab.runs.names import comparable, settings_apart, varied_options
+from crec_lab.lab.runs.provenance import own_caveats, training_caveats
 from crec_lab.lab.runs.run import Run
 from crec_lab.metrics import METRICS, ONLINE_METRICS
 from crec_lab.models.backbone import MODULES
@@ -15,10 +15,11 @@ from crec_lab.models.backbone import MODULES
 def results_table(runs: Iterable[Run], definition: str = "paper") -> pd.DataFrame:
     """Returns a DataFrame with a row for each of the `runs`: its metrics in percent, and its data.
 
+    Each option that differs between the runs gets a column too.
     `definition` is "paper", or "gem" for the metrics of Lopez-Paz and Ranzato (2017).
     """
     runs = settings_apart(list(runs), shown=["backbone", "features"])
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "method": run.method,
             "seed": run.seed,
@@ -33,7 +34,7 @@ def results_table(runs: Iterable[Run], definition: str = "paper") -> pd.DataFram
             "backbone": run.settings["backbone"],
             "features": run.data["source"]["features"],
             "boxes": run.data["source"]["boxes"],
-            "caveats": " ".join(run.data["caveats"]),
+            "caveats": " ".join([*run.data["caveats"], *own_caveats(run)]),
             "LA_task_known": run.pooled("task_known"),
             "wrong_kind": run.pooled("wrong_kind"),
             "state_bytes": max(stage["bytes"] for stage in run.stages),
@@ -42,6 +43,9 @@ def results_table(runs: Iterable[Run], definition: str = "paper") -> pd.DataFram
         }
         for run, metrics in ((run, run.metrics(definition)) for run in runs)
     )
+    for name in varied_options(runs):
+        table[f"option_{name}" if name in table else name] = [run.options.get(name) for run in runs]
+    return table
 
 
 def summary_table(runs: Iterable[Run], definition: str = "paper") -> pd.DataFrame:

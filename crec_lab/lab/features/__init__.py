@@ -1,12 +1,16 @@
 """Frozen region features: one file per extractor, and the store that holds their output."""
 
+from typing import Any, Protocol
+
+import numpy as np
+import PIL.Image
+
 from crec_lab.errors import InputError
 from crec_lab.lab.features.colours import ColourExtractor
 from crec_lab.lab.features.function import FeatureFunction, FunctionExtractor
 from crec_lab.lab.features.hub import configuration
 from crec_lab.lab.features.labels import WITH_LABELS
 from crec_lab.lab.features.pixels import PixelExtractor
-from crec_lab.lab.features.store import Extractor
 from crec_lab.lab.features.timm_resnet import TimmExtractor
 from crec_lab.lab.features.vision_language import vision_language_model
 from crec_lab.lab.features.vit import TransformerExtractor
@@ -14,6 +18,25 @@ from crec_lab.lab.features.vit import TransformerExtractor
 SHORT_SIDE = 256  # of an image, as a ResNet or a ViT sees it
 RESNET_50_C4 = "COCO-InstanceSegmentation/mask_rcnn_R_50_C4_3x.yaml"
 RESNET_101_C4 = "COCO-InstanceSegmentation/mask_rcnn_R_101_C4_3x.yaml"
+USUAL_MODELS = {"timm": "resnet18.a1_in1k", "hf": "facebook/dinov2-small"}
+
+
+class Extractor(Protocol):
+    identity: dict[str, Any]  # what a run's record and a store's manifest say of it
+    caveats: tuple[str, ...]  # what results made with them must say
+    grid: int
+    channels: tuple[int, int]  # of the low and the high map
+
+    def __call__(self, photo: PIL.Image.Image, xywh: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The low and the high map of each box."""
+
+
+def pretrained_name(features: object) -> str:
+    """The folder, or the name on huggingface.co, of the model that those features need."""
+    kind, _, name = str(features).removeprefix(WITH_LABELS).partition(":")
+    if kind not in USUAL_MODELS:
+        return ""
+    return ("timm/" if kind == "timm" else "") + (name or USUAL_MODELS[kind])
 
 
 def make_extractor(
@@ -38,11 +61,11 @@ def make_extractor(
     if callable(features):
         return FunctionExtractor(features)
     if kind == "timm":
-        return TimmExtractor(name or "resnet18.a1_in1k", grid, short_side, device)
+        return TimmExtractor(name or USUAL_MODELS[kind], grid, short_side, device)
     if kind == "hf" and name and hasattr(configuration(name), "text_config"):
         return vision_language_model(name, image_size, device)
     if kind == "hf":
-        return TransformerExtractor(name or "facebook/dinov2-small", grid, short_side, device)
+        return TransformerExtractor(name or USUAL_MODELS[kind], grid, short_side, device)
     if features == "colours":
         return ColourExtractor(grid)
     if features == "pixels":

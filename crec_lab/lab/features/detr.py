@@ -1,12 +1,11 @@
 """DETR (Carion et al., 2020), which finds candidates in a photograph without annotations."""
 
 import os
-from functools import lru_cache
 
 import PIL.Image
 import torch
 
-from crec_lab.lab.features.hub import pretrained
+from crec_lab.lab.features.hub import kept_while_unchanged, pretrained
 from crec_lab.lab.features.resnet import resize, weights_hash
 from crec_lab.lab.support.records import prepared
 
@@ -44,6 +43,6 @@ class HubDetector:
         return [(self.names[label], box, score) for label, box, score in rows if min(box[2:]) > 0]
 
 
-@lru_cache(maxsize=1)
+@kept_while_unchanged
 def hub_detector(name: str, device: str = "cpu") -> HubDetector:
     return HubDetector(name, device)

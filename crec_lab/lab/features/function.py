@@ -9,8 +9,8 @@ import PIL.Image
 import torch
 
 from crec_lab.errors import InputError
-from crec_lab.lab.support.fingerprints import fingerprint
-from crec_lab.lab.support.user_code import reference_to
+from crec_lab.lab.support.digests import digest
+from crec_lab.lab.support.user_code import text_of
 
 FeatureFunction = Callable[[PIL.Image.Image, np.ndarray], Any]
 CONTRACT = (
@@ -24,9 +24,8 @@ class FunctionExtractor:
 
     def __init__(self, function: FeatureFunction) -> None:
         self.function = function
-        package = reference_to(function).partition(":")[0].partition(".")[0]
-        self.function_digest, self.reasons_not_to_reuse = fingerprint(function, [package])
-        self.identity = {"name": "function", "code": fingerprint(function, [package], True).digest}
+        name, text = getattr(function, "__name__", "your_function"), text_of(function)
+        self.identity = {"name": "function", "function": name, "text": digest(text)}
         blank, whole = PIL.Image.new("RGB", (64, 64), "grey"), [[0.0, 0, 64, 64]] * 2
         low, high = self._maps(blank, np.array(whole))
         self.grid, self.channels = math.isqrt(low.shape[1]), (low.shape[2], high.shape[2])

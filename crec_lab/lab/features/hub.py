@@ -4,10 +4,12 @@ import logging
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from crec_lab.errors import InputError
+from crec_lab.lab.support.digests import files_digest
 from crec_lab.lab.support.places import user_path
 
 MEGABYTES = {
@@ -18,6 +20,8 @@ MEGABYTES = {
     "google/vit-base-patch16-224": 346,
 }
 FEWEST_TOKENS = 10
+
+Model = TypeVar("Model")
 
 log = logging.getLogger(__name__)
 # Or the hub's client sends a request even when it loads from disk. It reads this on import.
@@ -58,14 +62,27 @@ def configuration(name: str) -> Any:
     return _from_disk_or_hub(name, load)
 
 
-def is_on_disk(name: str) -> bool:
-    """Whether `name` is a folder, or a model whose weights were downloaded."""
+def model_digest(name: str) -> str:
+    """A digest of all the model's files. It is empty if its weights are not on this computer."""
+    folder = user_path(name) if user_path(name).is_dir() else _downloaded(name)
+    files = sorted(file for file in folder.glob("[!.]*") if file.is_file()) if folder else []
+    return files_digest(files) if files else ""
+
+
+def kept_while_unchanged(load: Callable[..., Model]) -> Callable[..., Model]:
+    """Keeps the last model that `load(name, ...)` gave, until its files change."""
+    kept = lru_cache(maxsize=1)(lambda _digest, *arguments: load(*arguments))
+    return lambda name, *options: kept(model_digest(name), name, *options)
+
+
+def _downloaded(name: str) -> Path | None:
     with suppress(ImportError, ValueError):  # without transformers, or with no valid name
         from huggingface_hub import try_to_load_from_cache
 
-        if isinstance(try_to_load_from_cache(name, "model.safetensors"), str):
-            return True
-    return user_path(name).is_dir()
+        for weights in ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin"):
+            if isinstance(file := try_to_load_from_cache(name, weights), str):
+                return Path(file).parent
+    return None
 
 
 def _from_disk_or_hub(name: str, load: Callable[..., Any], note_on_download: str = "") -> Any:

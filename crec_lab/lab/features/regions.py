@@ -1,29 +1,27 @@
 """Gives every box of a dataset its geometry and features, and each expression its vector."""
 
-import logging
 from typing import Any, NamedTuple
 
 from crec_lab.benchmark import Features, RegionTable, TextEncoder, no_text_vectors
 from crec_lab.data.boxes import Boxes
 from crec_lab.data.dataset import Dataset
 from crec_lab.data.geometry import measure
-from crec_lab.lab.features import make_extractor
+from crec_lab.lab.features import Extractor
 from crec_lab.lab.features.detections import DETECTOR_CAVEAT, detected_boxes
 from crec_lab.lab.features.feature_options import FeatureOptions
 from crec_lab.lab.features.labels import (
     BLIND_CAVEAT,
     JOINED_CAVEAT,
     ORACLE_CAVEAT,
+    WITH_LABELS,
     blind_features,
     has_labels,
     joined,
     label_features,
 )
-from crec_lab.lab.features.store import Extractor, extract_to_memory, stored_features
+from crec_lab.lab.features.on_demand import OnDemand
+from crec_lab.lab.features.store import stored_features
 from crec_lab.lab.features.text_store import TextStore
-from crec_lab.lab.features.vision_language import VisionLanguageModel
-
-log = logging.getLogger(__name__)
 
 
 class PreparedRegions(NamedTuple):
@@ -32,6 +30,7 @@ class PreparedRegions(NamedTuple):
     extractor: dict[str, Any]  # its identity
     caveats: list[str]
     encode_texts: TextEncoder
+    kind: str
 
 
 def region_table(
@@ -44,7 +43,7 @@ def region_table(
     return RegionTable(boxes, measure(boxes, dataset.images), features)
 
 
-def identity_of(extractor: Extractor | None, name: object) -> dict[str, Any]:
+def identity_of(extractor: Extractor | OnDemand | None, name: object) -> dict[str, Any]:
     if not extractor:
         return {"name": "blind" if name == "blind" else "labels"}
     return extractor.identity | ({"with_labels": True} if has_labels(name) else {})
@@ -52,33 +51,24 @@ def identity_of(extractor: Extractor | None, name: object) -> dict[str, Any]:
 
 def prepare_regions(worded: Dataset, options: FeatureOptions) -> PreparedRegions:
     dataset = worded.original or worded  # a translation shares its original's regions
-    extractor = make_extractor(
-        options.features, options.weights, options.grid, options.image_size, options.device
-    )
+    is_seen = str(options.features).removeprefix(WITH_LABELS) not in ("labels", "blind")
+    extractor = OnDemand(options) if is_seen or options.weights else None
     identity = identity_of(extractor, options.features)
     without_pixels = BLIND_CAVEAT if options.features == "blind" else ORACLE_CAVEAT
     caveats = list(extractor.caveats) if extractor else [without_pixels]
     if extractor and has_labels(options.features):
         caveats.append(JOINED_CAVEAT)
 
-    def table(boxes: Boxes, source: str) -> RegionTable:
-        seen = None
-        if extractor and (reasons_not_to_reuse := getattr(extractor, "reasons_not_to_reuse", None)):
-            log.warning(
-                "These features are not stored, since their function %s.", reasons_not_to_reuse[0]
-            )
-            seen = extract_to_memory(dataset, boxes, extractor)
-        elif extractor:
-            seen = stored_features(dataset, boxes, source, extractor)
+    def table(boxes: Boxes) -> RegionTable:
+        seen = stored_features(dataset, boxes, extractor) if extractor else None
         return region_table(dataset, boxes, seen, options.features)
 
     detected = options.detections and detected_boxes(
         dataset, options.detections, options.detector_weights, options.device
     )
-    objects = candidates = table(dataset.objects, "annotated")
+    objects = candidates = table(dataset.objects)
     if isinstance(detected, Boxes):
-        candidates, caveats = table(detected, "detected"), [*caveats, DETECTOR_CAVEAT]
-    encode_texts: TextEncoder = no_text_vectors
-    if isinstance(extractor, VisionLanguageModel):
-        encode_texts = TextStore(worded.texts(), extractor)
-    return PreparedRegions(objects, candidates, identity, caveats, encode_texts)
+        candidates, caveats = table(detected), [*caveats, DETECTOR_CAVEAT]
+    kind = extractor.kind if extractor else ""
+    encode_texts = TextStore(worded.texts(), extractor) if extractor and kind else no_text_vectors
+    return PreparedRegions(objects, candidates, identity, caveats, encode_texts, kind)

@@ -1,16 +1,13 @@
 """Extracted features on disk: four memory-mapped .npy files and a manifest."""
 
-import hashlib
-import json
 import logging
 import math
 import os
 import shutil
 import time
-from contextlib import ExitStack
-from functools import partial
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import PIL.Image
@@ -20,33 +17,22 @@ from crec_lab.benchmark import Features
 from crec_lab.data.boxes import Boxes
 from crec_lab.data.dataset import Dataset
 from crec_lab.errors import InputError
-from crec_lab.lab.datasets.photos import (
-    MissingPhotoError,
-    open_photo,
-    photos_digest,
-)
-from crec_lab.lab.features.function import FunctionExtractor
-from crec_lab.lab.migrations import upgrade_store
+from crec_lab.lab.datasets.photos import MissingPhotoError, open_photo, photos_digest
+from crec_lab.lab.features import Extractor
+from crec_lab.lab.features.on_demand import OnDemand
+from crec_lab.lab.migrations import doubtful_images, upgrade_manifest
 from crec_lab.lab.support.bars import Bar
-from crec_lab.lab.support.digests import file_behind
+from crec_lab.lab.support.digests import array_digest, digest, file_behind
 from crec_lab.lab.support.files import make_once
 from crec_lab.lab.support.places import cache_folder
-from crec_lab.lab.support.records import damaged, prepared, read_record, write_record
+from crec_lab.lab.support.records import damaged, missing, prepared, read_record, write_record
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+MANIFEST = "manifest.json"
 SECONDS_BETWEEN_SAVES = 5.0
+SPOT_CHECKS = 32  # images
 
 log = logging.getLogger(__name__)
-
-
-class Extractor(Protocol):
-    identity: dict[str, Any]  # all that the features depend on, for the store's manifest
-    caveats: tuple[str, ...]  # what results made with them must say
-    grid: int
-    channels: tuple[int, int]  # of the low and the high map
-
-    def __call__(self, photo: PIL.Image.Image, xywh: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The low and the high map of each box."""
 
 
 class StoredFeatures(Features):
@@ -59,81 +45,105 @@ def _reopen(*parts: Any) -> Features:
     return StoredFeatures(*(p if isinstance(p, np.ndarray) else np.load(p, "r") for p in parts))
 
 
-def stored_features(dataset: Dataset, boxes: Boxes, source: str, extractor: Extractor) -> Features:
-    """Opens the store for exactly these inputs, after extracting whatever it lacks."""
-    identity: dict[str, Any] = {
+def stored_features(dataset: Dataset, boxes: Boxes, extractor: OnDemand) -> Features:
+    """Opens the store for exactly these inputs, after extracting whatever it lacks.
+
+    The expressions are no input, so datasets with the same images and boxes share a store.
+    """
+    images, shapes = np.unique(boxes.image).tolist(), _shapes(dataset, boxes, extractor)
+    inputs: dict[str, Any] = {
+        "name": extractor.identity["name"],
         "extractor": extractor.identity,
-        "dataset": {"name": dataset.name, "fingerprint": dataset.fingerprint},
-        "boxes": {"source": source, "fingerprint": boxes.fingerprint},
+        "model": extractor.files,
+        "boxes": boxes.fingerprint,
+        "bytes": sum(2 * math.prod(shape) for shape in shapes.values()),
     }
-    key = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
-    images = np.unique(boxes.image).tolist()
-    inputs = {}  # what the key leaves out, since the first stores did not record it
-    if isinstance(extractor, FunctionExtractor):
-        inputs["function"] = extractor.function_digest
-    stores = {folder: record for folder, record in _stores(key).items() if _may_be(record, inputs)}
+    is_function = inputs["name"] == "function"  # which may read more than its text shows
     try:
         inputs["photos"] = photos_digest(dataset, images)
     except MissingPhotoError:
-        if len(stores) != 1:  # without the images, there is no telling which store is theirs
+        stores = _stores_that_fit(inputs)
+        kinds = {f if is_function else m["inputs"].get("photos") for f, m in stores.items()}
+        if len(kinds) != 1:  # without the images, there is no telling which store is theirs
             raise
-        return open_store(*stores)
-    entry = Path("features", "-".join([key, *(value[:8] for value in inputs.values())]))
-    ready = prepared(entry / "manifest.json")
-    if ready and _images_done(ready.parent) == len(images):
-        return open_store(ready.parent)
-    folder = cache_folder() / entry
-    again = partial(_of_image, dataset, boxes, extractor=extractor)
-    for store, record in stores.items():
-        lacks_digests = not inputs.keys() <= record.keys()
-        if lacks_digests and folder not in stores and _may_be(record, inputs):
-            file = store / "manifest.json"
-            record = upgrade_store(file, inputs, _map(store), dataset, boxes, again)
-        if inputs.items() <= record.items():
-            folder = store
-    manifest = folder / "manifest.json"
+        return open_store(next(iter(stores)))
+
+    for folder, manifest in _stores_that_fit(inputs).items():
+        is_known = manifest["inputs"] == inputs
+        if (is_known and not is_function) or _agrees(folder, dataset, boxes, extractor.load()):
+            if not is_known:
+                with suppress(OSError):  # in a read-only cache, it is checked each time
+                    _save_manifest(folder, manifest | {"inputs": inputs})
+            break
+    else:
+        folder = cache_folder() / "features" / digest(inputs)[:16]
+        while is_function and (folder / MANIFEST).exists():
+            folder = folder.with_name(digest(folder.name)[:16])
 
     def extract() -> None:
-        if not manifest.exists():
-            _create(folder, identity | inputs, _shapes(dataset, boxes, extractor), len(images))
-        _extract(folder, read_record(manifest, FORMAT_VERSION), dataset, boxes, images, extractor)
+        if not (folder / MANIFEST).exists():
+            _create(folder, inputs, shapes, len(images))
+        _extract(folder, dataset, boxes, images, extractor.load())
 
-    make_once(folder, lambda: manifest.exists() and _images_done(folder) == len(images), extract)
+    make_once(folder, lambda: (folder / MANIFEST).exists() and _is_done(_manifest(folder)), extract)
     return open_store(folder)
 
 
 def open_store(folder: Path) -> Features:
-    manifest = read_record(folder / "manifest.json", FORMAT_VERSION)
-    if manifest["images_done"] < manifest["images"]:
+    manifest = _manifest(folder)
+    if not _is_done(manifest):
         raise InputError(f"The features in {folder} are unfinished. Run the extraction again.")
-    return _map(folder)
+    features = _map(folder)
+    for name, expected in manifest.get("digests", {}).items():
+        if array_digest(getattr(features, name)) != expected:
+            raise damaged(folder / f"{name}.npy")
+    return features
 
 
-def extract_to_memory(dataset: Dataset, boxes: Boxes, extractor: Extractor) -> Features:
-    shapes = _shapes(dataset, boxes, extractor).values()
-    arrays = Features(*(np.zeros(shape, np.float16) for shape in shapes))
-    for image in Bar(np.unique(boxes.image).tolist(), "Extracting", leave=False, disable=None):
-        rows = boxes.of_image(image)
-        found = _of_image(dataset, boxes, image, extractor)
-        arrays.low[rows], arrays.high[rows], arrays.pooled[rows], arrays.whole_image[image] = found
-    return arrays
+def _manifest(folder: Path) -> dict[str, Any]:
+    return upgrade_manifest(read_record(folder / MANIFEST, FORMAT_VERSION))
 
 
-def _images_done(folder: Path) -> int:
-    return read_record(folder / "manifest.json", FORMAT_VERSION)["images_done"]
+def _save_manifest(folder: Path, manifest: dict[str, Any]) -> None:
+    if _is_done(manifest):
+        arrays = _map(folder)._asdict()
+        manifest = manifest | {"digests": {name: array_digest(arrays[name]) for name in arrays}}
+    write_record(folder / MANIFEST, manifest, FORMAT_VERSION)
 
 
-def _stores(key: str) -> dict[Path, dict[str, Any]]:
-    """The stores of these annotations and this extractor, one for each set of images."""
-    manifests = sorted((cache_folder() / "features").glob(f"{key}*/manifest.json"))
-    return {file.parent: read_record(file, FORMAT_VERSION) for file in manifests}
+def _is_done(manifest: dict[str, Any]) -> bool:
+    return manifest["images_done"] == manifest["images"]
 
 
-def _may_be(record: dict[str, Any], inputs: dict[str, str]) -> bool:
-    return all(record.get(name, value) == value for name, value in inputs.items())
+def _stores_that_fit(inputs: dict[str, Any]) -> dict[Path, dict[str, Any]]:
+    """The manifests that contradict none of the `inputs`. Those that say the most come first."""
+    found, own = {}, cache_folder() / "features"
+    for home in filter(None, (prepared("features"), own)):
+        for folder in sorted(file.parent for file in home.glob(f"*/{MANIFEST}")):
+            with suppress(InputError, KeyError):  # a damaged one is named if it is needed
+                manifest = _manifest(folder)
+                fits = all(inputs.get(key, old) == old for key, old in manifest["inputs"].items())
+                if fits and (home == own or _is_done(manifest)):
+                    found[folder] = manifest
+    return dict(sorted(found.items(), key=lambda store: -len(store[1]["inputs"])))
 
 
-def _shapes(dataset: Dataset, boxes: Boxes, extractor: Extractor) -> dict[str, tuple[int, ...]]:
+def _agrees(folder: Path, dataset: Dataset, boxes: Boxes, extractor: Extractor) -> bool:
+    """Whether some images get the stored features again."""
+    manifest, stored = _manifest(folder), _map(folder)
+    done = np.unique(boxes.image)[: manifest["images_done"]].tolist()
+    doubtful = doubtful_images(folder, manifest["inputs"], dataset, done)
+    # A pretrained network rounds differently on another processor.
+    tolerance = 0.001 if extractor.identity["name"] == "function" else 0.02
+    for image in {*done[:: len(done) // SPOT_CHECKS + 1], *doubtful}:
+        fresh, rows = _of_image(dataset, boxes, image, extractor), boxes.of_image(image)
+        for now, then in ((fresh.low, stored.low[rows]), (fresh.high, stored.high[rows])):
+            if now.shape != then.shape or abs(now - then).max() > tolerance * abs(now).max():
+                return False
+    return True
+
+
+def _shapes(dataset: Dataset, boxes: Boxes, extractor: OnDemand) -> dict[str, tuple[int, ...]]:
     cells, (low, high) = extractor.grid**2, extractor.channels
     return {
         "low": (len(boxes), cells, low),
@@ -144,14 +154,12 @@ def _shapes(dataset: Dataset, boxes: Boxes, extractor: Extractor) -> dict[str, t
 
 
 def _create(
-    folder: Path, identity: dict[str, Any], shapes: dict[str, tuple[int, ...]], images: int
+    folder: Path, inputs: dict[str, Any], shapes: dict[str, tuple[int, ...]], images: int
 ) -> None:
-    size = sum(2 * math.prod(shape) for shape in shapes.values())
-    _require_room(folder, size)
+    _require_room(folder, inputs["bytes"])
     for name, shape in shapes.items():
         open_memmap(folder / f"{name}.npy", "w+", np.float16, shape)
-    manifest = {**identity, "bytes": size, "images": images, "images_done": 0}
-    write_record(folder / "manifest.json", manifest, FORMAT_VERSION)
+    _save_manifest(folder, {"inputs": inputs, "images": images, "images_done": 0})
 
 
 def _unallocated(file: Path) -> int:
@@ -171,14 +179,10 @@ def _require_room(folder: Path, size: float) -> None:
 
 
 def _extract(
-    folder: Path,
-    manifest: dict[str, Any],
-    dataset: Dataset,
-    boxes: Boxes,
-    images: list[int],
-    extractor: Extractor,
+    folder: Path, dataset: Dataset, boxes: Boxes, images: list[int], extractor: Extractor
 ) -> None:
-    done, size = manifest["images_done"], manifest["bytes"]
+    manifest = _manifest(folder)
+    done, size = manifest["images_done"], manifest["inputs"]["bytes"]
     _require_room(folder, sum(map(_unallocated, folder.glob("*.npy"))))
     log.info("Features of %d regions in %d images take %s.", len(boxes), len(images), _human(size))
     arrays = _map(folder)._asdict()
@@ -197,9 +201,7 @@ def _extract(
                 for file in files.values():
                     file.flush()
                     os.fsync(file.fileno())
-                write_record(
-                    folder / "manifest.json", manifest | {"images_done": count}, FORMAT_VERSION
-                )
+                _save_manifest(folder, manifest | {"images_done": count})
                 saved_at = time.monotonic()
 
 
@@ -226,7 +228,9 @@ def _map(folder: Path) -> Features:
     for name in Features._fields:
         try:
             arrays.append(np.load(folder / f"{name}.npy", mmap_mode="r"))
-        except (ValueError, EOFError, FileNotFoundError) as error:
+        except FileNotFoundError as error:
+            raise missing(folder / f"{name}.npy") from error
+        except Exception as error:  # NumPy raises many kinds for a broken header
             raise damaged(folder / f"{name}.npy") from error
     return StoredFeatures(*arrays)
 

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ from torch import Tensor
 
 from crec_lab.data.boxes import crop_corners, iou
 from crec_lab.errors import InputError
-from crec_lab.lab.features.hub import configuration, pretrained
+from crec_lab.lab.features.hub import configuration, kept_while_unchanged, pretrained
 from crec_lab.lab.features.resnet import weights_hash
 from crec_lab.lab.support.records import prepared
 
@@ -29,12 +28,13 @@ class VisionLanguageModel:
 
     grid = 1
     caveats: tuple[str, ...] = ("The pretrained model may have seen the test images.",)
-    kind = "AutoModel"  # the class in transformers
+    kind = "vision-language"  # tuned.toml has options for some kinds
+    model_class = "AutoModel"  # in transformers
     padding = "max_length"  # SigLIP reads the padding too
 
     def __init__(self, name: str, image_size: int | None, device: str) -> None:
-        self.model, self.processor = pretrained(self.kind, name, "AutoProcessor")
-        self.name, self.encoders = name, self.model.base_model
+        self.model, self.processor = pretrained(self.model_class, name, "AutoProcessor")
+        self.encoders = self.model.base_model
         if not hasattr(self.encoders, "get_text_features"):
             raise InputError(f"{name} gives no vector for a text. Try hf:{OWL_VIT}.")
         vision = self.model.config.vision_config
@@ -90,7 +90,7 @@ class VisionLanguageModel:
 class OwlVit(VisionLanguageModel):
     """OWL-ViT (Minderer et al., 2022) sees the image once. Each patch gives a box and a vector."""
 
-    kind, padding = "OwlViTForObjectDetection", "longest"
+    kind, model_class, padding = "owl-vit", "OwlViTForObjectDetection", "longest"
 
     def region_vectors(self, photo: PIL.Image.Image, xywh: np.ndarray) -> Tensor:
         """v = Σ_p softmax_p(IoU(the region, p's box) / T) · v_p, over the patches p."""
@@ -111,7 +111,7 @@ def vision_language_model(name: str, image_size: int | None, device: str) -> Vis
     return VisionLanguageModel(name, image_size, device)
 
 
-@lru_cache(maxsize=1)
+@kept_while_unchanged
 def loaded_once(name: str) -> VisionLanguageModel:
     """For typed words and single photographs, which should not wait for the weights each time."""
     return vision_language_model(name, None, "cpu")

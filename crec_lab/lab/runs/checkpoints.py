@@ -14,11 +14,11 @@ import torch
 from safetensors import SafetensorError, safe_open
 
 from crec_lab.errors import InputError
-from crec_lab.lab.migrations import tensors_elsewhere
-from crec_lab.lab.support.files import write_whole
-from crec_lab.lab.support.records import damaged, require_readable
+from crec_lab.lab.migrations import upgrade_header
+from crec_lab.lab.support.files import file_hash, write_whole
+from crec_lab.lab.support.records import damaged, missing, require_readable
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 _COLLECTIONS = {"list": list, "tuple": tuple, "set": set, "frozenset": frozenset}
 _FACTORIES = {kind.__name__: kind for kind in (int, float, list, set, dict, Counter, deque)}
 
@@ -31,50 +31,63 @@ def save_checkpoint(path: Path, content: dict[str, Any], beside: Path | None = N
     tensors: Tensors = {}
     outline = {name: _outline(value, name, tensors) for name, value in content.items()}
     named = {key: tensor.detach().cpu().contiguous() for key, tensor in tensors.values()}
-    held = {_content(t): place for place, t in _read(beside)[1].values()} if beside else {}
+    _, there, hashes = _read(beside) if beside else ({}, {}, {})
+    held = {_content(tensor): place for place, tensor in there.values()}
     repeats = {key: place for key, t in named.items() if (place := held.get(_content(t)))}
-    header = {"format_version": FORMAT_VERSION, "outline": outline, "elsewhere": repeats}
+    needs = {name: hashes[name] for name, _ in repeats.values() if name in hashes}
+    needs |= {beside.name: file_hash(beside)} if beside and repeats else {}
+    header = {"format_version": FORMAT_VERSION, "outline": outline}
+    header |= {"elsewhere": repeats, "needs": needs}
     own = {key: tensor.clone() for key, tensor in named.items() if key not in repeats}
     write_whole(path, safetensors.torch.save(own, {k: json.dumps(v) for k, v in header.items()}))
 
 
-def load_checkpoint(path: Path, device: str = "cpu") -> dict[str, Any]:
-    """Tensors that were saved from an accelerator go to `device`."""
-    outline, found = _read(path)
+def load_checkpoint(path: Path, device: str = "cpu", sha256: str = "") -> dict[str, Any]:
+    """Tensors that were saved from an accelerator go to `device`. `sha256` is the file's."""
+    outline, found, _ = _read(path, sha256)
     tensors = {key: tensor for key, (_, tensor) in found.items()}
     with _reading(path):
         return {name: _fill(value, tensors, device) for name, value in outline.items()}
 
 
-def _read(path: Path) -> tuple[dict[str, Any], dict[str, tuple[Place, torch.Tensor]]]:
-    """The outline; and by its keys, each tensor with the place where it is stored."""
+def _read(
+    path: Path, sha256: str = ""
+) -> tuple[dict[str, Any], dict[str, tuple[Place, torch.Tensor]], dict[str, str]]:
+    """The outline; by its keys, each tensor with its place; and the hashes of the other files."""
     with _reading(path), safe_open(path, "pt") as file:
-        header = file.metadata()
-        require_readable(path, int(header["format_version"]), FORMAT_VERSION)
-        outline, places = json.loads(header["outline"]), tensors_elsewhere(header)
-        places |= {key: (path.name, key) for key in file.keys()}  # noqa: SIM118
+        require_readable(path, int(file.metadata()["format_version"]), FORMAT_VERSION)
+        header = upgrade_header(file.metadata())
+        places = header["elsewhere"] | {key: (path.name, key) for key in file.keys()}  # noqa: SIM118
+    for name, expected in (header["needs"] | {path.name: sha256}).items():
+        with _reading(other := path.with_name(name)):
+            if expected and file_hash(other) != expected:
+                raise InputError(
+                    f"{other} is not the file that this run saved. Put that one back, or delete "
+                    f"the folder {path.parent} and train again."
+                )
     found = {}
     for name in {name for name, _ in places.values()}:
         with _reading(path.with_name(name)), safe_open(path.with_name(name), "pt") as file:
             for key, (home, at) in places.items():
                 if home == name:  # a copy, or the tensor would keep the file open
                     found[key] = (home, at), file.get_tensor(at).clone()
-    return outline, found
+    return header["outline"], found, header["needs"]
 
 
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
+    if not path.exists():
+        raise missing(path)
     try:
         yield
     except InputError:
         raise
-    except (SafetensorError, FileNotFoundError, KeyError, TypeError, ValueError) as error:
+    except (SafetensorError, KeyError, TypeError, ValueError) as error:
         raise damaged(path) from error
 
 
-def _content(tensor: torch.Tensor) -> tuple[object, ...]:
-    values = tensor.flatten().view(torch.uint8).numpy()
-    return tensor.dtype, tensor.shape, hashlib.sha256(values.data).digest()
+def _content(tensor: torch.Tensor) -> bytes:
+    return hashlib.sha256(safetensors.torch.save({"": tensor})).digest()
 
 
 def _outline(value: Any, where: str, tensors: Tensors) -> Any:

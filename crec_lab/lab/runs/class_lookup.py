@@ -1,39 +1,36 @@
 """Finds a saved run's classes among those that are defined. It never imports a module."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from weakref import WeakValueDictionary
 
-from crec_lab.benchmark import Benchmark
 from crec_lab.errors import InputError
 from crec_lab.lab.method_names import METHODS
-from crec_lab.lab.runs.identity import class_fingerprint, is_ours
+from crec_lab.lab.support.user_code import is_ours, text_of
 
-# Keeps a run's classes alive after their cell is edited and run again.
+# What trained each run of a user's code in this process. It outlives an edit of their cell.
 CLASSES: dict[Path, tuple[type, ...]] = {}
-BENCHMARKS: WeakValueDictionary[str, Benchmark] = WeakValueDictionary()  # by their content
 
 
-def remember(folder: Path, classes: tuple[type, ...], content: str, benchmark: Benchmark) -> None:
-    CLASSES[folder], BENCHMARKS[content] = classes, benchmark
+class MissingClassError(InputError):
+    """The model cannot be built. The run's saved answers can still be read."""
 
 
-def find_class(reference: str, base: type, folder: Path, digests: list[str]) -> type:
-    """The class of that name whose code trained the run; failing that, the latest."""
+def find_class(reference: str, base: type, folder: Path, own: Mapping[str, str | None]) -> type:
+    """The class that trained the run, or one with its text, or the latest of its name.
+
+    `own` has the text of the user's classes in that run.
+    """
     module, _, name = reference.partition(":")
-    for kind, _ in METHODS.values():
-        if module.startswith("crec_lab.") and kind.__qualname__ == name:
-            return kind
+    if reference not in own:
+        return next(kind for kind, _ in METHODS.values() if kind.__name__ == name)
     named = [kind for kind in _subclasses(base) if kind.__qualname__ == name and not is_ours(kind)]
     if not named:
-        raise InputError(
+        raise MissingClassError(
             f"This run's model needs your class {name}. First "
             + ("define it again." if module == "__main__" else f"run: import {module}")
         )
-    for kind in reversed(named):
-        if class_fingerprint(kind).digest in digests:
-            return kind
-    return next((kind for kind in named if kind in CLASSES.get(folder, ())), named[-1])
+    trained_here = CLASSES.get(folder, ())
+    return max(reversed(named), key=lambda k: (k in trained_here, text_of(k) == own[reference]))
 
 
 def _subclasses(base: type) -> Iterator[type]:

@@ -1,99 +1,88 @@
 """One method, benchmark, seed and settings: from the request to the saved run."""
 
-import re
+import platform
+import time
+from collections.abc import Collection
 from contextlib import suppress
-from copy import deepcopy
-from dataclasses import asdict, dataclass
-from functools import cached_property
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import torch
+
+from crec_lab import __version__
 from crec_lab.benchmark import Benchmark
 from crec_lab.config import Settings
-from crec_lab.lab.backbones import BACKBONES, build_model
-from crec_lab.lab.runs.identity import (
-    class_fingerprint,
-    code_version,
-    is_ours,
-    is_patched,
-    library_fingerprint,
-    own_fingerprint,
-)
-from crec_lab.lab.runs.rebuilding import rebuilt_model, repeats_answers
+from crec_lab.lab.backbones import build_model
+from crec_lab.lab.runs.identity import library_now
+from crec_lab.lab.runs.own_code import Code, plain
+from crec_lab.lab.runs.rebuilding import stands_alone
 from crec_lab.lab.runs.recorder import PROGRESS_FILE, RESUME_FILE, OnStep, RunRecorder
-from crec_lab.lab.runs.resume import begins_as_finetuning, resume
-from crec_lab.lab.runs.run import RECORD, Run, note_asked, read_run, save_run
+from crec_lab.lab.runs.resume import resume
+from crec_lab.lab.runs.run import RECORD, Run, label, read_run, save_run
 from crec_lab.lab.runs.stream_recorder import StreamRecorder
 from crec_lab.lab.support.digests import digest
 from crec_lab.lab.support.files import file_hash, make_once
-from crec_lab.lab.support.fingerprints import Fingerprint
 from crec_lab.lab.support.machine import require_memory
 from crec_lab.lab.support.places import cache_folder, user_path
 from crec_lab.lab.support.records import prepared
-from crec_lab.lab.support.user_code import reference_to
-from crec_lab.methods.method import Method, overrides
 from crec_lab.methods.options import options_of
-from crec_lab.models.backbone import Backbone, Shapes
-from crec_lab.optimizers import NewOptimizer
-from crec_lab.seeds import isolated
+from crec_lab.models.backbone import Shapes
+from crec_lab.seeds import isolated, reseed
 from crec_lab.trainer import Trainer
-
-MODEL_HOOKS = ("extend_model", "score_bonus")
 
 
 @dataclass
 class Job:
     name: str
-    method: Method
-    backbone: type[Backbone]
-    optimizer: NewOptimizer | None  # the user's own
+    shown: dict[str, Any]  # the options that follow the name
+    code: Code
     benchmark: Benchmark
     content: str  # the benchmark's digest, which all its jobs share
     settings: Settings
     seed: int
     root: Path
-    reuse: bool | None = None  # None: only if the code is known to be the same
+    reuse: bool | None = None  # None: only a run of the lab's own code
     on_step: OnStep | None = None
 
     def __post_init__(self) -> None:
-        self.code = self.code_now()  # before any job trains and changes what another reads
-        self.classes = [class_fingerprint(c).digest for c in (type(self.method), self.backbone)]
-
-    def code_now(self) -> tuple[str, Fingerprint]:
-        return library_fingerprint(), own_fingerprint(self.method, self.backbone, self.optimizer)
-
-    @property
-    def reasons_not_to_reuse(self) -> list[str]:
-        return self.code[1].reasons_not_to_reuse
-
-    @cached_property
-    def conditions(self) -> str:
-        """The digest of all but the method, the seed and the user's code."""
+        self.library = library_now()
+        self.record = self.code.record(self.library)
+        self.without_text = self.code.without_text(self.record, self.library)
+        wanted = not self.record["has_own_code"] if self.reuse is None else self.reuse
+        self.may_reuse = wanted and not self.without_text
         vectors = self.settings.word_vectors and file_hash(user_path(self.settings.word_vectors))
         written = sorted(self.benchmark.dataset.as_written.items())
-        return digest(self.code[0], self.content, vectors, written, asdict(self.settings))
+        data = self.content, vectors, written
+        self.conditions = digest(self.library.digest, data, asdict(self.settings), self.seed)
+        options = [float(v) if type(v) is int else plain(v) for v in self.options.values()]
+        key = digest(self.conditions, self.record["method"], self.record["own"], options)[:12]
+        kind = self.code.method.kind.__name__[:24]  # paths are short on Windows
+        self.first_folder = self.folder = self.root / f"{kind}-seed{self.seed}-{key}"
 
-    @cached_property
-    def first_folder(self) -> Path:
-        """The run's folder, whose name has a digest of everything that the numbers depend on."""
-        key = digest(self.name, self.code[1].digest, self.conditions)
-        safe_name = re.sub(r"[^\w+=-]+", "_", self.name)[:24]  # paths are short on Windows
-        return self.root / f"{safe_name}-seed{self.seed}-{key[:12]}"
+    @property
+    def label(self) -> str:
+        return label(self.name, self.shown)
 
-    @cached_property
-    def folder(self) -> Path:
+    @property
+    def options(self) -> dict[str, Any]:
+        return self.code.method.options
+
+    def choose_folder(self, taken: Collection[Path]) -> None:
         """A run that is trained again goes beside the earlier ones: name-2, name-3 and so on."""
         first = self.first_folder
-        may_reuse = self.reuse or (self.reuse is None and not self.reasons_not_to_reuse)
-        is_new = self.root == cache_folder() / "runs" and not (first / RECORD).exists()
-        if may_reuse and is_new and (ready := prepared(Path("runs", first.name, RECORD))):
-            return ready.parent
         numbers = [other.name.rpartition("-")[2] for other in self.root.glob(f"{first.name}-*")]
-        latest = max([first.exists(), *(int(n) for n in numbers if n.isdecimal())])
-        number = latest + (
-            bool(self.reasons_not_to_reuse) if self.reuse is None else not self.reuse
-        )
-        return first if number <= 1 else first.with_name(f"{first.name}-{number}")
+        number = max([first.exists(), *(int(n) for n in numbers if n.isdecimal())])
+        if not self.may_reuse:
+            number += 1 + sum(folder.name.startswith(first.name) for folder in taken)
+        self.folder = first if number <= 1 else first.with_name(f"{first.name}-{number}")
+        is_in_cache = self.may_reuse and self.root == cache_folder() / "runs"
+        if (
+            is_in_cache
+            and not self.is_done
+            and (ready := prepared(Path("runs", first.name, RECORD)))
+        ):
+            self.folder = ready.parent
 
     @property
     def is_done(self) -> bool:
@@ -102,107 +91,91 @@ class Job:
     @property
     def note_on_reuse(self) -> str | None:
         if self.is_done and self.on_step:
-            return f"{self.name} is saved already, so on_step is not called. Try reuse=False."
-        if self.reuse is None and self.folder != self.first_folder and not self.folder.exists():
+            return f"{self.label} is saved already, so on_step is not called. Try reuse=False."
+        if self.reuse and self.without_text:
             return (
-                f"{self.name} is trained again, because its code {self.reasons_not_to_reuse[0]}. "
-                "If nothing has changed, reuse=True takes the saved run."
+                f"{self.label} is trained from the start, because the lab has no text of "
+                f"{self.without_text[0]} to compare with a saved run's."
             )
         return None
 
     def first_task_file(self) -> Path | None:
         """Runs whose files have the same name train the same first task."""
-        is_plain = self.backbone in BACKBONES.values() and not (self.optimizer or self.on_step)
-        may_share = is_plain and self.reuse is not False and not self.settings.online
-        if not (may_share and begins_as_finetuning(self.method)):
-            return None
-        constants = own_fingerprint(Method(), self.backbone, None).digest
-        key = digest(self.conditions, self.seed, constants)[:16]
-        return self.folder / f"first-task-{key}.safetensors"
+        is_plain = not (self.record["has_own_code"] or self.on_step or self.settings.online)
+        if is_plain and self.may_reuse and self.code.method.kind.begins_as_finetuning:
+            return self.folder / f"first-task-{self.conditions[:16]}.safetensors"
+        return None
 
     def finish(self) -> None:
         """Leaves a finished run alone, and carries on with an interrupted one."""
         make_once(self.folder, lambda: self.is_done, self._train_and_save)
 
     def result(self) -> Run:
-        self.finish()
-        if self.folder.parent == self.root:
+        """The finished run. If it was saved under another name, it is renamed."""
+        saved = read_run(self.folder)
+        run = replace(saved, name=self.name, shown=self.shown)
+        if run.method != saved.method and self.folder.parent == self.root:
             with suppress(OSError):  # the folder may be read-only
-                note_asked(self.folder)
-        return read_run(self.folder)
+                save_run(run)
+        return run
 
     def _train_and_save(self) -> None:
-        require_memory(self.method, self.benchmark)
+        require_memory(self.code.method.kind, self.benchmark)
         with isolated(self.settings.threads, self.settings.device):
-            model = build_model(self.benchmark, self.settings, self.seed, self.backbone)
-            method = deepcopy(self.method)
-            trainer = Trainer(method, model, self.benchmark, self.seed, self.optimizer)
+            reseed(self.seed, "method", device=self.settings.device)
+            method = self.code.method.build()
+            options = {name: plain(value) for name, value in options_of(method).items()}
+            model = build_model(self.benchmark, self.settings, self.seed, self.code.backbone)
+            trainer = Trainer(method, model, self.benchmark, self.seed, self.code.optimizer)
             kind = StreamRecorder if self.settings.online else RunRecorder
             recorder = kind(self.folder, trainer, self.on_step, self.first_task_file())
             resume(recorder)
             trainer.train(recorder)
-            run = self._record(recorder)
-            run.code["rebuilds"] = self._rebuilds(run)
+            run = self._run(recorder, options)
+            if self.record["has_own_code"] and not self.library.is_patched:
+                run.code["stands_alone"] = stands_alone(run, self.benchmark)
             save_run(run)
         for file in (RESUME_FILE, PROGRESS_FILE):
             with suppress(OSError):  # Windows refuses while another program reads it
                 (self.folder / file).unlink()
 
-    def _rebuilds(self, run: Run) -> bool:
-        """Whether the files and the classes alone give each stage's answers again."""
-        if is_patched():
-            return False
-        if is_ours(type(self.method)) and is_ours(self.backbone):
-            return True
-        try:
-            return all(
-                repeats_answers(rebuilt_model(run, stage), self.benchmark, run, stage)
-                for stage in range(len(run.stages))
-            )
-        except Exception:  # the run's figures hold all the same, and run.model() shows the error
-            return False
-
-    def _record(self, recorder: RunRecorder) -> Run:
+    def _run(self, recorder: RunRecorder, options: dict[str, Any]) -> Run:
         benchmark, shapes = self.benchmark, Shapes.of(self.benchmark)._asdict()
         del shapes["vocabulary"], shapes["tasks"]  # the record has them already
-        caveats = [f"{self.name}, seed {self.seed}: {caveat}" for caveat in recorder.caveats()]
-        caveats += [f"{self.name} {caveat}" for caveat in recorder.method_caveats()]
         return Run(
-            method=self.name,
+            name=self.name,
+            shown=self.shown,
             seed=self.seed,
-            options={name: _plain(value) for name, value in options_of(self.method).items()},
+            options=options,
+            defaults={name: plain(value) for name, value in self.code.method.defaults.items()},
             settings=asdict(self.settings),
             data={
                 "name": benchmark.dataset.name,
                 "source": benchmark.source,
+                "extractor": benchmark.extractor,
                 "fingerprint": benchmark.fingerprint,
                 "fingerprint_without_features": benchmark.fingerprint_with(None),
                 "content": self.content,
-                "caveats": [*benchmark.caveats, *caveats],
+                "caveats": list(benchmark.caveats),
                 "vocabulary": asdict(benchmark.vocabulary),
                 "shapes": shapes,
                 "categories": [list(category) for category in benchmark.dataset.categories],
-                "extractor": benchmark.extractor,
             },
             tasks=[task.name for task in benchmark.tasks],
             sizes=[len(ids) for ids in recorder.evaluated],
-            joint=self.method.merges_tasks,
+            joint=recorder.trainer.method.merges_tasks,
             stages=recorder.log.stages,
             history=recorder.log.history,
             seconds=recorder.seconds,
-            code_version=code_version(self.code[0]),
-            code={
-                "own": self.code[1].digest,
-                "classes": self.classes,
-                "method": reference_to(type(self.method)),
-                "changes_the_model": any(overrides(self.method, hook) for hook in MODEL_HOOKS),
+            caveats=recorder.caveats(),
+            trained_at=time.time(),
+            versions={
+                "crec_lab": __version__,
+                "Python": platform.python_version(),
+                "torch": str(torch.__version__),
             },
+            code_version=f"{__version__}+{self.library.digest[:12]}",
+            code=self.record,
+            stage_hashes=recorder.log.hashes,
             folder=self.folder,
         )
-
-
-def _plain(value: Any) -> Any:
-    """An address in a repr would make two runs of the same option look different."""
-    if isinstance(value, int | float | str | None):
-        return value
-    return re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from crec_lab.benchmark import Benchmark, TaskSplit
 from crec_lab.evaluation import NO_CANDIDATE, Predictions, percent_by_task, predict
-from crec_lab.lab.runs.state import state_of, whole_numbers
+from crec_lab.lab.runs.state import numbers_by_place, state_of
 from crec_lab.methods.method import Method
 from crec_lab.methods.options import options_of
 from crec_lab.trainer import Trainer
@@ -62,11 +62,12 @@ def is_wrong_kind(benchmark: Benchmark, ids: np.ndarray, found: Predictions) -> 
 
 
 def stored_ids(method: Method, benchmark: Benchmark, replayed: np.ndarray) -> np.ndarray:
-    """Those in `buffer`; without one, those in any attribute that has most of the replayed ids."""
-    memories = _memories(method).items()
-    held = {name: {n for _, n in whole_numbers(value, ())} for name, value in memories}
+    """Those in `buffer`; without one, those in any place that has most of the replayed ids."""
+    held = numbers_by_place(_memories(method))
+    buffers = [ids for place, ids in held.items() if place[0] == "buffer"]
     stores = [ids for ids in held.values() if len(ids.intersection(replayed)) > len(replayed) / 2]
-    ids = np.fromiter(held.get("buffer") or set().union(*stores), int)
+    kept: set[int] = max(buffers, key=len) if buffers else set().union(*stores)
+    ids = np.array([*kept], int)
     return ids[(ids >= 0) & (ids < len(benchmark.targets))]
 
 

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterable, Iterator
 
-from crec_lab.lab.runs.names import is_in_name, settings_and_features, short_value
+from crec_lab.lab.runs.names import settings_and_features, short_value
+from crec_lab.lab.runs.record import Caveat
 from crec_lab.lab.runs.run import Run
 
-SHORT_CAVEATS = {
-    "the loss exploded": "the loss exploded (seed {})",
-    "no weight moved": "no weight moved (seed {})",
-    "has one task": "only one task",
-    "measured at window ends": "measured at window ends",
-    "looks ahead": "looks ahead",  # in runs of format 3
+SHORT_CAVEATS: dict[Caveat, str] = {
+    "exploded": "the loss exploded (seed {})",
+    "stood_still": "no weight moved (seed {})",
+    "one_task": "only one task",
+    "looked_ahead": "measured at window ends",
 }
+OF_ONE_SEED = ("exploded", "stood_still")
 
 
 def provenance(runs: Run | Iterable[Run], split: str = "") -> list[str]:
@@ -29,16 +30,22 @@ def provenance(runs: Run | Iterable[Run], split: str = "") -> list[str]:
         f"features: {', '.join(features)}; "
         f"{data['source']['boxes']} boxes.{_usual_settings(runs)}",
         *dict.fromkeys(text for run in runs for text in _caveats_among(run, runs)),
+        *dict.fromkeys(text for run in runs for text in own_caveats(run)),
     ]
+
+
+def own_caveats(run: Run) -> Iterator[str]:
+    """The caveats about a run's training, as sentences."""
+    for code, text in run.caveats.items():
+        yield run.method + (f", seed {run.seed}: " if code in OF_ONE_SEED else " ") + text
 
 
 def training_caveats(runs: Iterable[Run]) -> dict[str, str]:
     """For each method that has any, the caveats of its own runs in a few words."""
     found: dict[str, dict[str, list[str]]] = {}
     for run in runs:
-        for words, short in SHORT_CAVEATS.items():
-            if any(words in caveat for caveat in run.data["caveats"]):
-                found.setdefault(run.method, {}).setdefault(short, []).append(str(run.seed))
+        for short in (SHORT_CAVEATS[code] for code in run.caveats):
+            found.setdefault(run.method, {}).setdefault(short, []).append(str(run.seed))
     return {
         method: "; ".join(short.format(", ".join(seeds)) for short, seeds in caveats.items())
         for method, caveats in found.items()
@@ -64,9 +71,7 @@ def _usual_settings(runs: list[Run]) -> str:
     """The value of each setting that only some runs have in their names, in all the others."""
     usual, choices = [], {run: settings_and_features(run, runs) for run in runs}
     for name in choices[runs[0]]:
-        values = {
-            short_value(name, choices[run][name]) for run in runs if not is_in_name(run, name)
-        }
-        if len(values) == 1 and any(is_in_name(run, name) for run in runs):
+        values = {short_value(name, choices[run][name]) for run in runs if name not in run.shown}
+        if len(values) == 1 and name != "online" and any(name in run.shown for run in runs):
             usual.append(f"{name}={values.pop()}")
     return f" Unless a name says otherwise, {', '.join(usual)}." if usual else ""

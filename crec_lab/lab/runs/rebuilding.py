@@ -1,9 +1,10 @@
 """Makes a saved run's model and benchmark again, and sees that they give the measured answers."""
 
 import json
-from dataclasses import replace
+from contextlib import suppress
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
@@ -14,8 +15,9 @@ from crec_lab.errors import InputError
 from crec_lab.evaluation import predict
 from crec_lab.lab.backbones import BACKBONES
 from crec_lab.lab.loading import load_benchmark
-from crec_lab.lab.runs.class_lookup import BENCHMARKS, find_class
-from crec_lab.lab.runs.identity import class_fingerprint, code_version, is_ours, is_patched
+from crec_lab.lab.migrations import as_the_run_saw
+from crec_lab.lab.runs.class_lookup import CLASSES, find_class
+from crec_lab.lab.runs.identity import library_now
 from crec_lab.lab.runs.state import restore, set_attributes
 from crec_lab.lab.support.digests import benchmark_digest, digest
 from crec_lab.methods.method import Method, attach
@@ -27,19 +29,25 @@ if TYPE_CHECKING:
     from crec_lab.lab.runs.run import Run
 
 NEAR_TIE = 0.01  # of the scores' standard deviation: another processor may round it the other way
+IN_MEMORY: WeakValueDictionary[str, Benchmark] = WeakValueDictionary()  # by their content
+_KEPT: set[Benchmark] = set()  # those that the models of a user's code are checked on
+
+
+def remember(run: "Run", classes: tuple[type, ...], benchmark: Benchmark) -> None:
+    IN_MEMORY[run.data["content"]] = benchmark
+    if not run.code["stands_alone"]:
+        CLASSES[run.folder] = classes
+        _KEPT.add(benchmark)
 
 
 def checked_model(run: "Run", stage: int, benchmark: Benchmark | None) -> Backbone:
-    """Unless a user's code is known to be as it was, the model must repeat its saved answers."""
+    """The model must repeat its saved answers, unless the run stands alone and nothing has changed.
+
+    A change of the library counts only if the data is given, so that `ground` needs none.
+    """
     model = rebuilt_model(run, stage)
-    own = [class_fingerprint(kind) for kind in _classes(run) if not is_ours(kind)]
-    is_unchanged = all(
-        code in run.code["classes"] and not reasons_not_to_reuse
-        for code, reasons_not_to_reuse in own
-    )
-    is_known = is_unchanged and (not own if run.code["rebuilds"] is None else run.code["rebuilds"])
-    is_other_library = benchmark and (run.code_version != code_version() or is_patched())
-    needs_check = is_other_library or not is_known
+    has_changed = benchmark and run.code["library"] != library_now().digest
+    needs_check = has_changed or not run.code["stands_alone"]
     if needs_check and not repeats_answers(model, benchmark_of(run, benchmark), run, stage):
         raise InputError(
             f"The model of {run.method} no longer gives the answers that were measured. Use the "
@@ -47,6 +55,18 @@ def checked_model(run: "Run", stage: int, benchmark: Benchmark | None) -> Backbo
             "parameters, buffers or plain attributes, add hooks in extend_model, and train again."
         )
     return model
+
+
+def stands_alone(run: "Run", benchmark: Benchmark) -> bool:
+    """Whether each stage gives its answers again without any class of the user's."""
+    if run.code["changes_the_model"] or run.settings["backbone"] not in BACKBONES:
+        return False
+    with suppress(
+        InputError
+    ):  # the run's figures hold all the same, and run.model() names the cause
+        stages = range(len(run.stages))
+        return all(repeats_answers(rebuilt_model(run, at), benchmark, run, at) for at in stages)
+    return False
 
 
 def rebuilt_model(run: "Run", stage: int) -> Backbone:
@@ -91,15 +111,13 @@ def benchmark_of(run: "Run", given: Benchmark | None) -> Benchmark:
     """The run's data: as given, as still in memory, or read again from its files."""
     content = run.data["content"]
     try:
-        benchmark = given or BENCHMARKS.get(content) or _load(json.dumps(run.data["source"]))
+        benchmark = given or IN_MEMORY.get(content) or _load(json.dumps(run.data["source"]))
     except InputError as error:
         raise InputError(
             f"{error} If the run's data has moved, or its features are your own, pass "
             "benchmark=load_benchmark(...)."
         ) from error
-    saved = run.vocabulary
-    if not saved.any_script or saved.max_tokens != benchmark.vocabulary.max_tokens:
-        benchmark = replace(benchmark, vocabulary=saved)  # its texts were split in another way
+    benchmark = as_the_run_saw(benchmark, run.vocabulary, run.data["extractor"])
     if benchmark.fingerprint != run.data["fingerprint"] or not _has_same_values(run, benchmark):
         raise InputError(
             "This run was trained on other data, tasks or features. Pass the benchmark that it "
@@ -110,7 +128,7 @@ def benchmark_of(run: "Run", given: Benchmark | None) -> Benchmark:
 
 def _has_same_values(run: "Run", benchmark: Benchmark) -> bool:
     """Features that were extracted again may round differently, but must give the same answers."""
-    if not run.data["content"] or run.data["content"] == benchmark_digest(benchmark):
+    if run.data["content"] == benchmark_digest(benchmark):
         return True
     ids = [id for task in benchmark.tasks for id in task.ids[run.settings["split"]]]
     is_same_split = ids == run.checkpoint(0)["ids"].tolist()
@@ -119,11 +137,11 @@ def _has_same_values(run: "Run", benchmark: Benchmark) -> bool:
 
 def _classes(run: "Run") -> list[Any]:
     """The backbone's class, and then the method's if the model needs it."""
-    name, digests = run.settings["backbone"], run.code["classes"]
-    backbone = BACKBONES.get(name) or find_class(name, Backbone, run.folder, digests)
+    name, own = run.settings["backbone"], run.code["sources"]
+    backbone = BACKBONES.get(name) or find_class(name, Backbone, run.folder, own)
     if not run.code["changes_the_model"]:
         return [backbone]
-    return [backbone, find_class(run.code["method"], Method, run.folder, digests)]
+    return [backbone, find_class(run.code["method"], Method, run.folder, own)]
 
 
 @lru_cache(maxsize=2)

@@ -1,7 +1,7 @@
 """Watches the trainer: measures the run, and saves enough to carry on after a kill."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from time import monotonic
@@ -12,8 +12,10 @@ import numpy as np
 from crec_lab.evaluation import percent_by_task, predict
 from crec_lab.lab.runs.checkpoints import load_checkpoint, save_checkpoint
 from crec_lab.lab.runs.measures import measure_stage
+from crec_lab.lab.runs.record import Caveat
 from crec_lab.lab.runs.run import stage_file
 from crec_lab.lab.runs.state import learned_by
+from crec_lab.lab.support.files import file_hash
 from crec_lab.methods.method import overrides
 from crec_lab.models.guard import require_finite
 from crec_lab.seeds import isolated
@@ -34,6 +36,7 @@ OnStep = Callable[[int, str, float], object]  # the run's step from 1, the task'
 @dataclass
 class TrainingLog:
     stages: list[dict[str, Any]] = field(default_factory=list)
+    hashes: list[str] = field(default_factory=list)  # of the stages' files
     history: list[dict[str, Any]] = field(default_factory=list)
     first_loss: float | None = None
     highest_loss: float = 0.0
@@ -87,7 +90,8 @@ class RunRecorder(Observer):
         trainer = self.trainer
         is_last = trainer.progress.epochs_done == trainer.chosen.epochs
         if self.first_task and is_last and not trainer.tasks_done:
-            save_checkpoint(self.first_task, self._within_task() | {"method": {}})
+            shared = {"method": {}, "file": self.first_task.name}
+            save_checkpoint(self.first_task, self._within_task() | shared)
         if self.is_time_to_save:
             self._save(self._within_task() | {"optimizer": trainer.optimizer.state_dict()})
 
@@ -102,31 +106,37 @@ class RunRecorder(Observer):
         self.log.probes_done = 0
         self._save(self._so_far())  # between tasks, the stage's own file has the rest
 
-    def caveats(self) -> list[str]:
-        first, highest, found = self.log.first_loss or 0, self.log.highest_loss, []
+    def caveats(self) -> dict[Caveat, str]:
+        first, highest, method = (
+            self.log.first_loss or 0,
+            self.log.highest_loss,
+            self.trainer.method,
+        )
+        found: dict[Caveat, str] = {}
         if highest > EXPLOSION * max(first, 1):
-            found.append(f"the loss exploded, from {first:.2g} to {highest:.2g}.")
+            found["exploded"] = f"the loss exploded, from {first:.2g} to {highest:.2g}."
         untrained = load_checkpoint(stage_file(self.folder, 0))["model"]
         now = self.trainer.model.named_parameters()
         stood = (p.cpu().allclose(untrained[name], rtol=0, atol=STANDSTILL) for name, p in now)
         if self._steps_so_far() and all(stood):
-            found.append(
+            found["stood_still"] = (
                 "no weight moved. Raise learning_rate or gradient_clip, or check that your "
                 "step calls update()."
             )
-        return found
-
-    def method_caveats(self) -> Iterator[str]:
-        """Those that hold for any seed. Each follows the method's name."""
-        method = self.trainer.method
-        remembers = overrides(method, "end_task")
-        if remembers and len(self.trainer.tasks) == 1 and not method.merges_tasks:
-            yield (
+        if (
+            overrides(method, "end_task")
+            and len(self.trainer.tasks) == 1
+            and not method.merges_tasks
+        ):
+            found["one_task"] = (
                 "has one task, so nothing old to replay or protect. Give it several "
                 "tasks, or several windows with online=True (--online)."
             )
         if self.log.looked_ahead:
-            yield "takes a window's examples before their time, so it is measured at window ends."
+            found["looked_ahead"] = (
+                "takes a window's examples before their time, so it is measured at window ends."
+            )
+        return found
 
     def _measure_within_task(self, progress: float) -> None:
         due = sum(progress >= point for point in PROBE_POINTS)
@@ -145,6 +155,7 @@ class RunRecorder(Observer):
         beside = stage_file(self.folder, stage - 1) if stage else None
         content = learned_by(self.trainer.method) | answers
         save_checkpoint(stage_file(self.folder, stage), content, beside)
+        self.log.hashes.append(file_hash(stage_file(self.folder, stage)))
         self.log.stages.append(measures | {"steps": steps})
 
     def _probe(self, position: float) -> None:

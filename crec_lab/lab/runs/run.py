@@ -1,8 +1,7 @@
 """A finished run: its record, and the checkpoints beside it."""
 
-import time
-from contextlib import suppress
-from dataclasses import dataclass, field, fields
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +13,15 @@ from crec_lab.errors import InputError
 from crec_lab.lab.migrations import upgrade_checkpoint, upgrade_run
 from crec_lab.lab.runs.checkpoints import load_checkpoint
 from crec_lab.lab.runs.rebuilding import checked_model
-from crec_lab.lab.support.files import write_whole
+from crec_lab.lab.runs.record import Caveat, CodeRecord, DataRecord
+from crec_lab.lab.runs.repeating import call_for
 from crec_lab.lab.support.places import PathLike, user_path
 from crec_lab.lab.support.records import damaged, read_record, write_record
 from crec_lab.metrics import METRICS, anytime_accuracy, last_accuracy, summarize, worst_old_accuracy
 from crec_lab.models.backbone import Backbone
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 RECORD = "run.json"
-LAST_ASKED = "last-asked.json"  # a time, since a copy of the folder loses the files' own
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,28 +30,39 @@ class Run:
 
     Stage 0 is the untrained model, and stage i follows task i. A joint run has only one stage after
     stage 0. Online, stage i is where task i would end without blur. `accuracy` is an array (stages,
-    tasks) in percent. Its other attributes are `online`, `vocabulary`, `folder` and the fields of
-    run.json, which docs/sweeps.md lists.
+    tasks) in percent. `method` is the run's name in tables. docs/python.md lists its other
+    attributes.
     """
 
-    method: str
+    name: str  # the method's, or the one that the user chose
+    shown: dict[str, Any]  # the options and settings that follow the name
     seed: int
     options: dict[str, Any]  # the method's
+    defaults: dict[str, Any]  # what those would have been, had nobody set them
     settings: dict[str, Any]
-    data: dict[str, Any]  # what it was trained on; docs/sweeps.md lists it
+    data: DataRecord
     tasks: list[str]
     sizes: list[int]  # evaluated expressions in each task
     joint: bool
-    stages: list[dict[str, Any]]  # what was measured at each; docs/sweeps.md lists it
+    stages: list[dict[str, Any]]  # what was measured at each
     history: list[dict[str, Any]]  # loss and sampled accuracy within the tasks
     seconds: float
+    caveats: dict[Caveat, str]  # about its training
+    trained_at: float  # in seconds since 1970
+    versions: dict[str, str]  # of the lab, Python and torch
     code_version: str
-    folder: Path = field(default=Path())
-    code: dict[str, Any] = field(default_factory=dict)  # the user's: digests and names
+    code: CodeRecord
+    stage_hashes: list[str]  # the SHA-256 of each stage's file
+    folder: Path
 
     def __repr__(self) -> str:
         score = self.metrics()["LA"]
         return f"<Run: {self.method}, seed {self.seed}, {self.data['name']}, LA {score:.1f}>"
+
+    @property
+    def method(self) -> str:
+        """The run's name in tables and figures, such as "dmm(capacity=80)"."""
+        return label(self.name, self.shown)
 
     @property
     def accuracy(self) -> np.ndarray:
@@ -69,14 +79,6 @@ class Run:
     def online(self) -> bool:
         """Whether the run made one pass over a stream without task boundaries."""
         return self.settings["online"]
-
-    @property
-    def recency(self) -> tuple[bool, float]:
-        """A key that sorts runs by when they were last asked for, the oldest first."""
-        with suppress(OSError, ValueError):
-            return True, float((self.folder / LAST_ASKED).read_bytes())
-        record = self.folder / RECORD
-        return False, record.stat().st_mtime if record.exists() else 0.0
 
     def metrics(self, definition: str = "paper") -> dict[str, float]:
         """Returns a dict with LA, AA, FWT and BWT in percent; online, also anytime and worst_old.
@@ -108,16 +110,27 @@ class Run:
         """
         if not -len(self.stages) <= stage < len(self.stages):
             raise InputError(f"This run has stages 0 to {len(self.stages) - 1}, not {stage}.")
-        saved = load_checkpoint(stage_file(self.folder, stage % len(self.stages)))
-        return upgrade_checkpoint(saved)
+        file = stage_file(self.folder, stage % len(self.stages))
+        return upgrade_checkpoint(load_checkpoint(file, sha256=self.stage_hashes[stage]))
 
     def model(self, stage: int = -1, benchmark: Benchmark | None = None) -> Backbone:
         """Returns the model at a `stage`, by default the last, on the CPU and in evaluation mode.
 
-        It is refused if it would not give the answers that were measured. After a change to your
-        code, that check reads the run's data, so pass the `benchmark` if its files have moved.
+        It is refused if it would not give the answers that were measured. If it needs your own
+        classes, that check reads the run's data, so pass the `benchmark` if its files have moved.
         """
         return checked_model(self, stage, benchmark)
+
+    def call(self) -> str:
+        """Returns, as text, the Python that trains this run again."""
+        keywords = {"name": self.method, "seed": self.seed} | self.settings
+        return call_for(self.code, self.data, self.options, keywords)
+
+
+def label(name: str, details: Mapping[str, Any]) -> str:
+    """As in "dmm(capacity=80) online". Nothing reads a label back."""
+    listed = ", ".join(f"{key}={value}" for key, value in details.items() if key != "online")
+    return name + (f"({listed})" if listed else "") + (" online" if details.get("online") else "")
 
 
 def stage_file(folder: Path, stage: int) -> Path:
@@ -126,19 +139,15 @@ def stage_file(folder: Path, stage: int) -> Path:
 
 def save_run(run: Run) -> None:
     record = {f.name: getattr(run, f.name) for f in fields(run) if f.name != "folder"}
-    note_asked(run.folder)
-    write_record(run.folder / RECORD, record, FORMAT_VERSION)
-
-
-def note_asked(folder: Path) -> None:
-    """Of several versions of a method, the one last asked for keeps the name."""
-    write_whole(folder / LAST_ASKED, str(time.time()).encode())
+    write_record(run.folder / RECORD, {"method": run.method} | record, FORMAT_VERSION)
 
 
 def read_run(folder: Path) -> Run:
     record = read_record(folder / RECORD, FORMAT_VERSION)
     try:
-        return Run(**upgrade_run(record), folder=folder)
+        record = upgrade_run(record, folder)
+        del record["method"]  # it is there for people who read the file
+        return Run(**record, folder=folder)
     except (TypeError, KeyError, AttributeError) as error:
         raise damaged(folder / RECORD) from error
 

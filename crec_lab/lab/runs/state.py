@@ -9,8 +9,7 @@ import numpy as np
 from torch import Tensor, nn
 
 from crec_lab.lab.migrations import upgrade_modes
-from crec_lab.methods.method import Method, TrainingContext, overrides
-from crec_lab.methods.options import UNSET
+from crec_lab.methods.method import SET_UP, Method, TrainingContext, overrides
 from crec_lab.models.backbone import Backbone
 
 MODEL_COPY = "copy of the model"
@@ -35,7 +34,7 @@ def state_of(method: Method) -> dict[str, Any]:
     return {
         name: _as_data(value, type(method.model))
         for name, value in vars(method).items()
-        if name not in (*TrainingContext.__annotations__, UNSET)
+        if name not in (*TrainingContext.__annotations__, SET_UP)
         and not (id(value) in layers and overrides(method, "extend_model"))
     }
 
@@ -110,11 +109,19 @@ def _for_each_item(value: Any, change: Callable[[Any], Any]) -> Any:
     return type(value)(map(change, value)) if type(value) in (list, tuple) else value
 
 
-def whole_numbers(value: Any, path: Location) -> Iterator[tuple[Location, int]]:
-    """Yields each number in `value` that could be an example's id, with its place there.
+def numbers_by_place(state: dict[str, Any]) -> dict[Location, set[int]]:
+    """The numbers in a method's `state` that could be examples' ids, by where they are kept.
 
     The place tells a dict's keys from its values, and the two halves of a pair apart.
     """
+    places: dict[Location, set[int]] = {}
+    for name, value in state.items():
+        for place, number in _whole_numbers(value, (name,)):
+            places.setdefault(place, set()).add(number)
+    return places
+
+
+def _whole_numbers(value: Any, path: Location) -> Iterator[tuple[Location, int]]:
     if isinstance(value, Tensor | np.ndarray | np.generic):
         value = value.tolist() if str(value.dtype).endswith(("int32", "int64")) else None
     if isinstance(value, int):
@@ -122,4 +129,4 @@ def whole_numbers(value: Any, path: Location) -> Iterator[tuple[Location, int]]:
     elif isinstance(value, dict | list | tuple | set | frozenset | deque):
         is_record = isinstance(value, tuple) and len(value) < 5
         for at, item in enumerate(value.items() if isinstance(value, dict) else value):
-            yield from whole_numbers(item, (*path, at) if is_record else path)
+            yield from _whole_numbers(item, (*path, at) if is_record else path)

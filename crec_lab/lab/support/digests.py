@@ -12,6 +12,7 @@ from crec_lab.benchmark import Benchmark, no_text_vectors
 from crec_lab.data.dataset import SPLITS
 from crec_lab.lab.support.files import file_hash, lock, write_whole
 from crec_lab.lab.support.places import cache_folder
+from crec_lab.lab.support.records import prepared
 
 REMEMBERED_FROM_BYTES = 50_000_000
 
@@ -26,7 +27,7 @@ def array_digest(array: np.ndarray) -> str:
         return digest(str(array.dtype), array.shape, hashlib.sha256(content.data).hexdigest())
 
     file = file_behind(array)
-    return _remembered([file], read) if file else read()
+    return _of_files([file], read) if file else read()
 
 
 def benchmark_digest(benchmark: Benchmark) -> str:
@@ -51,7 +52,7 @@ def source_digest(files: Iterable[Path]) -> str:
 
 
 def files_digest(files: Sequence[Path]) -> str:
-    return _remembered(files, lambda: digest(*map(file_hash, files)))
+    return _of_files(files, lambda: digest(*map(file_hash, files)))
 
 
 def file_behind(array: np.ndarray) -> Path | None:
@@ -62,15 +63,21 @@ def file_behind(array: np.ndarray) -> Path | None:
     return file if is_map and is_there and not array.flags.writeable else None
 
 
-def _remembered(files: Sequence[Path], read: Callable[[], str]) -> str:
+def _of_files(files: Sequence[Path], read: Callable[[], str]) -> str:
     found = [file.stat() for file in files]
     if sum(stat.st_size for stat in found) < REMEMBERED_FROM_BYTES:
         return read()
-    key = digest(files, [(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in found])
-    note = cache_folder() / "digests" / "files" / key
-    if note.exists():
+    return remembered(
+        digest(files, [(s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in found]), read
+    )
+
+
+def remembered(key: str, compute: Callable[[], str]) -> str:
+    """The text that the cache has under the `key`, once it has been computed."""
+    entry = Path("digests", "files", key)
+    if (note := prepared(entry) or cache_folder() / entry).exists():
         return note.read_text()
-    result = read()
+    result = compute()
     with suppress(OSError), lock(note.parent):  # a shared cache may be read-only
         write_whole(note, result.encode())
     return result

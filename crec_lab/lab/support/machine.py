@@ -10,7 +10,6 @@ import torch
 from crec_lab.benchmark import Benchmark
 from crec_lab.config import DEVICES
 from crec_lab.errors import InputError, require_choice
-from crec_lab.extras.lexicon import Lexicon, bytes_to_solve
 from crec_lab.methods.method import Method
 
 CGROUPS, MEMBERSHIP = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
@@ -45,16 +44,16 @@ def _limit_files() -> list[Path]:
     return files
 
 
-def bytes_needed(method: Method, benchmark: Benchmark) -> int:
+def bytes_needed(kind: type[Method], benchmark: Benchmark) -> int:
     """Roughly what a run takes beyond Python and torch."""
-    solving = bytes_to_solve(len(benchmark.vocabulary)) if isinstance(method, Lexicon) else 0
-    return BYTES_PER_EXAMPLE * len(benchmark.dataset.examples) + solving
+    working = kind.working_bytes(len(benchmark.vocabulary))
+    return BYTES_PER_EXAMPLE * len(benchmark.dataset.examples) + working
 
 
-def require_memory(method: Method, benchmark: Benchmark) -> None:
+def require_memory(kind: type[Method], benchmark: Benchmark) -> None:
     words = len(benchmark.vocabulary)
-    if isinstance(method, Lexicon) and bytes_to_solve(words) > memory_limit():
+    if (needed := kind.working_bytes(words)) > memory_limit():
         raise InputError(
-            f"With a vocabulary of {words:,} words, lexicon needs {bytes_to_solve(words) / 1e9:.1f}"
-            f" GB, and there are {memory_limit() / 1e9:.1f} GB. Raise --min-word-count."
+            f"With a vocabulary of {words:,} words, {kind.__name__} needs {needed / 1e9:.1f} GB, "
+            f"and there are {memory_limit() / 1e9:.1f} GB. Raise --min-word-count."
         )

@@ -58,5 +58,9 @@ def require_readable(path: Path, found: int, newest: int) -> None:
         )
 
 
+def missing(path: Path) -> InputError:
+    return InputError(f"{path} is missing. Its folder's files belong together, so copy them all.")
+
+
 def damaged(path: Path) -> InputError:
     return InputError(f"{path} is damaged. Delete the folder {path.parent} to have it made again.")

@@ -40,11 +40,11 @@ def plot_histories(jobs: list[Job], histories: list[History]) -> Picture:
     figure.margins(0.75, 1.75, 0.35, 0.55)
     axes, lines = figure.subplots(), {}
     for job, history in zip(jobs, histories, strict=True):
-        stretch = len(tasks) if job.method.merges_tasks else 1
+        stretch = len(tasks) if job.code.method.kind.merges_tasks else 1
         positions = [stretch * probe["position"] for probe in history]
-        colour, marker = look_of(job.name, [job.name for job in jobs])
+        colour, marker = look_of(job.label, [job.label for job in jobs])
         accuracy = [probe["accuracy"][0] for probe in history]
-        [lines[legend_label(job.name)]] = axes.plot(
+        [lines[legend_label(job.label)]] = axes.plot(
             positions, accuracy, color=colour, marker=marker, markersize=3
         )
     axes.set(xlim=(0, len(tasks)), ylim=(0, 103), xlabel="Tasks trained", ylabel="Accuracy (%)")

@@ -23,7 +23,7 @@ class ProgressDisplay:
     def __init__(self, jobs: list[Job]) -> None:
         self.jobs, self.finished = jobs, 0
         self.reports: list[dict[str, Any]] = [{"share": 0, "history": []} for _ in jobs]
-        title = f"Training {jobs[0].name if len(jobs) == 1 else f'{len(jobs)} runs'}"
+        title = f"Training {jobs[0].label if len(jobs) == 1 else f'{len(jobs)} runs'}"
         shape = "{l_bar}{bar}| {elapsed}<{remaining}"
         steady = {"smoothing": 0, "miniters": 0}  # or after one jump, tqdm would wait for another
         self.bar = Bar(None, title, len(jobs), False, bar_format=shape, disable=None, **steady)

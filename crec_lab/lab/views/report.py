@@ -81,8 +81,10 @@ def _write_curves(number: int, experiment: Experiment, folder: Path) -> list[str
         figures["capacity"] = "LA against the size of the buffer", plot_capacity(sized)
     for kind, (_, figure) in figures.items():
         _write_figure(figure, folder, f"{kind}-{name}")
+    versions = {", ".join(map(" ".join, run.versions.items())) for run in runs}
     return [
         f"### {escape_markdown(experiment.title)}",
         "\n".join(f"- {escape_markdown(note)}" for note in notes_on(experiment)),
+        escape_markdown(f"Trained with {'; or '.join(sorted(versions))}."),
         *(f"![{title}]({kind}-{name}.png)" for kind, (title, _) in figures.items()),
     ]

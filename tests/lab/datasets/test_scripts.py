@@ -60,7 +60,7 @@ def test_a_run_of_format_1_keeps_its_own_way_of_cutting_words(tmp_path):
     then = replace(now, vocabulary=Vocabulary(("<pad>", "<unk>", *pieces), 10, any_script=False))
     record = crec_lab.run("finetune", then, folder=tmp_path, **QUICK).folder / "run.json"
     saved = json.loads(record.read_bytes())
-    del saved["data"]["vocabulary"]["any_script"], saved["data"]["content"]
+    del saved["data"]["vocabulary"]["any_script"], saved["data"]["content"], saved["trained_at"]
     record.write_text(json.dumps(saved | {"format_version": 1}))
     [run] = crec_lab.load_runs(tmp_path)
     for given in (None, now):

@@ -7,9 +7,9 @@ import torch
 
 import crec_lab
 from crec_lab import InputError, trainer
-from crec_lab.config import make_settings
 from crec_lab.evaluation import predict
 from crec_lab.lab.experiments.run_spec import RunSpec
+from crec_lab.lab.recipes import make_settings
 from tests.support import QUICK, assert_identical, assert_same_run, assert_survives_interruptions
 
 
@@ -42,7 +42,7 @@ def test_a_run_leaves_the_callers_generators_alone(benchmark, tmp_path):
 def test_a_saved_run_opens_whole_and_holds_no_pickle(benchmark, runs):
     [run] = crec_lab.load_runs(runs[-1].folder)
     assert {file.suffix for file in run.folder.glob("[!.]*")} == {".json", ".safetensors"}
-    assert json.loads((run.folder / "run.json").read_text())["format_version"] == 4
+    assert json.loads((run.folder / "run.json").read_text())["format_version"] == 5
     for task, accuracy in zip(benchmark.tasks, run.accuracy[2], strict=True):
         correct = predict(run.model(2), benchmark, task.ids["test"]).correct
         assert 100 * correct.mean() == pytest.approx(accuracy)
@@ -68,16 +68,17 @@ def test_the_best_checkpoint_is_the_epoch_that_leads_on_val(benchmark, tmp_path,
     assert [torch.equal(kept, weight) for weight in weights] == [False, True, False]
 
 
-def test_the_paper_preset_has_the_papers_schedule():
-    five, ten = (make_settings("paper", tasks) for tasks in (5, 10))
+def test_the_paper_preset_has_the_papers_schedule(tiny):
+    five, ten = (make_settings({"preset": "paper", "tasks": tasks}, {}) for tasks in (5, 10))
     assert (five.first_task_epochs, ten.first_task_epochs, ten.epochs) == (40, None, 20)
     rates = [
         five.learning_rate * five.learning_rate_factor(step, 0.5)
         for step in (0, 8000, 12000, 16000)
     ]
     assert rates == pytest.approx([4e-4, 4e-4, 4e-4 / 10**0.5, 4e-5])
-    assert make_settings("paper", 5, epochs=1).first_task_epochs is None
-    methods = RunSpec(["dmm", "ewc", "gdumb"], [0], "paper", {}).methods("paper")
+    assert make_settings({"preset": "paper", "tasks": 5}, {"epochs": 1}).first_task_epochs is None
+    jobs = RunSpec(["dmm", "ewc", "gdumb"], [0], "paper", {}).jobs(tiny, None)
+    methods = {job.name: job.code.method.build() for job in jobs}
     assert (methods["dmm"].strength, methods["dmm"].replay_size, methods["ewc"].strength) == (
         1,
         100,

@@ -1,4 +1,3 @@
-import os
 import re
 from dataclasses import replace
 
@@ -13,20 +12,23 @@ from crec_lab.course.recorded_runs import MEASURED
 from crec_lab.lab.datasets.scenarios import SCENARIOS
 from crec_lab.lab.datasets.tasks import PAPER_TASKS
 from crec_lab.lab.experiments.sweeps.grid import read_grid
-from crec_lab.lab.runs.run import RECORD, save_run
+from crec_lab.lab.runs.run import label, save_run
 
 
 @pytest.fixture
 def invent(runs, tmp_path):
     """Saves a CRefCOCO run in which every trained accuracy is `la`."""
 
-    def invent(method, seed, la, options=None, **settings):
+    def invent(method, seed, la, options=None, shown=None, **settings):
         like, is_joint = runs[0], method == "joint"
         stage = like.stages[0] | {"accuracy": [la] * 5, "module_weights": [0.5, 0.3, 0.2]}
         stage |= {"task_known": [la] * 5, "wrong_kind": [0] * 5}
         run = replace(
             like,
-            method=method,
+            name=method,
+            shown=shown or {},
+            defaults={"capacity": 120},
+            trained_at=(number := len(list(tmp_path.iterdir()))),
             seed=seed,
             options=options or {},
             settings=like.settings | settings,
@@ -35,11 +37,10 @@ def invent(runs, tmp_path):
             sizes=[10] * 5,
             joint=is_joint,
             stages=[stage | {"accuracy": [10] * 5}] + [stage] * (1 if is_joint else 5),
-            folder=tmp_path / f"run-{(number := len(list(tmp_path.iterdir())))}",
+            folder=tmp_path / f"run-{number}",
         )
         run.folder.mkdir()
         save_run(run)
-        os.utime(run.folder / RECORD, (number, number))
 
     return invent
 
@@ -55,7 +56,7 @@ def test_tables_hold_hand_worked_means_and_the_papers_figures(invent, tmp_path):
             invent(method, seed, la, {"capacity": 120} if method == "dmm" else {})
     invent("n-im", 0, 60)
     invent("n-em", 0, 64)
-    invent("dmm(capacity=80)", 0, 70, {"capacity": 80})
+    invent("dmm", 0, 70, {"capacity": 80}, {"capacity": 80})
     page, folder = report(tmp_path), tmp_path / "report"
     assert "| dmm | 3 | 80.0 ± 3.0 (76.12) | 80.0 ± 3.0 (82.20) | 70.0 ± 3.0 (43.46) |" in page
     assert "| mas | 1 | 60.0 (66.70) |" in page and "| n-em | 1 | 64.0 (68.46) |" in page
@@ -66,6 +67,7 @@ def test_tables_hold_hand_worked_means_and_the_papers_figures(invent, tmp_path):
     assert pd.read_csv(folder / "memory.csv").method.tolist() == ["dmm(capacity=80)", "dmm"]
     assert r"\textbf{80.0} $\pm$ 3.0 (76.12)" in (folder / "table2.tex").read_text()
     assert {file.stem for file in folder.glob("*.tex")} == {"table2", "table4", "table6", "memory"}
+    assert f"Trained with crec_lab {crec_lab.__version__}, Python 3." in page
     assert len(pd.read_csv(folder / "runs.csv")) == 10
     assert PIL.Image.open(next(folder.glob("curves-*.png"))).width == 840
 
@@ -96,7 +98,13 @@ def test_the_measured_runs_are_those_of_their_grid(name):
         count = (
             len(SCENARIOS[tasks]) if (tasks := cell.source.get("tasks", 5)) in SCENARIOS else tasks
         )
-        return cell.name, cell.seed, cell.source["dataset"], count, backbone
+        return (
+            label(cell.name, dict(sorted(cell.options.items()))),
+            cell.seed,
+            cell.source["dataset"],
+            count,
+            backbone,
+        )
 
     runs = course.measured(name)[["method", "seed", "dataset", "tasks", "backbone"]]
     assert sorted(map(tuple, runs.to_numpy())) == sorted(map(key, read_grid(name).points))

@@ -57,7 +57,7 @@ def test_failures_stop_nothing_and_finished_runs_are_skipped(sweep, tmp_path, ca
 
     shutil.rmtree(runs["er"].folder)
     assert len(sweep(GRID, "--dry-run")) == 2
-    assert "1 are to train.\ner, seed 0" in capsys.readouterr().err
+    assert "1 are to train.\ner(capacity=120), seed 0" in capsys.readouterr().err
 
 
 OWN = """
@@ -81,6 +81,21 @@ def test_a_grid_finds_own_classes_beside_it(sweep, tmp_path, where):
         "Mine(capacity=9)": 9,
     }
     assert type(runs["Mine"].model()).__name__ == "Net"
+
+
+def test_a_sweep_takes_over_own_runs_until_one_of_their_files_is_edited(sweep, tmp_path, capsys):
+    (tmp_path / "swept_helper.py").write_text("SIZE = 7\n")
+    (tmp_path / "swept.py").write_text(
+        "import swept_helper\n" + OWN.replace("7", "swept_helper.SIZE")
+    )
+    grid = GRID.replace('"finetune", "er"', '"swept.py:Mine"').replace("capacity = [9, 120]", "")
+    for text, told in [("SIZE = 7\n", 0), ("SIZE = 7\r\n", 1), ("SIZE = 8\n", 0)]:
+        (tmp_path / "swept_helper.py").write_bytes(text.encode())
+        sweep(grid)
+        assert f"{told} runs are finished, and {1 - told} are to train" in capsys.readouterr().err
+    runs = sorted(crec_lab.load_runs(tmp_path / "out"), key=lambda run: run.trained_at)
+    assert [run.options["capacity"] for run in runs] == [7, 8]
+    assert runs[0].code["files"]["swept_helper.py"] == "SIZE = 7\n"
 
 
 @dataclass(frozen=True)
@@ -119,7 +134,11 @@ def test_lists_multiply_and_options_reach_only_their_methods(tmp_path, encoding)
     (path := tmp_path / "grid.toml").write_text(text, encoding=encoding, newline="\r\n")
     cells = read_grid(str(path)).points
     assert len(cells) == 3 * 2 * 2
-    assert {cell.name for cell in cells} == {"finetune", "er", "er(capacity=9)"}
+    assert {(cell.name, *cell.options.values()) for cell in cells} == {
+        ("finetune",),
+        ("er", 9),
+        ("er", 120),
+    }
 
 
 @pytest.mark.parametrize(

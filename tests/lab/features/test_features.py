@@ -9,7 +9,9 @@ import pytest
 from crec_lab import InputError, load_dataset
 from crec_lab.lab.datasets.photos import open_photo
 from crec_lab.lab.features import store
+from crec_lab.lab.features.feature_options import FeatureOptions
 from crec_lab.lab.features.labels import label_features
+from crec_lab.lab.features.on_demand import OnDemand
 from crec_lab.lab.features.pixels import PixelExtractor
 from crec_lab.lab.features.store import stored_features
 from tests.support import assert_identical, tiny_annotations, write_refer
@@ -25,8 +27,8 @@ def tiny(tmp_path):
     return load_dataset(write_refer(tmp_path / "mes données" / "refcoco", *tiny_annotations()))
 
 
-def extract(dataset, grid=2, source="annotated"):
-    return stored_features(dataset, dataset.objects, source, PixelExtractor(grid))
+def extract(dataset, grid=2):
+    return stored_features(dataset, dataset.objects, OnDemand(FeatureOptions("pixels", grid=grid)))
 
 
 def test_labels_are_one_hot(tiny):
@@ -56,7 +58,8 @@ def test_the_store_holds_what_the_extractor_gave(scenes):
 
 def test_an_interrupted_extraction_carries_on(scenes, tmp_path, monkeypatch):
     dataset, opened = load_dataset(scenes), []
-    unbroken = [np.array(array) for array in extract(dataset, source="reference")]
+    unbroken = [np.array(array) for array in extract(dataset)]
+    monkeypatch.setenv("CREC_LAB_CACHE", str(tmp_path / "another"))
 
     def interrupt_once(dataset, image):
         opened.append(image)
@@ -78,14 +81,25 @@ def test_features_of_other_inputs_are_never_reused(tiny, tmp_path):
     instances, refs = tiny_annotations()
     instances["annotations"][0]["bbox"][0] += 1
     moved = load_dataset(write_refer(tiny.folder, instances, refs))
-    stores = [
-        extract(tiny),
-        extract(tiny),
-        extract(tiny, 3),
-        extract(tiny, source="detected"),
-        extract(moved),
-    ]
-    assert len({features.low.filename for features in stores}) == 4
+    stores = [extract(tiny), extract(tiny), extract(tiny, 3), extract(moved)]
+    assert len({features.low.filename for features in stores}) == 3
+
+
+def test_datasets_with_the_same_images_and_boxes_share_a_store(tiny):
+    for id in (1, 2):
+        PIL.Image.new("RGB", (100, 50)).save(tiny.folder.parent / f"{id}.png")
+    instances, refs = tiny_annotations()
+    refs[0]["sentences"][0]["sent"] = "tall one"
+    plus = load_dataset(write_refer(tiny.folder.with_name("refcoco+"), instances, refs))
+    assert extract(plus).low.filename == extract(tiny).low.filename
+
+
+def test_a_store_with_other_numbers_in_it_is_refused(scenes):
+    high = extract(dataset := load_dataset(scenes)).high
+    content = high.filename.read_bytes()
+    high.filename.write_bytes(content[:-100] + bytes(100))
+    with pytest.raises(InputError, match="high.npy is damaged"):
+        extract(dataset)
 
 
 def test_a_small_disk_is_refused_before_any_work(scenes, monkeypatch):

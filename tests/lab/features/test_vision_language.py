@@ -1,9 +1,9 @@
 """Vision-language features: small random models for the plumbing, and OWL-ViT and SigLIP."""
 
+import json
 import pickle
 import shutil
 import string
-from types import SimpleNamespace
 from unittest.mock import patch
 
 import numpy as np
@@ -18,12 +18,15 @@ from crec_lab import InputError
 from crec_lab.cli import main
 from crec_lab.lab.datasets.photos import find_photo
 from crec_lab.lab.features import make_extractor, text_store
+from crec_lab.lab.features.feature_options import FeatureOptions
+from crec_lab.lab.features.on_demand import OnDemand
 from crec_lab.lab.features.vision_language import (
     OWL_VIT,
     VisionLanguageModel,
     default_vision_model,
     loaded_once,
 )
+from crec_lab.lab.support.digests import benchmark_digest
 from tests.lab.features.test_transformers import or_skip
 from tests.lab.views.test_ground import boxes_of
 from tests.support import QUICK
@@ -83,12 +86,37 @@ def test_ground_gives_the_scores_of_evaluation(benchmark, small, labels):
             assert answer.scores == pytest.approx(row.scores, abs=0.02)
 
 
-def test_a_store_of_texts_in_the_first_layout_opens(tmp_path, monkeypatch):
-    monkeypatch.setenv("CREC_LAB_CACHE", str(tmp_path))
-    (folder := tmp_path / "features/texts-5c7fb27e40ad49ab").mkdir(parents=True)
-    np.save(folder / "0.npy", np.array([[1], [2], [3]], np.float16))
-    model = SimpleNamespace(name="absent", channels=[1], identity={"weights_sha256": "abc"})
-    assert text_store.TextStore(["ab", "b", "aa"], model)(["aa", "b"]).tolist() == [[2], [1]]
+def test_stored_features_open_without_their_model(benchmark, small):
+    first = load(benchmark, f"hf:{small}")
+    with patch.object(VisionLanguageModel, "__init__", side_effect=AssertionError):
+        again = load(benchmark, f"hf:{small}")
+    assert benchmark_digest(again) == benchmark_digest(first) and again.caveats == first.caveats
+
+
+def test_the_kind_of_features_comes_from_the_model_and_not_from_its_folder(
+    benchmark, small, tmp_path
+):
+    kinds = {
+        load(benchmark, f"hf:{shutil.copytree(small, tmp_path / name)}").feature_kind
+        for name in ("owlvit", "vision")
+    }
+    is_owl = "owlvit" in (small / "config.json").read_text()
+    assert kinds == {"owl-vit" if is_owl else "vision-language"}
+
+
+def test_a_changed_tokenizer_gives_new_vectors(benchmark, small, tmp_path):
+    folder = shutil.copytree(small, tmp_path / "model")
+    before = load(benchmark, f"hf:{folder}")
+    typed = before.encode_texts(["a"])
+    tokenizer = json.loads((folder / "tokenizer.json").read_text())
+    words = tokenizer["model"]["vocab"]
+    words["a</w>"], words["e</w>"] = words["e</w>"], words["a</w>"]
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    after = load(benchmark, f"hf:{folder}")
+    assert np.array_equal(after.encode_texts(["e"]), typed)
+    assert not np.array_equal(*(b.encode_texts(benchmark.texts) for b in (before, after)))
+    with pytest.raises(InputError, match="have changed. Load the benchmark again"):
+        before.encode_texts(["new words"])
 
 
 def test_a_prepared_folder_serves_the_vision_model(small, tmp_path, monkeypatch):
@@ -107,6 +135,7 @@ def test_each_text_is_encoded_once_also_after_a_kill(benchmark, small, tmp_path,
     monkeypatch.setattr(text_store, "TEXTS_IN_A_FILE", 10)
     model, encoded = loaded_once(str(small)), []
     expected = model.text_vectors(benchmark.texts)
+    extractor = OnDemand(FeatureOptions(f"hf:{small}"))
 
     def encode(self, texts, original=VisionLanguageModel.text_vectors):
         if len(encoded) == 20 and not (tmp_path / "killed").exists():
@@ -117,17 +146,20 @@ def test_each_text_is_encoded_once_also_after_a_kill(benchmark, small, tmp_path,
 
     monkeypatch.setattr(VisionLanguageModel, "text_vectors", encode)
     with pytest.raises(KeyboardInterrupt):
-        text_store.TextStore(benchmark.texts, model)
+        text_store.TextStore(benchmark.texts, extractor)
     for _ in range(2):
-        store = pickle.loads(pickle.dumps(text_store.TextStore(benchmark.texts, model)))
+        store = pickle.loads(pickle.dumps(text_store.TextStore(benchmark.texts, extractor)))
         assert store(benchmark.texts) == pytest.approx(expected, abs=2e-3)
     assert sorted(encoded) == sorted(set(benchmark.texts))
     assert not store([""]).any() and store([]).shape == (0, 8)
     assert np.array_equal(store(["", "new words"])[1:], model.text_vectors(["new words"]))
 
-    next(tmp_path.glob("features/texts-*/10.npy")).write_bytes(b"\x93NUMPY")
-    with pytest.raises(InputError, match="10.npy is damaged"):
-        text_store.TextStore(benchmark.texts, model)
+    [folder] = tmp_path.glob("features/texts-*")
+    (folder / "10.npy").write_bytes(b"\x93NUMPY")
+    for suffix in ("npy", "json"):
+        shutil.copy(folder / f"0.{suffix}", folder / f"20.{suffix}")
+    store = text_store.TextStore(benchmark.texts, extractor)
+    assert store(benchmark.texts) == pytest.approx(expected, abs=2e-3)
 
 
 def test_a_model_without_its_tokenizer_is_refused(small, tmp_path):

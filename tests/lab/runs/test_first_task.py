@@ -3,8 +3,10 @@
 import pytest
 
 import crec_lab
-from crec_lab.lab.runs.resume import BEGIN_AS_FINETUNING
+from crec_lab.lab.method_names import METHODS
 from tests.support import QUICK, assert_same_run
+
+KINDS = dict.fromkeys(kind for kind, _ in METHODS.values())
 
 
 def total_steps(run):
@@ -13,7 +15,7 @@ def total_steps(run):
 
 @pytest.mark.parametrize(
     ("kind", "settings"),
-    [(kind, {}) for kind in BEGIN_AS_FINETUNING]
+    [(kind, {}) for kind in KINDS if kind.begins_as_finetuning and kind is not crec_lab.Finetune]
     + [(crec_lab.EWC, {"backbone": "cm-att-erase", "checkpoint": "best"})],
 )
 def test_a_shared_first_task_changes_no_bit_and_keeps_its_cost(benchmark, kind, settings, steps):
@@ -32,7 +34,7 @@ def test_a_shared_first_task_changes_no_bit_and_keeps_its_cost(benchmark, kind, 
 def test_a_shared_first_tasks_seconds_count(benchmark, tmp_path, monkeypatch, steps):
     for module in ("recorder", "resume"):  # a second a step
         monkeypatch.setattr(f"crec_lab.lab.runs.{module}.monotonic", steps.__len__)
-    monkeypatch.setattr("crec_lab.lab.runs.identity._live_members", tuple)  # which is no patch
+    monkeypatch.setattr("crec_lab.lab.runs.identity._members", tuple)  # which is no patch
     runs = crec_lab.compare(["finetune", "er"], benchmark, workers=1, folder=tmp_path, **QUICK)
     assert [run.seconds for run in runs] == [total_steps(run) for run in runs]
     assert len(steps) < sum(run.seconds for run in runs)

@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
@@ -83,13 +84,28 @@ def test_a_tensor_is_saved_once_in_a_chain_of_checkpoints(tmp_path):
         kept.append(torch.full((10_000,), float(stage)))
         before = tmp_path / str(stage - 1) if stage else None
         checkpoints.save_checkpoint(tmp_path / str(stage), {"kept": kept, "last": kept[-1]}, before)
-        assert 40_000 < (tmp_path / str(stage)).stat().st_size < 41_000
+        assert 40_000 < (tmp_path / str(stage)).stat().st_size < 41_500
     opened = checkpoints.load_checkpoint(tmp_path / "5")
     assert_identical(opened["kept"], kept)
     assert opened["last"] is opened["kept"][-1]
     (tmp_path / "2").unlink()
-    with pytest.raises(InputError, match="2 is damaged"):
+    with pytest.raises(InputError, match="2 is missing"):
         checkpoints.load_checkpoint(tmp_path / "5")
+
+
+@pytest.mark.parametrize(("swapped", "opened"), [(0, 2), (2, 2)])
+def test_another_runs_stage_is_refused(tiny, tmp_path, swapped, opened):
+    run, other = crec_lab.compare(["frozen"], tiny, seeds=[0, 1], workers=1, folder=tmp_path)
+    shutil.copy(other.folder / f"stage-{swapped}.safetensors", run.folder)
+    with pytest.raises(InputError, match="safetensors is not the file that"):
+        run.checkpoint(opened)
+
+
+def test_empty_arrays_and_columns_are_saved(tmp_path):
+    content = {"kept": [np.array([], dtype=int), torch.ones(1, 4)[:, 0], torch.zeros(0, 3)]}
+    for name, before in (("a", None), ("b", tmp_path / "a")):
+        checkpoints.save_checkpoint(tmp_path / name, content, before)
+    assert_identical(checkpoints.load_checkpoint(tmp_path / "b"), content)
 
 
 def test_equal_tensors_come_back_apart(tmp_path):

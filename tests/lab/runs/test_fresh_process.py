@@ -32,7 +32,7 @@ def check(folder):
         benchmark = program.load("data", program.mean_colours)
     for stage in range(len(run.stages)):
         try:
-            run.model(stage)
+            run.model(stage, benchmark)
         except crec_lab.InputError:
             refused.append(stage)
             continue
@@ -63,6 +63,7 @@ def open_each(folder, home, program=""):
 @pytest.mark.parametrize("name", [*(f"release-{release}" for release in RELEASES), "format-4"])
 def test_each_run_of_a_release(name, tmp_path):
     shutil.copytree(DATA, tmp_path / "data")
+    shutil.copytree(FIXTURES / "release-9327224/owl", tmp_path / "owl")
     program = name.replace("release-", "program_").replace("format-4", "program_f6b2918")
     lines = open_each(FIXTURES / name, tmp_path, program)
     assert len(lines) == len([*(FIXTURES / name).rglob("run.json")]) > 0

@@ -8,9 +8,9 @@ import torch
 
 import crec_lab
 from crec_lab.batching.loader import Loader
-from crec_lab.config import make_settings
+from crec_lab.lab.recipes import make_settings
 from crec_lab.lab.runs.measures import categories_of
-from crec_lab.lab.runs.state import whole_numbers
+from crec_lab.lab.runs.state import numbers_by_place
 from crec_lab.trainer import plan_tasks
 from tests.support import QUICK
 
@@ -85,7 +85,7 @@ def test_a_tensor_with_two_names_counts_once(tiny, method, vectors, settings):
 
 def test_small_data_gets_enough_steps_unless_its_epochs_are_given(benchmark):
     def epochs(merged=False, **given):
-        settings = make_settings("scenes", 3, batch_size=10_000, **given)
+        settings = make_settings({"preset": "laptop"}, {"batch_size": 10_000} | given)
         return [task.epochs for task in plan_tasks(benchmark, settings, merged)]
 
     assert epochs(min_steps=50) == [17] * 3 and epochs(True, min_steps=50) == [50]
@@ -97,11 +97,10 @@ def test_small_data_gets_enough_steps_unless_its_epochs_are_given(benchmark):
 
 
 def test_small_real_data_gets_smaller_batches_unless_they_are_given():
-    sizes = [
-        make_settings(*data).batch_size
-        for data in (("real", 5, 925), ("real", 5, 26_717), ("scenes", 5, 925))
-    ]
-    assert sizes == [45, 180, 80] and make_settings("real", 5, 925, batch_size=7).batch_size == 7
+    real = {"preset": "laptop", "scenes": False, "small": True}
+    kinds = real, real | {"small": False}, real | {"scenes": True}
+    assert [make_settings(facts, {}).batch_size for facts in kinds] == [45, 180, 80]
+    assert make_settings(real, {"batch_size": 7}).batch_size == 7
 
 
 def test_the_curve_over_capacity_has_each_methods_means(benchmark, runs):
@@ -118,4 +117,12 @@ def test_the_curve_over_capacity_has_each_methods_means(benchmark, runs):
 def test_pixels_and_quantised_weights_are_not_taken_for_ids(library):
     kinds = {3: library.uint8, 4: library.int8, 5: library.int32, 6: library.int64}
     kept = [library.asarray([number], dtype=kind) for number, kind in kinds.items()]
-    assert [number for _, number in whole_numbers(kept, ())] == [5, 6]
+    assert set().union(*numbers_by_place({"kept": kept}).values()) == {5, 6}
+
+
+def test_the_keys_of_a_buffer_by_task_are_no_examples(tiny):
+    class ByTask(crec_lab.Method):
+        def end_task(self, task):
+            self.buffer = {0: [10, 11], 1: [20, 21]}
+
+    assert crec_lab.results_table([crec_lab.run(ByTask, tiny, epochs=1)]).memory.item() == 4

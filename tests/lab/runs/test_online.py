@@ -30,7 +30,7 @@ def online(benchmark):
 
 
 def test_every_method_runs_and_only_gdumb_takes_a_window_at_once(online):
-    ahead = {name for name, run in online.items() if "window ends" in str(run.data["caveats"])}
+    ahead = {name for name, run in online.items() if "looked_ahead" in run.caveats}
     assert ahead == {"gdumb"} and len(online) == 15
     for name, run in online.items():
         assert run.accuracy.shape == (2 if name == "joint" else 4, 3)
@@ -257,10 +257,8 @@ def test_the_manuals_examples_run(tmp_path, one_worker, monkeypatch, capsys):
 def test_replay_on_one_task_warns_and_online_replays(benchmark, caplog):
     one = crec_lab.load_benchmark(**benchmark.source | {"tasks": "person+animal"})
     plain, replay = crec_lab.compare(["finetune", "er"], one, workers=1, **QUICK)
-    assert "nothing old to replay" in caplog.text and "online=True" in replay.data["caveats"][-1]
-    assert "replay" not in str(plain.data["caveats"])
+    assert "nothing old to replay" in caplog.text and "online=True" in replay.caveats["one_task"]
+    assert not plain.caveats
     streamed = crec_lab.run("er", one, **ONLINE)
-    assert streamed.stages[-1]["old_examples_read"] and "replay" not in str(
-        streamed.data["caveats"]
-    )
+    assert streamed.stages[-1]["old_examples_read"] and "replay" not in str(streamed.caveats)
     assert crec_lab.plot_curve([streamed]) and np.isnan(streamed.metrics()["worst_old"])

@@ -10,10 +10,10 @@ import torch
 
 import crec_lab
 from crec_lab import InputError
-from crec_lab.lab.runs import class_lookup
+from crec_lab.lab.runs import class_lookup, rebuilding
 from crec_lab.models.location import Location
 from tests.released.program_f6b2918 import HeadPerTask, Heads
-from tests.support import QUICK, assert_survives_interruptions, write_pets
+from tests.support import QUICK, assert_survives_interruptions, in_a_cell, write_pets
 
 REFUSED = "no longer gives the answers that were measured"
 BONUS = """
@@ -24,8 +24,7 @@ class Bonus(crec_lab.Method):
 
 
 def defined(source):
-    exec(source, names := {"__name__": "__main__", "crec_lab": crec_lab})
-    return names["Bonus"]
+    return in_a_cell(source, crec_lab=crec_lab)["Bonus"]
 
 
 def assert_repeats(run, benchmark):
@@ -61,7 +60,7 @@ def test_the_adapter_that_peft_had_active_is_active_again(benchmark):
             return task
 
     run = crec_lab.run(LoRAs, benchmark, **QUICK)
-    assert run.model(1).subject.fuse.active_adapters == ["task0"] and run.code["rebuilds"]
+    assert run.model(1).subject.fuse.active_adapters == ["task0"]
     assert_repeats(run, benchmark)
 
 
@@ -91,17 +90,29 @@ def test_an_edited_class_is_refused_only_if_it_answers_differently(tiny):
             assert type(run.model().score_bonus.method) is edited
 
 
-def test_unchanged_code_needs_no_data_and_edited_code_asks_for_it(tmp_path, monkeypatch):
+def test_the_labs_model_needs_no_data_and_a_users_asks_for_it(tmp_path):
     benchmark = crec_lab.load_benchmark(**write_pets(tmp_path / "data", words=("a b", "c d")))
-    kind = defined(BONUS)
-    run = crec_lab.run(kind, benchmark, **QUICK)
+    replay = type("OwnReplay", (crec_lab.ER,), {})
+    labs, plain, own = crec_lab.compare(
+        ["experts", replay, defined(BONUS)], benchmark, workers=1, **QUICK
+    )
     shutil.rmtree(tmp_path / "data")
-    class_lookup.BENCHMARKS.clear()
-    assert run.model()
-    kind.note = "an edit"
+    rebuilding.IN_MEMORY.clear()
+    assert labs.model() and plain.model()
     with pytest.raises(InputError, match="pass benchmark="):
-        run.model()
-    assert run.model(benchmark=benchmark)
+        own.model()
+    assert own.model(benchmark=benchmark)
+
+
+def test_the_saved_answers_are_read_without_the_class(tiny, caplog):
+    run = crec_lab.run(kind := defined(BONUS.replace("9 *", "7 *")), tiny, **QUICK)
+    whole = crec_lab.answers_table(run)
+    for namesake in [k for k in crec_lab.Method.__subclasses__() if k.__name__ == kind.__name__]:
+        namesake.__qualname__ = "gone"
+    saved = crec_lab.answers_table(run)
+    assert saved.equals(whole.loc[:, :"iou"]) and "needs your class Bonus" in caplog.text
+    with pytest.raises(InputError, match="needs your class Bonus"):
+        crec_lab.answers_table(run, split="val")
 
 
 def test_a_run_of_a_patched_library_needs_its_patch(benchmark, monkeypatch):

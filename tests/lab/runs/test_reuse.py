@@ -20,9 +20,8 @@ from crec_lab.lab.experiments.run_spec import RunSpec
 from crec_lab.lab.runs import identity
 from crec_lab.lab.support import digests
 from crec_lab.lab.support.digests import benchmark_digest
-from crec_lab.lab.support.fingerprints import fingerprint
 from tests.released import program_950b083 as program
-from tests.support import QUICK
+from tests.support import QUICK, assert_same_run, in_a_cell
 
 TINY = {"width": 4, "epochs": 1, "progress": False}
 
@@ -39,8 +38,7 @@ def job_of(method, benchmark, seed=0, **overrides):
 
 
 def cell(source):
-    exec(compile(source, f"<cell {len(source)}>", "exec"), names := {"__name__": "__main__"})
-    return names["Mine"]
+    return in_a_cell(source)["Mine"]
 
 
 def test_only_an_unchanged_request_is_reused(benchmark, runs, steps):
@@ -88,9 +86,14 @@ def test_another_image_gets_new_features_and_the_old_ones_stay(
     if not store_names_its_images:
         store = Path(before.objects.features.low.filename).parent
         manifest = json.loads((store / "manifest.json").read_text())
-        del manifest["photos"]
-        (store / "manifest.json").write_text(json.dumps(manifest))
-        store.rename(store.with_name(store.name.partition("-")[0]))
+        first = {
+            "format_version": 1,
+            "extractor": before.extractor,
+            "images": 20,
+            "images_done": 20,
+        }
+        first |= {"boxes": {"fingerprint": manifest["inputs"]["boxes"]}}
+        (store / "manifest.json").write_text(json.dumps(first))
     file = data / before.dataset.images[3].file_name
     original = file.read_bytes()
     PIL.Image.new("RGB", PIL.Image.open(file).size, "black").save(file)
@@ -106,106 +109,126 @@ def test_another_image_gets_new_features_and_the_old_ones_stay(
 
 
 CELL = """
-import functools, logging, math, random, re
 from dataclasses import dataclass
-import numpy as np, pandas as pd, torch
 import crec_lab
-SCALE, TABLE, SIZES = 2, pd.DataFrame({"w": [0.5, 4.0]}), {"a", "b"}
-LAYER, WORD, LOSSES = torch.nn.PReLU(init=0.25), re.compile("left"), []
-log = logging.getLogger("mine")
-@functools.cache
-def cached(x):
-    return x + 11
-def helper(loss, shift=np.array([3])):
-    return loss * SCALE * TABLE.w[0] + LAYER(shift) + cached(len(SIZES)) + math.pi
+SCALE = 2
 @dataclass
 class Mine(crec_lab.Method):
-    shift = 1
     power: float = 1.0
-    @torch.no_grad()
     def end_task(self, task):
-        log.debug(random.sample, np.random.choice, [WORD.match(task.name) for _ in range(5)])
-    def loss(self, batch):
-        LOSSES.append(1)
-        return helper(super().loss(batch).abs()) ** self.power + self.shift
+        self.scale = SCALE
 """
 
 
-@pytest.mark.parametrize(
-    ("old", "new"),
-    [
-        ("= 2,", "= 3,"),
-        ("* SCALE", "/ SCALE"),
-        ("shift = 1", "shift = 2"),
-        ("1.0", "2.0"),
-        ("abs", "exp"),
-        ("4.0", "5.0"),
-        ('"b"', '"c"'),
-        ("0.25", "0.5"),
-        ("left", "right"),
-        ("11", "12"),
-        ("[3]", "[4]"),
-        ("range(5)", "range(6)"),
-        ("math.pi", "math.e"),
-    ],
-)
-def test_editing_a_notebook_cell_never_returns_the_old_run(benchmark, old, new):
-    unchanged = (
-        "abs = None  # only an attribute has this name\n"
-        + CELL
-        + "LOSSES.append(7); random.random(); np.random.rand()"
-    )
-    first, again, edited = (
-        job_of(cell(s), benchmark) for s in (CELL, unchanged, CELL.replace(old, new))
-    )
-    assert first.folder == again.folder != edited.folder and not first.reasons_not_to_reuse
+def test_a_users_code_is_trained_each_time(data):
+    benchmark, scales = program.load(data), []
+    for scale in "23":
+        run = crec_lab.run(cell(CELL.replace("2", scale)), benchmark, **TINY)
+        scales.append(run.checkpoint()["method"]["scale"])
+    assert scales == [2, 3] and run.folder.name.endswith("-2")
+
+
+def test_reuse_true_goes_by_the_text_of_the_class_and_its_options(tiny):
+    def folder(source, **options):
+        return job_of(cell(source), tiny, reuse=True, **options).folder
+
+    assert folder(CELL) == folder(f"# above\n{CELL}\nbelow = 1")
+    edited = folder(CELL.replace("= SCALE", "= -SCALE"))
+    assert len({folder(CELL), edited, folder(CELL, power=2)}) == 3
+
+
+def test_what_has_no_text_is_trained_again_and_says_why(data, caplog):
+    class Weighted(crec_lab.Method):
+        def __init__(self, weights):
+            super().__init__()
+            self.weights = weights
+
+    benchmark = program.load(data)
+    for method, part in [
+        (type("Made", (crec_lab.Method,), {}), "Made"),
+        (Weighted(np.ones(2)), "weights"),
+    ]:
+        first, second = (crec_lab.run(method, benchmark, reuse=True, **TINY) for _ in "12")
+        assert first.folder != second.folder and re.search(f"no text of .*{part} ", caplog.text)
+
+
+def test_classes_with_one_text_never_share_a_run(tiny, tmp_path):
+    methods = {scale: cell(CELL.replace("2", scale)) for scale in "34"}
+    runs = crec_lab.compare(methods, tiny, workers=1, folder=tmp_path, **TINY)
+    assert [run.checkpoint()["method"]["scale"] for run in runs] == [3, 4]
+    with pytest.raises(InputError, match="3 and 4 have the same source text"):
+        crec_lab.compare(methods, tiny, reuse=True, **TINY)
+
+
+def test_a_file_is_read_afresh_and_an_imported_class_keeps_its_own_text(data, monkeypatch):
+    monkeypatch.syspath_prepend(data)
+    (file := data / "edited_after_import.py").write_text(CELL)
+    imported, benchmark = importlib.import_module(file.stem).Mine, program.load(data)
+    file.write_text(CELL.replace("= SCALE", "= 5 * SCALE"))
+    old, new = (crec_lab.run(method, benchmark, **TINY) for method in (imported, f"{file}:Mine"))
+    assert [run.checkpoint()["method"]["scale"] for run in (old, new)] == [2, 10]
+    assert old.code["sources"] == {f"{file.stem}:Mine": CELL.partition("SCALE = 2\n")[2]}
+    assert new.code["files"] == {file.name: file.read_text()}
 
 
 @pytest.mark.parametrize(
-    "edited",
-    [
-        "def scale(b, a): return b - a\nscale.by = 1",
-        "def scale(a, *b): return a - b\nscale.by = 1",
-        "def scale(a, b): return a - b\nscale.by = 2",
-    ],
+    ("reuse", "advice"), [(None, "Mine will start anew"), (True, "carry on from the last save")]
 )
-def test_a_functions_arguments_and_attributes_count(edited):
-    def digest(source):
-        return fingerprint(cell(f"{source}\ndef Mine(): return scale.by * scale(a=1, b=2)")).digest
+def test_an_interruption_says_what_the_same_call_would_do(data, steps, reuse, advice):
+    def stop_in_task_2(_step, task, _loss):
+        if task == "building":
+            raise KeyboardInterrupt
 
-    first = "def scale(a, b): return a - b\nscale.by = 1"
-    assert digest(first) == digest(first) != digest(edited)
+    mine, benchmark = cell(CELL), program.load(data)
+    with pytest.raises(KeyboardInterrupt, match=advice):
+        crec_lab.run(mine, benchmark, reuse=reuse, on_step=stop_in_task_2, **TINY)
+    steps.clear()
+    run = crec_lab.run(mine, benchmark, reuse=reuse, **TINY)
+    assert len(steps) == sum(stage["steps"] for stage in run.stages[2 if reuse else 1 :])
 
 
-def test_features_are_extracted_again_when_only_arguments_names_change(data):
-    template = """
-import numpy as np
-def first({0}, {1}): return {0}
-def Mine(image, boxes): return np.full((len(boxes), 1), first(a=1, b=2))
-"""
-    functions = [cell(template.format(*names)) for names in ("ab", "ba", "ab")]
+def test_renaming_trains_nothing_and_reading_writes_nothing(data, steps):
+    first = crec_lab.run("er", benchmark := program.load(data), **TINY)
+    steps.clear()
+    renamed = crec_lab.run(crec_lab.ER, benchmark, name="replay", **TINY)
+    assert renamed.method == crec_lab.load_runs(first.folder)[0].method == "replay" and not steps
+    times = {file: file.stat().st_mtime_ns for file in first.folder.iterdir()}
+    crec_lab.run("er", benchmark, name="replay", **TINY)
+    assert times == {file: file.stat().st_mtime_ns for file in first.folder.iterdir()}
+
+
+@pytest.mark.parametrize(
+    "settings", [{"epochs": 2, "optimizer": "sgd"}, {"online": True, "windows": 3}]
+)
+@pytest.mark.parametrize("method", ["m-em-high", "repeated.py:Mine"])
+def test_a_runs_call_gives_the_run_again(data, monkeypatch, method, settings):
+    monkeypatch.chdir(data)
+    Path("repeated.py").write_text(CELL)
+    run = crec_lab.run(method, program.load(data), seed=3, width=4, folder="first", **settings)
+    again = in_a_cell(run.call())["run"]
+    assert again.folder != run.folder and again.method == run.method
+    assert_same_run(again, run)
+
+
+def test_features_are_extracted_again_when_a_value_that_their_function_reads_changes(data):
+    source = (
+        "import numpy as np\nVALUE = {}\ndef Mine(_, boxes): return np.full((len(boxes), 1), VALUE)"
+    )
+    functions = [cell(source.format(value)) for value in (1, 1.125, 1)]
     files = {"data": data / "coco.json", "expressions": data / "said.csv"}
     found = [crec_lab.load_benchmark(**files, features=f).objects.features.low for f in functions]
-    assert [low.max() for low in found] == [1, 2, 1] and found[0].filename == found[2].filename
+    assert [low.max() for low in found] == [1, 1.125, 1] and found[0].filename == found[2].filename
 
 
-def test_another_python_process_finds_the_same_digest(tmp_path):
-    ask = "from crec_lab.lab.support.fingerprints import fingerprint; print(fingerprint(Mine()))"
-    printed = {
-        subprocess.check_output(
-            [sys.executable, "-c", CELL + ask], env=os.environ | {"PYTHONHASHSEED": seed}
-        )
-        for seed in "12"
-    }
-    assert len(printed) == 1
-
-
-def test_editing_the_library_in_a_running_kernel_changes_the_key(tmp_path, monkeypatch):
-    before = identity.library_fingerprint()
-    (tmp_path / "any_new_file.py").write_text("edited")
-    monkeypatch.setattr(identity, "PACKAGE", tmp_path)
-    after_restart = identity._hash_training_code()
-    assert len({before, identity.library_fingerprint(), after_restart}) == 3
+def test_only_an_edit_of_the_training_code_changes_the_key(tmp_path, monkeypatch):
+    before = identity.library_now()
+    monkeypatch.setattr(
+        identity, "PACKAGE", shutil.copytree(identity.PACKAGE, tmp_path / "crec_lab")
+    )
+    (tmp_path / "crec_lab/lab/datasets/refer.py").write_text("edited")
+    assert identity.library_now() == before
+    (tmp_path / "crec_lab/buffer.py").write_text("edited")
+    assert identity.library_now() != before
 
 
 PATCHES = {
@@ -242,8 +265,9 @@ def test_patching_the_library_makes_a_new_run(tiny, monkeypatch, kind):
         for value in (2, 3):
             exec(PATCHES[kind].format(value), names)
             jobs.append(job_of("mas", tiny))
-    assert len({job.folder for job in jobs}) == 3
-    assert job_of("mas", tiny).folder == jobs[0].folder and not identity.is_patched()
+    reusable = [job.folder for job in jobs if job.may_reuse]
+    assert len(set(reusable)) == len(reusable) == (3 if kind in ("a constant", "a tuple") else 1)
+    assert job_of("mas", tiny).folder == jobs[0].folder and not identity.library_now().is_patched
 
 
 def test_a_checkout_with_other_line_ends_reuses_runs_and_scenes(tiny, tmp_path):
@@ -262,32 +286,6 @@ print(crec_lab.__file__, run.folder, scenes.built_in_scenes(), sep="\\n")
         for home in (identity.PACKAGE.parent, tmp_path)
     )
     assert here[0] != there[0] and here[1:] == there[1:]
-
-
-@pytest.mark.parametrize(
-    ("line", "why"),
-    [
-        ("open(os.devnull).close()", r"uses open\(\)"),
-        ("task.ids or np.load('x.npy')", r"uses load\(\)"),
-        ("os.environ.get('K')", "shell variable"),
-        ("AXES.plot([1])", "type Axes"),
-        ("next(ENDLESS)", "type generator"),
-        ("from tests import support", "imports tests inside a function"),
-    ],
-)
-def test_code_that_cannot_be_compared_trains_again_and_says_why(data, caplog, line, why):
-    mine = cell(
-        "import os, crec_lab, numpy as np, matplotlib.figure\n"
-        "AXES, ENDLESS = matplotlib.figure.Figure().subplots(), (n for n in range(99))\n"
-        f"class Mine(crec_lab.Method):\n    def end_task(self, task):\n        {line}"
-    )
-    benchmark = program.load(data)
-    first = crec_lab.run(mine, benchmark, **TINY)
-    assert "trained again" not in caplog.text
-    second = crec_lab.run(mine, benchmark, **TINY)
-    assert second.folder.name == f"{first.folder.name}-2"
-    assert re.search(f"trained again, because its code .*{why}", caplog.text)
-    assert crec_lab.run(mine, benchmark, reuse=True, **TINY).folder == second.folder
 
 
 def test_reuse_false_trains_beside_the_saved_run(data):
@@ -316,11 +314,11 @@ def test_workers_train_the_code_that_the_caller_has_loaded(data, monkeypatch):
 
     assert trained() == {("old", 1, True)}
     (data / "edited_mine.py").write_text(MODULE.format("edited"))
-    assert trained([2, 3]) == {("old", 1, False)}  # not reloaded, so no worker can have it
+    assert trained([2, 3]) == {("old", 1, True)}  # it has not been reloaded
     importlib.reload(module)
     assert trained() == {("edited", 1, True)}
     module.helpers.VALUE = 2
-    assert trained() == {("edited", 2, False)}
+    assert trained() == {("edited", 2, True)}
 
 
 def test_a_notebooks_dataclass_trains_in_the_workers(data):
@@ -347,13 +345,21 @@ def test_runs_of_edited_code_are_never_averaged_with_the_old(data):
     seeds = crec_lab.summary_table([*old, new]).seeds
     assert seeds.tolist() == [2, 1] and seeds.index[0].startswith("Mine(earlier=")
     assert seeds.index[1] == "Mine"
-    crec_lab.run(cell(source.format(1)), benchmark, **TINY)  # the edit is undone
-    assert crec_lab.summary_table([*old, new]).seeds["Mine"] == 2
 
     copy = shutil.copytree(new.folder.parent, data / "copy")
-    for file in (copy / new.folder.name).iterdir():  # as if it had been copied last
+    for file in (copy / old[0].folder.name).iterdir():  # as if it had been copied last
         os.utime(file, (4e9, 4e9))
-    assert crec_lab.summary_table(crec_lab.load_runs(copy)).seeds["Mine"] == 2
+    assert crec_lab.summary_table(crec_lab.load_runs(copy)).seeds["Mine"] == 1
+
+
+def test_runs_of_one_name_are_told_apart_by_their_options(data):
+    benchmark = program.load(data)
+    runs = [crec_lab.run(cell(CELL.replace("1.0", power)), benchmark, **TINY) for power in "34"]
+    assert crec_lab.summary_table(runs).index.tolist() == ["Mine(power=3)", "Mine"]
+    runs += crec_lab.compare(["er", "n-em"], benchmark, workers=1, **TINY)
+    table = crec_lab.results_table(runs)
+    assert table.power.tolist()[:2] == [3, 4] and table.replay_size.tolist()[2:] == [10, 40]
+    assert "capacity" not in table
 
 
 def test_another_tools_run_json_is_passed_over(data, tmp_path):

@@ -43,7 +43,6 @@ def detector(monkeypatch, tmp_path):
         "hub_detector",
         lambda _: lambda p: stand_in.sizes.append(p.size) or stand_in.found,
     )
-    photograph.detect.cache_clear()
     (exif := PIL.Image.Exif())[274] = 6
     PIL.Image.new("RGB", (64, 96), "tan").save(tmp_path / "phone.jpg", exif=exif)
     monkeypatch.chdir(tmp_path)
@@ -129,7 +128,7 @@ def test_a_run_of_format_1_needs_its_annotations(scenes, benchmark, tmp_path):
         crec_lab.ground(run, *question).scores,
         json.loads((run.folder / "run.json").read_bytes()),
     )
-    del saved["data"]["categories"], saved["data"]["extractor"]
+    del saved["data"]["categories"], saved["data"]["extractor"], saved["trained_at"]
     saved["data"]["source"]["data"] = "moved"
     (run.folder / "run.json").write_text(json.dumps(saved | {"format_version": 1}))
     with pytest.raises(InputError, match="needs the annotations .* data="):

@@ -4,18 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from crec_lab.config import make_settings
 from crec_lab.lab.datasets.tasks import PAPER_TASKS
 from crec_lab.lab.method_names import SYNONYMS
-from crec_lab.lab.runs.names import (
-    differences,
-    grouped,
-    label,
-    options_apart,
-    versions_apart,
-)
+from crec_lab.lab.recipes import make_settings
+from crec_lab.lab.runs.names import experiment_of, grouped, options_apart, versions_apart
 from crec_lab.lab.runs.provenance import provenance, tasks_word
-from crec_lab.lab.runs.run import Run
+from crec_lab.lab.runs.run import Run, label
 
 NAMES = {"refcoco": "CRefCOCO", "refcoco+": "CRefCOCO+", "refcocog": "CRefCOCOg"}
 NAMES |= {"mattnet": "MAttNet", "cm-att-erase": "CM-Att-Erase"}
@@ -39,11 +33,11 @@ class Experiment:
 
 
 def find_experiments(runs: Iterable[Run]) -> list[Experiment]:
-    oldest_first = sorted(runs, key=lambda run: run.recency)
+    oldest_first = sorted(runs, key=lambda run: (run.trained_at, run.folder))
     experiments = []
     for headline, alike in sorted(grouped(oldest_first, _headline).items()):
         groups = list(grouped(alike, _conditions).values())
-        details = differences([_details(group[0]) for group in groups])
+        details = _differences([_details(group[0]) for group in groups])
         for group, detail in zip(groups, details, strict=True):
             twins = [g[0] for g, d in zip(groups, details, strict=True) if d == detail]
             if len(twins) > 1:
@@ -79,15 +73,21 @@ def _last_resort(run: Run, twins: list[Run]) -> dict[str, Any]:
 
 def _distinct(runs: list[Run]) -> list[Run]:
     """Runs of one name but other options or code are named apart. Of repeats, the newest stays."""
-    runs = [replace(run, method=SYNONYMS.get(run.method, run.method)) for run in runs]
-    newest = {(run.method, run.seed): run for run in versions_apart(options_apart(runs))}
-    return [newest[key] for key in sorted(newest)]
+    runs = [replace(run, name=SYNONYMS.get(run.name, run.name)) for run in runs]
+    newest = {experiment_of(run): run for run in options_apart(runs)}
+    return sorted(versions_apart([*newest.values()]), key=lambda run: (run.method, run.seed))
+
+
+def _differences(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """For each row, its values under the keys on which the rows disagree."""
+    varied = [key for key in rows[0] if any(row[key] != rows[0][key] for row in rows)]
+    return [{key: row[key] for key in varied} for row in rows]
 
 
 def notes_on(experiment: Experiment) -> list[str]:
     run = experiment.runs[0]
     measured_on, *caveats = provenance(experiment.runs)
-    paper, features = vars(make_settings("paper", len(run.tasks))), run.data["source"]["features"]
+    paper, features = vars(make_settings({"preset": "paper"}, {})), run.data["source"]["features"]
     changed = [
         f"{name} {run.settings[name]} (paper: {paper[name]})"
         for name in DECISIVE

@@ -6,16 +6,16 @@ from itertools import product
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from crec_lab.config import DEFAULT_METHODS, PRESETS
+from crec_lab.config import DEFAULT_METHODS, SETTING_NAMES
 from crec_lab.errors import InputError, require_choice
 from crec_lab.lab.datasets.refer import OFFICIAL_SPLIT_BY
-from crec_lab.lab.experiments.run_spec import RunSpec, name_of
-from crec_lab.lab.experiments.sweeps.grid_point import GridPoint, changed_options
-from crec_lab.lab.recipes import options_recipe
-from crec_lab.lab.runs.names import label
+from crec_lab.lab.experiments.run_spec import CONTROLS, RunSpec
+from crec_lab.lab.experiments.sweeps.grid_point import GridPoint
+from crec_lab.lab.method_names import METHODS, name_of_class
 from crec_lab.lab.support.places import bundled, user_path
 from crec_lab.lab.support.text import read_text
 from crec_lab.lab.support.user_code import absolute_reference, is_reference
+from crec_lab.methods.options import option_defaults
 
 PATHS = ("expressions", "weights", "detections", "detector_weights", "word_vectors")
 SOURCE_KEYS = (
@@ -78,16 +78,14 @@ def _points(block: dict[str, Any], data: str, home: Path) -> Iterator[GridPoint]
     for chosen in product(*axes.values()):
         given = {key: _value(key, value, home) for key, value in zip(axes, chosen, strict=True)}
         preset = given.pop("preset")
-        require_choice("preset", preset, PRESETS)
         source = _source({key: given.pop(key) for key in SOURCE_KEYS if key in given}, data)
         spec = RunSpec(methods, seeds, preset, given)  # a misspelt name stops the sweep now
-        settings = {key: given[key] for key in (*spec.settings, *spec.controls)}
-        recipe = options_recipe(preset, source["dataset"], source)
-        for method, seed in product(methods, seeds):
-            options = changed_options(method, recipe, given)
-            yield GridPoint(
-                label(name_of(method), options), method, seed, preset, source, settings, options
-            )
+        settings = {key: given[key] for key in (*SETTING_NAMES, *CONTROLS) if key in given}
+        for method, found in zip(methods, spec.methods, strict=True):
+            name = method if method in METHODS else name_of_class(found.kind)
+            options = {key: given[key] for key in option_defaults(found.kind) if key in given}
+            for seed in seeds:
+                yield GridPoint(name, method, seed, preset, source, settings, options)
 
 
 def _value(key: str, value: Any, home: Path) -> Any:

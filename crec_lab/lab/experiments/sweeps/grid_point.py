@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from crec_lab.benchmark import Benchmark
-from crec_lab.lab.experiments.run_spec import RunSpec, build
+from crec_lab.lab.experiments.run_spec import RunSpec, changed_options
 from crec_lab.lab.loading import load_benchmark
 from crec_lab.lab.runs.job import Job
+from crec_lab.lab.runs.run import label
 from crec_lab.lab.support.digests import benchmark_digest
 from crec_lab.lab.support.machine import require_device
-from crec_lab.methods.options import options_of
 
 
 @dataclass(frozen=True)
@@ -23,28 +23,28 @@ class GridPoint:
     preset: str
     source: dict[str, Any]  # arguments of load_benchmark
     settings: dict[str, Any]
-    options: dict[str, Any]  # the method's, where they differ from the preset's
+    options: dict[str, Any]  # the method's
     sweep: str = ""  # tells sweeps apart, since the data may be edited between them
     folder: Path | None = None  # once the sweep has planned it
 
     def __str__(self) -> str:
-        shown = {k: v for k, v in (self.source | self.settings).items() if k != "data" and v}
-        return ", ".join([self.name, f"seed {self.seed}", *(f"{k} {v}" for k, v in shown.items())])
+        shown = [f"{k} {v}" for k, v in (self.source | self.settings).items() if k != "data" and v]
+        return ", ".join([label(self.name, self.options), f"seed {self.seed}", *shown])
 
     @property
     def device(self) -> str:
         return self.settings.get("device", "cpu")
 
-    @property
-    def spec(self) -> RunSpec:
-        overrides = self.settings | self.options
-        return RunSpec({self.name: self.method}, [self.seed], self.preset, overrides)
-
     def job(self, root: Path, device: str = "cpu") -> Job:
         """Features that are missing are extracted on `device`."""
         arguments = json.dumps(self.source | {"preset": self.preset, "device": device})
         benchmark, content = _load(arguments, self.sweep)
-        return self.spec.jobs(benchmark, root, content)[0]
+        overrides = {"reuse": True} | self.settings | self.options
+        spec = RunSpec({self.name: self.method}, [self.seed], self.preset, overrides)
+        [job] = spec.jobs(benchmark, root, content)
+        changed = changed_options(job.code.method)
+        job.shown = {name: changed[name] for name in sorted(self.options) if name in changed}
+        return job
 
     def train(self, root: Path) -> None:
         require_device(self.device)
@@ -52,14 +52,6 @@ class GridPoint:
         if self.folder and self.folder.name.startswith(job.first_folder.name):
             job.folder = self.folder  # so that a requeued job always resumes
         job.finish()
-
-
-def changed_options(method: str, recipe: str, overrides: dict[str, Any]) -> dict[str, Any]:
-    """An option at its default changes nothing, so grids that spell it out share their runs."""
-    defaults = options_of(build(method, recipe, {}))
-    return {
-        k: overrides[k] for k in sorted(defaults) if overrides.get(k, defaults[k]) != defaults[k]
-    }
 
 
 @lru_cache(maxsize=1)  # neighbouring points share a benchmark

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from uuid import uuid4
 
 from crec_lab.errors import InputError
+from crec_lab.lab.experiments.finishing import advice_on_interrupt
 from crec_lab.lab.experiments.pool import count_workers, describe, in_workers
 from crec_lab.lab.experiments.sweeps.grid import Grid
 from crec_lab.lab.experiments.sweeps.grid_point import GridPoint
@@ -24,6 +25,7 @@ Failure = tuple[GridPoint, str]
 class Plan(NamedTuple):
     finished: int
     pending: list[GridPoint]
+    restarting: list[str]  # the pending runs that a later sweep would not carry on with
     failed: list[Failure]  # their data cannot be loaded
     threads: int  # the most that a run takes; 0: the whole machine
     extra_bytes: int  # the most that a run needs for its data and method
@@ -34,7 +36,7 @@ def make_plan(points: list[GridPoint], root: Path, extract_on_cpu: bool) -> Plan
     jobs: dict[Path, tuple[GridPoint, bool]] = {}
     failed, threads, extra_bytes = [], [], 0
     broken: dict[str, str] = {}
-    sweep, notes = uuid4().hex, []
+    sweep, notes, restarting = uuid4().hex, [], []
     for point in sorted((replace(point, sweep=sweep) for point in points), key=_benchmark_key):
         key = _benchmark_key(point)
         if key not in broken:
@@ -47,13 +49,14 @@ def make_plan(points: list[GridPoint], root: Path, extract_on_cpu: bool) -> Plan
         else:
             jobs.setdefault(job.folder, (replace(point, folder=job.folder), job.is_done))
             notes.append(job.note_on_reuse)
+            restarting += [] if job.may_reuse else [job.label]
             threads.append(job.settings.threads if point.device == "cpu" else 0)
-            extra_bytes = max(extra_bytes, bytes_needed(job.method, job.benchmark))
+            extra_bytes = max(extra_bytes, bytes_needed(job.code.method.kind, job.benchmark))
     for note in dict.fromkeys(filter(None, notes)):
         log.warning(note)
     pending = [point for point, is_done in jobs.values() if not is_done]
     most = max(threads, default=1) if all(threads) else 0
-    return Plan(len(jobs) - len(pending), pending, failed, most, extra_bytes)
+    return Plan(len(jobs) - len(pending), pending, restarting, failed, most, extra_bytes)
 
 
 def run_sweep(
@@ -73,7 +76,8 @@ def run_sweep(
     else:
         workers = count_workers(workers, plan.threads, plan.extra_bytes)
         ended = train_locally(plan.pending, root, workers)
-    return [*plan.failed, *_failures(ended, len(plan.pending))]
+    with advice_on_interrupt(plan.restarting):
+        return [*plan.failed, *_failures(ended, len(plan.pending))]
 
 
 def train_locally(
