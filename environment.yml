@@ -12,6 +12,7 @@ dependencies:
   - transformers>=5.17
   - sentencepiece  # for SigLIP's tokenizer
   - numpy
+  - scipy
   - pandas
   - pillow
   - regex

@@ -12,11 +12,14 @@ from .extras.der import DERPlusPlus as DERPlusPlus
 from .extras.dmm_plus import DMMPlusPlus as DMMPlusPlus
 from .extras.er import ER as ER
 from .extras.experts import Experts as Experts
+from .extras.first_task import FirstTask as FirstTask
 from .extras.frozen import Frozen as Frozen
 from .extras.lexicon import Lexicon as Lexicon
 from .extras.lwf import LwF as LwF
 from .extras.si import SI as SI
 from .lab.analysis.answers_table import answers_table as answers_table
+from .lab.analysis.differences import accuracy_by_task as accuracy_by_task
+from .lab.analysis.differences import differences as differences
 from .lab.analysis.transplants import transplants as transplants
 from .lab.backbones import new_model as new_model
 from .lab.datasets.sources import load_dataset as load_dataset
@@ -28,6 +31,7 @@ from .lab.runs.run import Run as Run
 from .lab.runs.run import load_runs as load_runs
 from .lab.training import compare as compare
 from .lab.training import run as run
+from .lab.training import tune as tune
 from .lab.views.explorers.buffer_explorer import explore_buffer as explore_buffer
 from .lab.views.explorers.forgetting_explorer import explore_forgetting as explore_forgetting
 from .lab.views.explorers.grounding_explorer import explore_grounding as explore_grounding
@@ -39,6 +43,7 @@ from .lab.views.figures.capacity import plot_capacity as plot_capacity
 from .lab.views.figures.curves import plot_accuracy_matrix as plot_accuracy_matrix
 from .lab.views.figures.curves import plot_curve as plot_curve
 from .lab.views.figures.curves import plot_forgetting as plot_forgetting
+from .lab.views.figures.difference_plots import plot_differences as plot_differences
 from .lab.views.figures.grounding_plots import plot_grounding as plot_grounding
 from .lab.views.figures.importance_plots import plot_importance as plot_importance
 from .lab.views.figures.reasons import plot_reasons as plot_reasons

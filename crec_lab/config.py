@@ -11,7 +11,7 @@ from crec_lab.errors import (
 )
 
 DEVICES = ("cpu", "cuda", "mps")
-DEFAULT_METHODS = ("joint", "finetune", "mas", "ewc", "gdumb", "dmm")
+DEFAULT_METHODS = ("joint", "first-task", "finetune", "mas", "ewc", "gdumb", "dmm")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,6 +3,7 @@
 import math
 from copy import deepcopy
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any
 
 from torch import Tensor
@@ -73,6 +74,8 @@ class Trainer:
             self.tasks = [task._replace(epochs=0) for task in self.tasks]
         else:
             require_trainable(model)
+        if method.stops_after_task_1:
+            self.tasks = only_task_1(self.tasks, len(benchmark.tasks[0].ids["train"]))
         method.examples = list(benchmark.dataset.examples)  # a copy, which the method may change
         method.load, method.batches = self.loader.load, self.loader.batches
 
@@ -166,6 +169,13 @@ class Trainer:
         if accuracy > self.progress.best_accuracy:
             self.progress.best_accuracy = accuracy
             self.progress.best_weights = deepcopy(self.model.state_dict())
+
+
+def only_task_1(tasks: list[Task], size: int) -> list[Task]:
+    """Gives no epochs to a task or window that begins after the first `size` examples."""
+    starts = accumulate((len(task.ids) for task in tasks), initial=0)
+    pairs = zip(tasks, starts, strict=False)
+    return [task if start < size else task._replace(epochs=0) for task, start in pairs]
 
 
 def plan_tasks(benchmark: Benchmark, settings: Settings, merged: bool) -> list[Task]:

@@ -51,6 +51,11 @@ def make_parser() -> Parser:
 
     compare = add(commands.compare)
     _dataset_options(compare)
+    compare.add_argument(
+        "--order",
+        type=lambda text: int(text) if text.isdecimal() else text,
+        help="of the tasks: given (default), reversed, or the seed of a random order",
+    )
     _feature_options(compare)
     _training_options(compare)
 
@@ -58,6 +63,13 @@ def make_parser() -> Parser:
     report = add(commands.report)
     report.add_argument("runs", metavar="DIR", help="the folder that sweep or compare wrote")
     report.add_argument("--out", metavar="DIR", help="default: DIR/report")
+    for comparing in (compare, report):
+        comparing.add_argument(
+            "--baseline",
+            type=lambda text: [name.strip() for name in text.split(",")],
+            metavar="A,B",
+            help="the methods that the others are compared with (default: finetune,first-task)",
+        )
     _ground_options(add(commands.ground))
     add(commands.handout).add_argument("folder", metavar="DIR", help="where the copies go")
     _prepare_options(add(commands.prepare))

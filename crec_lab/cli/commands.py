@@ -6,7 +6,7 @@ from typing import Any
 
 import crec_lab
 from crec_lab.config import DEFAULT_METHODS, SETTING_NAMES
-from crec_lab.errors import InputError
+from crec_lab.errors import InputError, require_choice
 from crec_lab.lab.support.files import write_whole
 from crec_lab.lab.support.places import CACHE_KINDS, cache_folder, user_path
 
@@ -59,28 +59,46 @@ def compare(
     settings: Iterable[tuple[str, Any]] = (),
     workers: int | None = None,
     out: str = "results",
+    baseline: Sequence[str] = (),
     **options: Any,
 ) -> None:
     """Train methods through the tasks, and report how much each forgets."""
+    from crec_lab.lab.analysis.differences import describe_intervals, note_on_stopping
     from crec_lab.lab.experiments.finishing import finish
     from crec_lab.lab.experiments.run_spec import RunSpec
+    from crec_lab.lab.experiments.tables import differences_as_text
     from crec_lab.lab.runs.provenance import provenance
     from crec_lab.lab.support.spreadsheets import write_csv
     from crec_lab.lab.views.progress import show_progress
+    from crec_lab.lab.views.style import png
 
     overrides = {name: options.pop(name) for name in SETTING_NAMES if name in options}
     overrides |= dict(settings)
     spec = RunSpec(methods, seeds, preset, overrides)  # checked before any long wait
     spec.workers(workers)
+    for name in baseline:
+        require_choice("baseline", name, spec.plain_names)
     folder = user_path(out)
     folder.mkdir(parents=True, exist_ok=True)
     benchmark = crec_lab.load_benchmark(preset=preset, device=overrides.get("device"), **options)
-    runs = finish(spec, benchmark, folder / "runs", workers, show_progress)
+    runs = finish([spec], benchmark, folder / "runs", workers, show_progress)
     print(crec_lab.summary_table(runs).rename_axis(columns=None).to_string())
-    print("", *provenance(runs), sep="\n")
+    if len(seeds) > 1:
+        print("± is the standard deviation over the seeds.")
+    print("", crec_lab.accuracy_by_task(runs).to_string(), sep="\n")
+    names = spec.plain_names
+    baseline = (
+        baseline or [name for name in ("finetune", "first-task") if name in names] or names[:1]
+    )
+    figures: dict[str, Any] = {"forgetting.png": crec_lab.plot_forgetting(runs)}
+    if len(table := crec_lab.differences(runs, baseline)):
+        print("", differences_as_text(table).to_string(), describe_intervals(table), sep="\n")
+        figures["differences.png"] = crec_lab.plot_differences(runs, baseline)
+    print("", *filter(None, [note_on_stopping(runs), *provenance(runs)]), sep="\n")
     write_csv(crec_lab.results_table(runs), folder / "results.csv")
-    write_whole(folder / "forgetting.png", crec_lab.plot_forgetting(runs).png())
-    print(f"Wrote {folder / 'results.csv'} and {folder / 'forgetting.png'}.")
+    for name, figure in figures.items():
+        write_whole(folder / name, png(figure))
+    print(f"Wrote results.csv and {' and '.join(figures)} to {folder}.")
 
 
 def sweep(
@@ -104,12 +122,13 @@ def sweep(
         print(f'For tables and curves: crec-lab report "{out}"')
 
 
-def report(runs: str, out: str | None = None) -> None:
+def report(runs: str, out: str | None = None, baseline: Sequence[str] | None = None) -> None:
     """Turn a folder of runs into the paper's tables and curves."""
     from crec_lab.lab.views.report import write_report
 
     folder = user_path(out) if out else user_path(runs) / "report"
-    print(f"Wrote {write_report(crec_lab.load_runs(runs), folder)}, with CSV, LaTeX and figures.")
+    page = write_report(crec_lab.load_runs(runs), folder, baseline)
+    print(f"Wrote {page}, with CSV, LaTeX and figures.")
 
 
 def ground(

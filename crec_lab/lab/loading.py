@@ -10,7 +10,7 @@ from crec_lab.lab.datasets.attributes import find_attributes
 from crec_lab.lab.datasets.caveats import MOST_UNKNOWN, ONE_TASK, data_caveats, unknown_share
 from crec_lab.lab.datasets.scenarios import as_worded_in, is_scenario
 from crec_lab.lab.datasets.sources import load_dataset
-from crec_lab.lab.datasets.tasks import Grouping, split_into_tasks
+from crec_lab.lab.datasets.tasks import Grouping, in_order, split_into_tasks
 from crec_lab.lab.features.feature_options import choose_options
 from crec_lab.lab.features.regions import prepare_regions
 from crec_lab.lab.support.places import PathLike, user_path
@@ -25,6 +25,7 @@ def load_benchmark(
     split_by: str | None = None,
     expressions: PathLike | None = None,
     tasks: Grouping = None,
+    order: str | int = "given",
     min_word_count: int | None = None,
     preset: str = "laptop",
     **feature_options: Any,
@@ -38,6 +39,7 @@ def load_benchmark(
         expressions: a CSV file with your own expressions for a COCO export.
         tasks: 5, 10, groups such as "person, animal+food", a dict from names to example ids, or
             for the scenes "languages" or "clues".
+        order: of those tasks: "given", "reversed", or the seed of a random order.
         min_word_count: a rarer training word is unknown to the model. By default it is 6, or 1
             for small data.
         preset: "laptop" or "paper", which sets the default features.
@@ -52,6 +54,7 @@ def load_benchmark(
     options = choose_options(preset, data is not None, feature_options)
     loaded = load_dataset(data, dataset=dataset, split_by=split_by, expressions=expressions)
     splits = split_into_tasks(loaded, tasks)
+    ordered = in_order(splits, order)
     _require_examples(loaded, splits)
     _require_unseen_images(loaded)
     worded = as_worded_in(loaded, tasks)
@@ -63,7 +66,7 @@ def load_benchmark(
     one_task = [ONE_TASK] if tasks is None and len(splits) == 1 else []
     return Benchmark(
         dataset=worded,
-        tasks=splits,
+        tasks=ordered,
         vocabulary=vocabulary,
         attributes=find_attributes(loaded),
         objects=regions.objects,
@@ -74,6 +77,7 @@ def load_benchmark(
             "expressions": _absolute(expressions),
             "split_by": split_by,
             "tasks": tasks if is_scenario(loaded, tasks) else _spelled_out(splits),
+            "order": order,
             "min_word_count": count,
             **options.as_source(),
         },

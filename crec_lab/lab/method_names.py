@@ -7,6 +7,7 @@ from crec_lab.extras.der import DERPlusPlus
 from crec_lab.extras.dmm_plus import DMMPlusPlus
 from crec_lab.extras.er import ER
 from crec_lab.extras.experts import Experts
+from crec_lab.extras.first_task import FirstTask
 from crec_lab.extras.frozen import Frozen
 from crec_lab.extras.lexicon import Lexicon
 from crec_lab.extras.lwf import LwF
@@ -25,6 +26,7 @@ from crec_lab.methods.wim import WIM
 # Each name is a class, and the options that the name fixes.
 METHODS: dict[str, tuple[type[Method], dict[str, Any]]] = {
     "joint": (Joint, {}),
+    "first-task": (FirstTask, {}),
     "finetune": (Finetune, {}),
     "mas": (MAS, {}),
     "ewc": (EWC, {}),

@@ -26,7 +26,8 @@ Record = dict[str, Any]
 LATER_FIELDS: dict[str, Record] = {
     "settings": {"optimizer": "adam", "min_steps": 0, "max_steps": None}
     | {"online": False, "blur": 0.05, "windows": 20},
-    "data": {"content": "", "fingerprint_without_features": "", "categories": [], "extractor": {}},
+    "data": {"content": "", "fingerprint_without_features": "", "categories": [], "extractor": {}}
+    | {"fingerprint_without_order": ""},
     "code": {"own": "", "method": "", "changes_the_model": False, "files": {}, "values": {}},
 }
 # Before format 5, the caveats about training stood among those of the data.
@@ -56,6 +57,8 @@ def upgrade_run(record: Record, folder: Path) -> Record:
         "name": name,
         "shown": shown,
         "defaults": {},
+        "tuned": [],
+        "val_accuracy": math.nan,
         "stages": stages,
         "caveats": _take_own_caveats(record["data"]["caveats"]),
         "trained_at": last_asked,
@@ -102,11 +105,11 @@ def _upgrade_code(record: Record) -> Record:
     }
 
 
-def data_without_features(data: Mapping[str, Any], others: Iterable[Mapping[str, Any]]) -> str:
+def data_in_any_order(data: Mapping[str, Any], others: Iterable[Mapping[str, Any]]) -> str:
     """A digest of the data, tasks and candidates. An older run's is that of a newer one like it."""
-    alike = (other for other in others if other["fingerprint"] == data["fingerprint"])
-    digests = (other["fingerprint_without_features"] for other in alike)
-    return next(filter(None, digests), data["fingerprint"])
+    keys = ("fingerprint_without_order", "fingerprint_without_features", "fingerprint")
+    alike = [other for other in others if any(data[key] == other[key] != "" for key in keys)]
+    return next(other[key] for key in keys for other in alike if other[key])
 
 
 def as_the_run_saw(benchmark: Benchmark, vocabulary: Vocabulary, extractor: Record) -> Benchmark:

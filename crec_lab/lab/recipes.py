@@ -8,6 +8,7 @@ from typing import Any
 from crec_lab.benchmark import Benchmark
 from crec_lab.config import PRESETS, Settings
 from crec_lab.errors import InputError, require_choice
+from crec_lab.lab.datasets.tasks import PAPER_TASKS
 from crec_lab.lab.support.user_code import is_ours
 
 RECIPES = tomllib.loads(Path(__file__).with_name("tuned.toml").read_text("utf-8"))["recipe"]
@@ -26,13 +27,19 @@ Facts = dict[str, Any]  # what a recipe's `when` asks about
 
 
 def facts_of(benchmark: Benchmark, preset: str) -> Facts:
+    examples = sum(len(task.ids["train"]) for task in benchmark.tasks)
+    names = tuple(task.name for task in benchmark.tasks)
+    papers = tuple(PAPER_TASKS.get(len(names), "").split(", "))
     return {
         "preset": preset,
         "scenes": benchmark.dataset.name == "scenes",
         "scenario": benchmark.source["tasks"],
         "tasks": len(benchmark.tasks),
-        "small": sum(len(task.ids["train"]) for task in benchmark.tasks) < SMALL_DATA,
-        "features": benchmark.feature_kind,
+        "small": examples < SMALL_DATA,
+        "features": benchmark.feature_kind or benchmark.source["features"],
+        "dataset": benchmark.dataset.name,
+        "examples": examples,
+        "order": {papers: "paper", papers[::-1]: "reversed"}.get(names),
     }
 
 

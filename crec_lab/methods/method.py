@@ -1,9 +1,8 @@
 """The interface of a continual method."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 from torch import Tensor
 
@@ -13,10 +12,8 @@ from crec_lab.class_text import KeepsItsText
 from crec_lab.data.dataset import Example
 from crec_lab.errors import require_returned
 from crec_lab.methods.hooks import Hook
-from crec_lab.methods.options import field_values, options_of
+from crec_lab.methods.options import WithOptions
 from crec_lab.models.backbone import Backbone, Output
-
-SET_UP = "_set_up"  # an attribute: what __post_init__ made, as opposed to what a user assigned
 
 
 class Task(NamedTuple):
@@ -43,7 +40,7 @@ class TrainingContext:
 
 
 @dataclass(eq=False)
-class Method(TrainingContext, KeepsItsText):
+class Method(TrainingContext, WithOptions, KeepsItsText):
     """A continual method. Subclass this, override some of the hooks, and pass it to `run`.
 
     For each task the trainer calls `begin_task`, then `make_batch` and `step` for each batch, and
@@ -60,32 +57,9 @@ class Method(TrainingContext, KeepsItsText):
 
     merges_tasks: ClassVar[bool] = False  # True: train once, on all tasks together
     is_frozen: ClassVar[bool] = False  # True: only measure the model
+    stops_after_task_1: ClassVar[bool] = False
     begins_as_finetuning: ClassVar[bool] = False  # True: runs may share their first task
     fills_buffer: ClassVar[bool] = False  # set by each class with its own rule for self.buffer
-
-    def __init__(self, *values: Any, **options: Any) -> None:
-        options |= zip(self.__match_args__[: len(values)], values, strict=True)
-        for name, value in field_values(type(self), options).items():
-            setattr(self, name, value)
-        before = set(vars(self))
-        self.__post_init__()
-        vars(self)[SET_UP] = {k: v for k, v in vars(self).items() if k not in before}
-
-    def __repr__(self) -> str:
-        options = ", ".join(f"{name}={value!r}" for name, value in options_of(self).items())
-        return f"{type(self).__name__}({options})"
-
-    def __init_subclass__(cls) -> None:
-        """Keeps those two, which know `capacity = 60` and a second base. A dataclass's do not."""
-        super().__init_subclass__()
-        cls.__init__, cls.__repr__ = cls.__init__, cls.__repr__  # type: ignore[method-assign]
-        if not inspect.get_annotations(cls):  # so that dataclasses.replace sees every base's fields
-            dataclass(eq=False)(cls)
-
-    @staticmethod
-    def working_bytes(words: int) -> int:
-        """Returns the memory that the method needs while it works, with so many `words`."""
-        return 0
 
     def __post_init__(self) -> None:
         """Checks the options and sets up empty memories. Call super() first."""
@@ -130,6 +104,11 @@ class Method(TrainingContext, KeepsItsText):
         That is a number, or a tensor (pairs,).
         """
         return 0.0
+
+    @staticmethod
+    def working_bytes(words: int) -> int:
+        """Returns the memory that the method needs while it works, with so many `words`."""
+        return 0
 
 
 def attach(method: Method, model: Backbone) -> None:

@@ -1,10 +1,41 @@
 """A method's options: the dataclass fields of its class and of all its bases."""
 
 import inspect
-from dataclasses import MISSING, Field, fields
+from dataclasses import MISSING, Field, dataclass, fields
 from typing import Any
 
 REQUIRED = inspect.Parameter.empty
+SET_UP = "_set_up"  # an attribute: what __post_init__ made, as opposed to what a user assigned
+
+
+@dataclass(eq=False)
+class WithOptions:
+    """A dataclass in which `capacity = 60` gives a new default, and two bases both bring options.
+
+    The `__init__` and `__repr__` that @dataclass writes would know neither.
+    """
+
+    def __init__(self, *values: Any, **options: Any) -> None:
+        options |= zip(self.__match_args__[: len(values)], values, strict=True)
+        for name, value in _field_values(type(self), options).items():
+            setattr(self, name, value)
+        before = set(vars(self))
+        self.__post_init__()
+        vars(self)[SET_UP] = {k: v for k, v in vars(self).items() if k not in before}
+
+    def __post_init__(self) -> None:
+        pass
+
+    def __repr__(self) -> str:
+        options = ", ".join(f"{name}={value!r}" for name, value in options_of(self).items())
+        return f"{type(self).__name__}({options})"
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        # @dataclass leaves these two alone if the class itself has them.
+        cls.__init__, cls.__repr__ = cls.__init__, cls.__repr__  # type: ignore[method-assign]
+        if not inspect.get_annotations(cls):  # so that dataclasses.replace sees every base's fields
+            dataclass(eq=False)(cls)
 
 
 def option_defaults(kind: type) -> dict[str, Any]:
@@ -25,7 +56,7 @@ def options_of(method: object) -> dict[str, Any]:
     return {name: getattr(method, name) for name in option_defaults(type(method))}
 
 
-def field_values(kind: type, given: dict[str, Any]) -> dict[str, Any]:
+def _field_values(kind: type, given: dict[str, Any]) -> dict[str, Any]:
     """The `given` options, and the default of every other field."""
     options = option_defaults(kind)
     if unknown := given.keys() - options.keys():

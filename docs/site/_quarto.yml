@@ -32,6 +32,7 @@ website:
       - section: For researchers
         contents:
           - docs/methods.md
+          - docs/comparing.md
           - docs/modules.md
           - docs/features.md
           - docs/results.md
@@ -73,7 +74,8 @@ quartodoc:
           path: runs
           summary: {name: "Runs and results", desc: "Training, tables and answers."}
           contents: [
-            run, compare, load_runs, Run, results_table, summary_table, answers_table, transplants,
+            run, compare, tune, load_runs, Run, results_table, summary_table, differences,
+            accuracy_by_task, answers_table, transplants,
             ground, {name: Answer, package: crec_lab.lab.views.figures.photograph_plots},
             InputError
           ]
@@ -92,7 +94,7 @@ quartodoc:
           path: methods
           summary: {name: "Methods", desc: "The hooks, and each method's options."}
           contents: [
-            Method, Task, Finetune, Joint, Frozen, MAS, WIM, EWC, SI, LwF, Replay, NEM, MEM, ER,
+            Method, Task, Finetune, Joint, FirstTask, Frozen, MAS, WIM, EWC, SI, LwF, Replay, NEM, MEM, ER,
             GDumb, AGEM, DERPlusPlus, DMM, DMMPlusPlus, Lexicon, Experts
           ]
         - kind: page
@@ -112,7 +114,7 @@ quartodoc:
           path: figures
           summary: {name: "Figures", desc: "Functions that return a figure."}
           contents: [
-            plot_accuracy_matrix, plot_buffer, plot_capacity, plot_curve, plot_errors,
+            plot_accuracy_matrix, plot_buffer, plot_capacity, plot_curve, plot_differences, plot_errors,
             plot_examples, plot_forgetting, plot_grounding, plot_importance, plot_reasons,
             plot_spread, plot_task_counts, plot_transplants
           ]

@@ -9,9 +9,12 @@ Quantity = str | int  # a metric, or a task's number
 
 
 def curve(
-    run: Run, quantity: Quantity, within_tasks: bool = False
+    run: Run, quantity: Quantity, within_tasks: bool = False, numbered_as: Run | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Tasks trained, and the quantity at each of those points."""
+    """Tasks trained, and the quantity at each of those points.
+
+    A task's number is that in the run `numbered_as`, which may have the tasks in another order.
+    """
     accuracy, trained = run.accuracy, np.arange(len(run.tasks) + 1)
     if run.joint:  # the same model stands for every stage
         accuracy = np.tile(accuracy[-1], (len(trained), 1))
@@ -26,4 +29,4 @@ def curve(
         return trained[1:], forward_transfer(accuracy[1:], accuracy[0])
     if quantity == "BWT":
         return trained[1:], backward_transfer(accuracy[1:])
-    return trained, accuracy[:, int(quantity) - 1]
+    return trained, accuracy[:, run.tasks.index((numbered_as or run).tasks[int(quantity) - 1])]

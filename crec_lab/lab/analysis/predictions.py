@@ -29,8 +29,8 @@ class CheckpointPredictions:
         self.first = next(iter(self.runs.values()))
         if len({run.data["fingerprint"] for run in self.runs.values()}) > 1:
             raise InputError(
-                "These runs have different features, and this view gives all models one batch. "
-                "Pass the runs of one kind of features."
+                "These runs have different features or orders of the tasks, and this view shows "
+                "one benchmark. Pass the runs of one."
             )
         self.benchmark = benchmark_of(self.first, benchmark)
         self.stages = range(1, len(self.first.tasks) + 1)

@@ -1,5 +1,6 @@
 """Splits a dataset into tasks by the supercategory of each target, by its words, or by ids."""
 
+import random
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
@@ -8,7 +9,7 @@ import numpy as np
 
 from crec_lab.benchmark import TaskSplit
 from crec_lab.data.dataset import OWN_DATA, SPLITS, Dataset
-from crec_lab.errors import InputError, require_choice
+from crec_lab.errors import InputError, require_choice, require_integer
 from crec_lab.lab.datasets.scenarios import SCENARIOS, is_scenario, task_names
 
 if TYPE_CHECKING:
@@ -46,6 +47,19 @@ def split_into_tasks(dataset: Dataset, tasks: Grouping = None) -> list[TaskSplit
         if task := task_of.get(category.name) or task_of.get(category.supercategory):
             task.ids[example.split].append(id)
     return splits
+
+
+def in_order(tasks: list[TaskSplit], order: str | int) -> list[TaskSplit]:
+    """`order` is "given", "reversed", or the seed of a random order."""
+    if isinstance(order, str):
+        if order not in ("given", "reversed"):
+            raise InputError(
+                f'order must be "given", "reversed" or a seed such as 1; got {order!r}.'
+            )
+        return tasks if order == "given" else tasks[::-1]
+    require_integer("The seed of an order", order, 0)
+    draw = random.Random(order).random  # the one draw that Python keeps the same in all versions
+    return sorted(tasks, key=lambda _: draw())
 
 
 def count_tasks(dataset: Dataset, tasks: Grouping = None) -> "pd.DataFrame":

@@ -1,4 +1,4 @@
-"""Trains the runs of a `RunSpec` that are not saved yet."""
+"""Trains the runs of some `RunSpec`s that are not saved yet."""
 
 import logging
 import pickle
@@ -17,6 +17,7 @@ from crec_lab.lab.runs.job import Job
 from crec_lab.lab.runs.provenance import own_caveats
 from crec_lab.lab.runs.rebuilding import remember
 from crec_lab.lab.runs.run import Run
+from crec_lab.lab.support.digests import benchmark_digest
 from crec_lab.lab.support.machine import bytes_needed
 from crec_lab.lab.support.places import PathLike
 from crec_lab.lab.support.user_code import pickled_whole
@@ -25,19 +26,21 @@ log = logging.getLogger(__name__)
 
 
 def finish(
-    spec: RunSpec,
+    specs: list[RunSpec],
     benchmark: Benchmark,
     folder: PathLike | None,
     asked: int | None,
     observe: Callable[[list[Job]], AbstractContextManager[object]],
 ) -> list[Run]:
     """`asked` is the number of workers. The context `observe(jobs)` is open while they train."""
-    jobs = spec.jobs(benchmark, folder)
+    content = benchmark_digest(benchmark)
+    planned = (job for spec in specs for job in spec.jobs(benchmark, folder, content))
+    jobs = list({(job.label, job.folder): job for job in planned}.values())
     for note in dict.fromkeys(filter(None, (job.note_on_reuse for job in jobs))):
         log.warning(note)
     if pending := [job for job in jobs if not job.is_done]:
         most = max(bytes_needed(job.code.method.kind, benchmark) for job in pending)
-        workers = min(spec.workers(asked, most), len(pending))
+        workers = min(specs[0].workers(asked, most), len(pending))
         restarting = [job.label for job in pending if not job.may_reuse]
         with advice_on_interrupt(restarting), observe(pending):
             if workers > 1 and not pending[0].library.is_patched:

@@ -31,8 +31,14 @@ Methods = Iterable[MethodLike] | Mapping[str, MethodLike]
 
 class RunSpec:
     def __init__(
-        self, methods: Methods, seeds: Iterable[int], preset: str, overrides: Mapping[str, Any]
+        self,
+        methods: Methods,
+        seeds: Iterable[int],
+        preset: str,
+        overrides: Mapping[str, Any],
+        tuned: Sequence[str] = (),
     ) -> None:
+        """`tuned` names those of the `overrides` of which other values are tried too."""
         methods = [methods] if isinstance(methods, str) else methods
         self.names = list(methods) if isinstance(methods, Mapping) else None
         self.requested = list(methods.values() if isinstance(methods, Mapping) else methods)
@@ -42,7 +48,12 @@ class RunSpec:
         for seed in self.seeds:
             require_integer("A seed", seed, 0)
 
+        self.tuned = tuned
         self.methods = [method_spec(method) for method in self.requested]
+        self.plain_names = self.names or [
+            given if isinstance(given, str) and given in METHODS else name_of_class(method.kind)
+            for given, method in zip(self.requested, self.methods, strict=True)
+        ]
         _require_known(self.overrides, [method.kind for method in self.methods])
         for method in (method.with_options(self.overrides) for method in self.methods):
             if is_ours(method.kind):  # it checks their values. A user's class is built only once.
@@ -64,18 +75,31 @@ class RunSpec:
 
     def jobs(self, benchmark: Benchmark, folder: PathLike | None, content: str = "") -> list[Job]:
         """`content` is the benchmark's digest, if the caller knows that it is current."""
-        facts, content = facts_of(benchmark, self.preset), content or benchmark_digest(benchmark)
         settings = settings_for(benchmark, self.preset, self.settings)
+        facts = facts_of(benchmark, self.preset) | vars(settings)
+        content = content or benchmark_digest(benchmark)
         root = user_path(folder).resolve() if folder else cache_folder() / "runs"
         jobs: list[Job] = []
-        for at, method in enumerate(self.methods):
+        for given, name, method in zip(self.requested, self.plain_names, self.methods, strict=True):
             method = replace(method, tuned=tuned_options(method.kind, facts))
-            name, shown = (self.names[at], {}) if self.names else _name(self.requested[at], method)
+            shown = {} if self.names or given == name else changed_options(method)
             method = method.with_options(self.overrides)
+            tuned = sorted(k for k in self.tuned if k in (*method.options, *SETTING_NAMES))
+            if tuned:
+                shown = {k: v for k, v in shown.items() if k not in tuned} | {"tuned": True}
             code = Code(method, self.backbone, self.optimizer, self.files)
             for seed in self.seeds:
                 job = Job(
-                    name, shown, code, benchmark, content, settings, seed, root, **self.controls
+                    name,
+                    shown,
+                    code,
+                    benchmark,
+                    content,
+                    settings,
+                    seed,
+                    root,
+                    tuned,
+                    **self.controls,
                 )
                 job.choose_folder([other.folder for other in jobs])
                 _require_apart(job, jobs)
@@ -101,12 +125,6 @@ def changed_options(method: MethodSpec) -> dict[str, Any]:
     defaults = method.defaults
     plain = {k: v for k, v in method.options.items() if isinstance(v, int | float | str | None)}
     return {name: value for name, value in plain.items() if value != defaults[name]}
-
-
-def _name(requested: MethodLike, method: MethodSpec) -> tuple[str, dict[str, Any]]:
-    if isinstance(requested, str) and requested in METHODS:
-        return requested, {}
-    return name_of_class(method.kind), changed_options(method)
 
 
 def _require_known(overrides: Mapping[str, Any], kinds: list[type[Method]]) -> None:

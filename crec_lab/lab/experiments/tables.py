@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import pandas as pd
 from tqdm import tqdm
 
-from crec_lab.lab.runs.names import comparable, settings_apart, varied_options
+from crec_lab.lab.runs.names import comparable, orders_apart, settings_apart, varied_options
 from crec_lab.lab.runs.provenance import own_caveats, training_caveats
 from crec_lab.lab.runs.run import Run
 from crec_lab.metrics import METRICS, ONLINE_METRICS
@@ -18,7 +18,7 @@ def results_table(runs: Iterable[Run], definition: str = "paper") -> pd.DataFram
     Each option that differs between the runs gets a column too.
     `definition` is "paper", or "gem" for the metrics of Lopez-Paz and Ranzato (2017).
     """
-    runs = settings_apart(list(runs), shown=["backbone", "features"])
+    runs = orders_apart(settings_apart(list(runs), shown=["backbone", "features"]))
     table = pd.DataFrame(
         {
             "method": run.method,
@@ -40,11 +40,14 @@ def results_table(runs: Iterable[Run], definition: str = "paper") -> pd.DataFram
             "state_bytes": max(stage["bytes"] for stage in run.stages),
             "online": run.online,
             **{name: metrics.get(name, float("nan")) for name in ONLINE_METRICS},
+            "LA_macro": metrics["LA_macro"],
+            **({"val_LA": run.val_accuracy} if any(other.tuned for other in runs) else {}),
         }
         for run, metrics in ((run, run.metrics(definition)) for run in runs)
     )
-    for name in varied_options(runs):
-        table[f"option_{name}" if name in table else name] = [run.options.get(name) for run in runs]
+    for name in dict.fromkeys([*varied_options(runs), *(k for run in runs for k in run.tuned)]):
+        values = [(run.settings | run.options).get(name) for run in runs]
+        table[f"option_{name}" if name in table else name] = values
     return table
 
 
@@ -56,7 +59,9 @@ def summary_table(runs: Iterable[Run], definition: str = "paper") -> pd.DataFram
     """
     runs = comparable(runs)
     by_method = results_table(runs, definition).groupby("method", sort=False)
-    metrics = METRICS + (ONLINE_METRICS if any(run.online for run in runs) else [])
+    metrics = ["LA", "LA_macro", *METRICS[1:]] + (
+        ONLINE_METRICS if any(run.online for run in runs) else []
+    )
     table = by_method[metrics].agg(mean_and_spread)
     table["seeds"] = by_method.size()
     table["steps"] = by_method["steps"].mean().round().astype(int)
@@ -64,8 +69,20 @@ def summary_table(runs: Iterable[Run], definition: str = "paper") -> pd.DataFram
     table["state"] = by_method["state_bytes"].mean().map(in_bytes)
     if caveats := training_caveats(runs):
         table["caveats"] = [caveats.get(method, "") for method in table.index]
-    table.columns.name = short_provenance(runs)
+    spread = "; ± is the SD over seeds" if table["seeds"].max() > 1 else ""
+    table.columns.name = short_provenance(runs) + spread
     return table.rename_axis(index=None)
+
+
+def differences_as_text(table: pd.DataFrame) -> pd.DataFrame:
+    """The result of `differences` for one order of the tasks, with a column for each baseline."""
+    cells = table.assign(text=[*map(interval_as_text, table.itertuples())])
+    wide = cells.pivot_table("text", "method", "baseline", "first", fill_value="", sort=False)
+    return wide.add_prefix(f"{table.columns.name} against ").rename_axis(index=None, columns=None)
+
+
+def interval_as_text(row: pd.Series) -> str:
+    return f"{row.difference:+.1f} ({row.low:+.1f} to {row.high:+.1f})"
 
 
 def mean_and_spread(values: pd.Series) -> str:

@@ -1,5 +1,6 @@
 """One method, benchmark, seed and settings: from the request to the saved run."""
 
+import math
 import platform
 import time
 from collections.abc import Collection
@@ -13,7 +14,9 @@ import torch
 from crec_lab import __version__
 from crec_lab.benchmark import Benchmark
 from crec_lab.config import Settings
+from crec_lab.evaluation import predict
 from crec_lab.lab.backbones import build_model
+from crec_lab.lab.method_names import name_of_class
 from crec_lab.lab.runs.identity import library_now
 from crec_lab.lab.runs.own_code import Code, plain
 from crec_lab.lab.runs.rebuilding import stands_alone
@@ -42,6 +45,7 @@ class Job:
     settings: Settings
     seed: int
     root: Path
+    tuned: list[str]  # the options and settings that are being tried
     reuse: bool | None = None  # None: only a run of the lab's own code
     on_step: OnStep | None = None
 
@@ -56,8 +60,10 @@ class Job:
         data = self.content, vectors, written
         self.conditions = digest(self.library.digest, data, asdict(self.settings), self.seed)
         options = [float(v) if type(v) is int else plain(v) for v in self.options.values()]
-        key = digest(self.conditions, self.record["method"], self.record["own"], options)[:12]
-        kind = self.code.method.kind.__name__[:24]  # paths are short on Windows
+        key = digest(
+            self.conditions, self.record["method"], self.record["own"], options, self.tuned
+        )[:12]
+        kind = name_of_class(self.code.method.kind)[:24]  # paths are short on Windows
         self.first_folder = self.folder = self.root / f"{kind}-seed{self.seed}-{key}"
 
     @property
@@ -139,9 +145,14 @@ class Job:
             with suppress(OSError):  # Windows refuses while another program reads it
                 (self.folder / file).unlink()
 
+    def _val_accuracy(self, trainer: Trainer) -> float:
+        ids = [id for task in self.benchmark.tasks for id in task.ids["val"]]
+        return 100 * float(predict(trainer.model, self.benchmark, ids).correct.mean())
+
     def _run(self, recorder: RunRecorder, options: dict[str, Any]) -> Run:
         benchmark, shapes = self.benchmark, Shapes.of(self.benchmark)._asdict()
         del shapes["vocabulary"], shapes["tasks"]  # the record has them already
+        in_any_order = replace(benchmark, tasks=sorted(benchmark.tasks, key=lambda task: task.name))
         return Run(
             name=self.name,
             shown=self.shown,
@@ -149,12 +160,15 @@ class Job:
             options=options,
             defaults={name: plain(value) for name, value in self.code.method.defaults.items()},
             settings=asdict(self.settings),
+            tuned=self.tuned,
+            val_accuracy=self._val_accuracy(recorder.trainer) if self.tuned else math.nan,
             data={
                 "name": benchmark.dataset.name,
                 "source": benchmark.source,
                 "extractor": benchmark.extractor,
                 "fingerprint": benchmark.fingerprint,
                 "fingerprint_without_features": benchmark.fingerprint_with(None),
+                "fingerprint_without_order": in_any_order.fingerprint_with(None),
                 "content": self.content,
                 "caveats": list(benchmark.caveats),
                 "vocabulary": asdict(benchmark.vocabulary),

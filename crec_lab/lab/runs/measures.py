@@ -41,7 +41,8 @@ def measure_stage(
     kept = max(old, stored_ids(trainer.method, benchmark, old), key=len)
     measures["old_examples_read"], measures["examples_kept"] = len(old), len(kept)
     measures["bytes"] = state_bytes(trainer.method, benchmark, kept)
-    return measures, {"ids": ids, "choice": found.choice, "correct": found.correct}
+    asked = {"ids": ids, "images": benchmark.objects.boxes.image[benchmark.targets[ids]]}
+    return measures, asked | {"choice": found.choice, "correct": found.correct}
 
 
 def categories_of(benchmark: Benchmark, task: TaskSplit) -> np.ndarray:

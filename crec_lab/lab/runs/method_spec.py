@@ -5,8 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from crec_lab.errors import TUNED, InputError
-from crec_lab.methods.method import SET_UP, Method
-from crec_lab.methods.options import option_defaults, options_of
+from crec_lab.methods.method import Method
+from crec_lab.methods.options import SET_UP, option_defaults, options_of
 
 
 @dataclass(frozen=True)

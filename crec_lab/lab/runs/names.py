@@ -8,8 +8,10 @@ from statistics import mode
 from typing import Any
 
 from crec_lab.errors import InputError
-from crec_lab.lab.migrations import data_without_features
+from crec_lab.lab.datasets.tasks import short_name
+from crec_lab.lab.migrations import data_in_any_order
 from crec_lab.lab.runs.run import Run, label
+from crec_lab.lab.runs.trials import without_rejected
 from crec_lab.lab.support.digests import digest
 
 ONLY_ROUNDING = ("device", "threads")  # settings that make no other experiment
@@ -20,11 +22,12 @@ def comparable(runs: Run | Iterable[Run]) -> list[Run]:
     runs = [runs] if isinstance(runs, Run) else list(runs)
     if not runs:
         raise InputError("There are no runs to show. Pass the result of compare or load_runs.")
-    if len({(_data_of(run, runs), run.settings["split"], *run.sizes) for run in runs}) > 1:
+    if len({(data_of(run, runs), run.settings["split"], *sorted(run.sizes)) for run in runs}) > 1:
         raise InputError(
             "These runs were measured on different data. Show one benchmark at a time."
         )
-    runs = settings_apart(list({(run.method, run.folder): run for run in runs}.values()))
+    runs = list({(run.method, run.folder): run for run in runs}.values())
+    runs = orders_apart(settings_apart(without_rejected(runs)))
     if len({run.online for run in runs}) > 1:
         runs = [_showing(run, {"online": True} if run.online else {}) for run in runs]
     return versions_apart(options_apart(runs))
@@ -36,17 +39,41 @@ def settings_apart(runs: list[Run], shown: Collection[str] = ()) -> list[Run]:
     The features count as a setting. Those that a table has `shown` in columns are left out.
     """
     choices = {run: settings_and_features(run, runs) for run in runs}
-    kinds = {run: (_data_of(run, runs), run.settings["split"], run.online) for run in runs}
+    kinds = {run: (data_of(run, runs), run.settings["split"], run.online) for run in runs}
     renamed = []
     for run in runs:
-        peers = [choices[peer] for peer in runs if kinds[peer] == kinds[run]]
+        peers = [peer for peer in runs if kinds[peer] == kinds[run]]
         unusual = {
             name: short_value(name, value)
             for name, value in sorted(choices[run].items())
-            if name not in (*shown, *ONLY_ROUNDING) and value != mode(peer[name] for peer in peers)
+            if name not in (*shown, *ONLY_ROUNDING, *run.tuned)
+            if value != mode(choices[peer][name] for peer in peers if name not in peer.tuned)
         }
         renamed.append(_showing(run, unusual))
     return renamed
+
+
+def orders_apart(runs: list[Run]) -> list[Run]:
+    """Where the same tasks come in several orders, each name says which."""
+    renamed = {}
+    for alike in grouped(runs, lambda run: sorted(run.tasks)).values():
+        if len(orders := {tuple(run.tasks) for run in alike}) > 1:
+            by_size = sorted(zip(alike[0].sizes, alike[0].tasks, strict=True), reverse=True)
+            names = _order_names(orders, [task for _, task in by_size])
+            renamed |= {run: _showing(run, {"order": names[tuple(run.tasks)]}) for run in alike}
+    return [renamed.get(run, run) for run in runs]
+
+
+def _order_names(orders: set[tuple[str, ...]], tasks: list[str]) -> dict[tuple[str, ...], str]:
+    """By the place of the first of the `tasks` that tells them apart, as in "person last"."""
+    words = {1: "first", len(tasks): "last"}
+    for task in tasks:
+        places = {order: order.index(task) + 1 for order in orders}
+        if len(set(places.values())) == len(orders):
+            return {
+                o: f"{short_name(task)} {words.get(n, f'as task {n}')}" for o, n in places.items()
+            }
+    return {order: " → ".join(map(short_name, order)) for order in orders}
 
 
 def options_apart(runs: list[Run]) -> list[Run]:
@@ -101,9 +128,9 @@ def short_value(setting: str, value: Any) -> str:
     return re.sub(r"\w+:(.*/)?" if setting == "features" else ".*:", "", str(value))
 
 
-def family_of(run: Run) -> str:
-    """Its name without the capacity."""
-    return label(run.name, {k: v for k, v in run.shown.items() if k != "capacity"})
+def name_without(run: Run, *details: str) -> str:
+    """Its name in tables, without such details as "capacity" or "order"."""
+    return label(run.name, {k: v for k, v in run.shown.items() if k not in details})
 
 
 def grouped(runs: Iterable[Run], key: Callable[[Run], object]) -> dict[str, list[Run]]:
@@ -125,5 +152,5 @@ def _version(run: Run) -> object:
     return run.code["library"], *run.code["lab_classes"], run.code["own"], run.data["content"]
 
 
-def _data_of(run: Run, runs: list[Run]) -> str:
-    return data_without_features(run.data, [other.data for other in runs])
+def data_of(run: Run, runs: list[Run]) -> str:
+    return data_in_any_order(run.data, [other.data for other in runs])

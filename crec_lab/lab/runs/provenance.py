@@ -4,13 +4,15 @@ from collections.abc import Iterable, Iterator
 
 from crec_lab.lab.runs.names import settings_and_features, short_value
 from crec_lab.lab.runs.record import Caveat
-from crec_lab.lab.runs.run import Run
+from crec_lab.lab.runs.run import Run, label
+from crec_lab.lab.runs.trials import values_of
 
 SHORT_CAVEATS: dict[Caveat, str] = {
     "exploded": "the loss exploded (seed {})",
     "stood_still": "no weight moved (seed {})",
     "one_task": "only one task",
     "looked_ahead": "measured at window ends",
+    "at_edge": "tuned to the edge of the values tried",
 }
 OF_ONE_SEED = ("exploded", "stood_still")
 
@@ -28,7 +30,7 @@ def provenance(runs: Run | Iterable[Run], split: str = "") -> list[str]:
         f"{data['name']}, {len(runs[0].tasks)} {tasks_word(runs[0])}{stream}, "
         f"{split or settings['split']} split; {', '.join(backbones)}; "
         f"features: {', '.join(features)}; "
-        f"{data['source']['boxes']} boxes.{_usual_settings(runs)}",
+        f"{data['source']['boxes']} boxes.{_usual_settings(runs)}{_tuned_values(runs)}",
         *dict.fromkeys(text for run in runs for text in _caveats_among(run, runs)),
         *dict.fromkeys(text for run in runs for text in own_caveats(run)),
     ]
@@ -67,10 +69,20 @@ def _caveats_among(run: Run, runs: list[Run]) -> Iterator[str]:
         yield f"With {features}: {caveat}" if is_mixed and not is_shared else caveat
 
 
+def _tuned_values(runs: list[Run]) -> str:
+    chosen = dict.fromkeys(
+        label(run.name, dict(zip(run.tuned, values_of(run), strict=True)))
+        + (f" with {run.shown['order']}" if "order" in run.shown else "")
+        for run in runs
+        if run.tuned
+    )
+    return f" Tuned on val: {', '.join(chosen)}." if chosen else ""
+
+
 def _usual_settings(runs: list[Run]) -> str:
     """The value of each setting that only some runs have in their names, in all the others."""
     usual, choices = [], {run: settings_and_features(run, runs) for run in runs}
-    for name in choices[runs[0]]:
+    for name in sorted(choices[runs[0]]):
         values = {short_value(name, choices[run][name]) for run in runs if name not in run.shown}
         if len(values) == 1 and name != "online" and any(name in run.shown for run in runs):
             usual.append(f"{name}={values.pop()}")

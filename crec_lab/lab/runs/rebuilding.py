@@ -126,6 +126,15 @@ def benchmark_of(run: "Run", given: Benchmark | None) -> Benchmark:
     return benchmark
 
 
+def images_of(run: "Run", given: Benchmark | None) -> np.ndarray:
+    """The image of each evaluated example. If the run's files lack them, its data has them."""
+    saved = run.checkpoint(0)
+    if "images" in saved:
+        return saved["images"]
+    examples = benchmark_of(run, given).dataset.examples
+    return np.array([examples[id].image for id in saved["ids"]])
+
+
 def _has_same_values(run: "Run", benchmark: Benchmark) -> bool:
     """Features that were extracted again may round differently, but must give the same answers."""
     if run.data["content"] == benchmark_digest(benchmark):

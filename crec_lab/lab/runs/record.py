@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, TypedDict
 
-Caveat = Literal["exploded", "stood_still", "one_task", "looked_ahead"]
+Caveat = Literal["exploded", "stood_still", "one_task", "looked_ahead", "at_edge"]
 
 
 class DataRecord(TypedDict):
@@ -11,6 +11,7 @@ class DataRecord(TypedDict):
     extractor: dict[str, Any]  # what made the features
     fingerprint: str  # of the annotations, tasks, candidates and extractor
     fingerprint_without_features: str
+    fingerprint_without_order: str  # and without the features
     content: str  # a digest of every number that training read
     caveats: list[str]
     vocabulary: dict[str, Any]

@@ -40,6 +40,8 @@ class Run:
     options: dict[str, Any]  # the method's
     defaults: dict[str, Any]  # what those would have been, had nobody set them
     settings: dict[str, Any]
+    tuned: list[str]  # the options and settings of which other values were tried too
+    val_accuracy: float  # LA on val, by which those are chosen; otherwise NaN
     data: DataRecord
     tasks: list[str]
     sizes: list[int]  # evaluated expressions in each task
@@ -81,8 +83,9 @@ class Run:
         return self.settings["online"]
 
     def metrics(self, definition: str = "paper") -> dict[str, float]:
-        """Returns a dict with LA, AA, FWT and BWT in percent; online, also anytime and worst_old.
+        """Returns a dict of LA, LA_macro, AA, FWT and BWT in percent.
 
+        An online run also has anytime and worst_old.
         `definition` is "paper", or "gem" for that of Lopez-Paz and Ranzato (2017).
         """
         untrained, accuracy = self.accuracy[0], self.accuracy[1:]
@@ -90,6 +93,7 @@ class Run:
             found = dict.fromkeys(METRICS, np.nan) | {"LA": last_accuracy(accuracy, self.sizes)}
         else:
             found = summarize(accuracy, untrained, self.sizes, definition)
+        found["LA_macro"] = float(accuracy[-1].mean())
         if self.online:
             probes = [probe["accuracy"] for probe in self.history]
             examples = [probe.get("examples", 0) for probe in self.history]
@@ -105,8 +109,8 @@ class Run:
     def checkpoint(self, stage: int = -1) -> dict[str, Any]:
         """Returns a dict of what was saved at a `stage`, by default the last.
 
-        "model" holds the weights, and "method" the method's attributes. "ids", "choice" and
-        "correct" are arrays with a row for each evaluated example.
+        "model" holds the weights, and "method" the method's attributes. "ids", "images",
+        "choice" and "correct" are arrays with a row for each evaluated example.
         """
         if not -len(self.stages) <= stage < len(self.stages):
             raise InputError(f"This run has stages 0 to {len(self.stages) - 1}, not {stage}.")
@@ -129,8 +133,9 @@ class Run:
 
 def label(name: str, details: Mapping[str, Any]) -> str:
     """As in "dmm(capacity=80) online". Nothing reads a label back."""
-    listed = ", ".join(f"{key}={value}" for key, value in details.items() if key != "online")
-    return name + (f"({listed})" if listed else "") + (" online" if details.get("online") else "")
+    words = [word for word in ("tuned", "online") if details.get(word) is True]
+    listed = ", ".join(f"{key}={value}" for key, value in details.items() if key not in words)
+    return " ".join([name + (f"({listed})" if listed else ""), *words])
 
 
 def stage_file(folder: Path, stage: int) -> Path:

@@ -9,7 +9,8 @@ import numpy as np
 from torch import Tensor, nn
 
 from crec_lab.lab.migrations import upgrade_modes
-from crec_lab.methods.method import SET_UP, Method, TrainingContext, overrides
+from crec_lab.methods.method import Method, TrainingContext, overrides
+from crec_lab.methods.options import SET_UP
 from crec_lab.models.backbone import Backbone
 
 MODEL_COPY = "copy of the model"

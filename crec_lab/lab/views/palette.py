@@ -6,11 +6,14 @@ from collections.abc import Iterable
 from matplotlib import rcParams
 
 from crec_lab.lab.method_names import SYNONYMS
+from crec_lab.lab.runs.names import name_without
+from crec_lab.lab.runs.run import Run
 
 # Okabe and Ito's palette for the main methods, Paul Tol's muted one for the rest. Both are made
 # for colour-blind readers; the markers tell the methods apart in grey too.
 _LOOKS = {
     "joint": ("ink", "*"),
+    "first-task": ("#808080", "_"),
     "frozen": ("#AAAAAA", "|"),
     "finetune": ("#D55E00", "o"),
     "mas": ("#009E73", "s"),
@@ -49,3 +52,13 @@ def look_of(method: str, among: Iterable[str] = ()) -> tuple[str, str]:
         looks[name] = look
     colour, marker = looks[method]
     return rcParams["text.color"] if colour == "ink" else colour, marker
+
+
+def looks_of(runs: list[Run]) -> dict[str, tuple[str, str]]:
+    """By each run's name. A method looks the same in every order of the tasks, and when tuned."""
+    untuned = {name_without(run, "order") for run in runs if not run.tuned}
+    names = {}
+    for run in runs:
+        plain = name_without(run, "order", "tuned")
+        names[run.method] = name_without(run, "order") if plain in untuned else plain
+    return {method: look_of(name, names.values()) for method, name in names.items()}

@@ -61,10 +61,10 @@ class Picture(Figure):
         bottom = 0.06 / self.get_figheight()
         self.text(0.01, bottom, "\n".join(lines), size=scaled(8.5), alpha=0.8, va="bottom")
 
-    def credit(self, runs: Run | Iterable[Run], split: str = "") -> None:
+    def credit(self, runs: Run | Iterable[Run], split: str = "", note: str = "") -> None:
         runs = [runs] if isinstance(runs, Run) else list(runs)
         measured_on, *caveats = provenance(runs, split)
-        self.footnote([f"{measured_on} {describe_seeds(runs)}", " ".join(caveats)])
+        self.footnote([note, f"{measured_on} {describe_seeds(runs)}", " ".join(caveats)])
 
     def _grow(self, inches: float) -> None:
         kept = self.get_figheight() / (self.get_figheight() + inches)
@@ -95,10 +95,12 @@ class Panel:
             for text in self.axes.legend(loc="upper left", bbox_to_anchor=(1, 1)).get_texts():
                 text.set_text(in_short_lines(text.get_text()))
 
-    def finish(self, runs: Run | Iterable[Run] | None = None, split: str = "") -> Figure:
+    def finish(
+        self, runs: Run | Iterable[Run] | None = None, split: str = "", note: str = ""
+    ) -> Figure:
         runs = [runs] if isinstance(runs, Run) else list(runs or [])
         if self.picture and runs:
-            self.picture.credit(runs, split)
+            self.picture.credit(runs, split, note)
         elif caveats := training_caveats(runs):  # the user's figure has no room for a footnote
             note = "\n".join(f"{method}: {caveat}" for method, caveat in caveats.items())
             self.axes.add_artist(AnchoredText(note, "lower right", prop={"size": scaled(8.5)}))

@@ -58,7 +58,10 @@ def test_tables_hold_hand_worked_means_and_the_papers_figures(invent, tmp_path):
     invent("n-em", 0, 64)
     invent("dmm", 0, 70, {"capacity": 80}, {"capacity": 80})
     page, folder = report(tmp_path), tmp_path / "report"
-    assert "| dmm | 3 | 80.0 ± 3.0 (76.12) | 80.0 ± 3.0 (82.20) | 70.0 ± 3.0 (43.46) |" in page
+    assert (
+        "| dmm | 3 | 80.0 ± 3.0 (76.12) | 80.0 ± 3.0 | 80.0 ± 3.0 (82.20) | 70.0 ± 3.0 (43.46) |"
+        in page
+    )
     assert "| mas | 1 | 60.0 (66.70) |" in page and "| n-em | 1 | 64.0 (68.46) |" in page
     assert "0.50 ± 0.00 (0.51) | 0.30 ± 0.00 (0.14) | 0.20 ± 0.00 (0.35)" in page
     assert "features: pixels; annotated boxes" in page and "width 8 (paper: 512)" in page
@@ -86,9 +89,9 @@ def test_unlike_runs_are_never_averaged(invent, tmp_path):
 def test_a_users_name_stays_text(invent, tmp_path):
     invent(r"=a|<b>$\x_&", 0, 50)
     assert r"=a\|\<b\>\$\\x\_\&" in report(tmp_path)
-    latex = (tmp_path / "report/other.tex").read_text()
+    latex = (tmp_path / "report/table2.tex").read_text()
     assert r"=a\textbar{}\textless{}b\textgreater{}\$\textbackslash{}x\_\&" in latex
-    assert pd.read_csv(tmp_path / "report/other.csv").method[0].startswith("'=")
+    assert pd.read_csv(tmp_path / "report/table2.csv").method[0].startswith("'=")
 
 
 @pytest.mark.parametrize("name", MEASURED)
@@ -116,7 +119,7 @@ def test_task_orders_are_told_apart_by_name(benchmark, tmp_path):
         crec_lab.run("finetune", ordered, folder=tmp_path, width=4, epochs=1)
     page = report(tmp_path)
     assert (
-        "order=person → animal" in page and "order=animal → person" in page and "data=" not in page
+        "MAttNet, person first" in page and "MAttNet, person last" in page and "data=" not in page
     )
 
 

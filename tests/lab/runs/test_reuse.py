@@ -200,10 +200,12 @@ def test_renaming_trains_nothing_and_reading_writes_nothing(data, steps):
 @pytest.mark.parametrize(
     "settings", [{"epochs": 2, "optimizer": "sgd"}, {"online": True, "windows": 3}]
 )
-@pytest.mark.parametrize("method", ["m-em-high", "repeated.py:Mine"])
+@pytest.mark.parametrize("method", ["m-em-high", "{}.py:Mine"])
 def test_a_runs_call_gives_the_run_again(data, monkeypatch, method, settings):
     monkeypatch.chdir(data)
-    Path("repeated.py").write_text(CELL)
+    module = f"repeated_{min(settings)}"
+    Path(f"{module}.py").write_text(CELL)
+    method = method.format(module)
     run = crec_lab.run(method, program.load(data), seed=3, width=4, folder="first", **settings)
     again = in_a_cell(run.call())["run"]
     assert again.folder != run.folder and again.method == run.method

@@ -87,7 +87,6 @@ def test_a_folder_alone_answers_and_a_photograph_is_detected_once(handed_out, de
         np.array(upright),
         np.array(upright) / 255,
     ):
-        photograph.detect.cache_clear()  # as in a new process
         assert crec_lab.ground(folder, image, "LEFT one!").box == LEFT
         answer = crec_lab.ground(folder, image, "right zorbly one")
         assert (answer.box, answer.unknown_words, len(answer.scores)) == (RIGHT, ["zorbly"], 2)

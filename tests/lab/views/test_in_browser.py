@@ -69,7 +69,7 @@ def test_each_explorer_follows_its_controls_and_training_can_be_interrupted(runs
         command(browser, "notebook:interrupt-kernel")
         [error] = until(browser, lambda: training.find_elements(By.CSS_SELECTOR, ERROR))
         line = error.get_property("textContent").strip()
-        assert line == "Interrupted. Run the cell again to carry on from the last save."
+        assert line.startswith("Interrupted. If you run it again, Slow will start anew.")
         browser.execute_script(f"{NOTEBOOK}.activeCellIndex = {len(cells) - 1}")
         command(browser, "notebook:run-cell")
         until(browser, lambda: "<Run: finetune" in after.get_property("textContent"))

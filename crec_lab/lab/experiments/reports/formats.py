@@ -9,13 +9,14 @@ from crec_lab.lab.experiments.reports.contents import Table
 from crec_lab.lab.experiments.tables import in_bytes
 
 COLUMN_NOTES = {
+    "LA macro": "the mean of the tasks' last accuracies",
     "Anytime": "the mean of LA over the stream",
     "Worst old": "the mean over old tasks of their lowest accuracy since they ended",
     "Gap closed": "the share of the way from finetuning's LA to joint training's",
     "LA, task known": "with the candidates limited to the task's categories",
     "State": "what the method keeps besides the model",
 }
-HEADS = {"anytime": "Anytime", "worst_old": "Worst old"}
+HEADS = {"LA_macro": "LA macro", "anytime": "Anytime", "worst_old": "Worst old"}
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "*": "{*}"}
 _LATEX |= {"±": r"$\pm$", "−": "$-$", "→": r"$\to$", "\n": " "}
@@ -29,21 +30,21 @@ def as_text(table: Table) -> pd.DataFrame:
     for quantity in table.quantities:
         figures = rows[[quantity, f"{quantity}_sd", f"{quantity}_paper"]].to_numpy()
         text[HEADS.get(quantity, quantity)] = [_cell(digits, *cell) for cell in figures]
-    if "gap_closed" in rows and rows.gap_closed.notna().any():
+    if "gap_closed" in rows:
         text["Gap closed"] = [_number("{:.0f}%", share) for share in rows.gap_closed]
-    if "state_bytes" in rows and rows.state_bytes.notna().any():
         text["LA, task known"] = [_number("{:.1f}", share) for share in rows.LA_task_known]
         text["State"] = [in_bytes(size) for size in rows.state_bytes]
-    return pd.DataFrame(text)
+    return pd.DataFrame({head: cells for head, cells in text.items() if any(cells)})
 
 
-def legend(table: Table) -> str:
-    """Explains what the table holds, and nothing else."""
-    rows, shown, lines = table.rows, as_text(table), []
+def legend(*tables: Table) -> str:
+    """Explains what the tables hold, and nothing else."""
+    rows, lines = pd.concat(table.rows for table in tables), []
     if (rows.seeds > 1).any():
         lines.append("Each cell is the mean ± standard deviation over the seeds.")
     if rows.filter(like="_paper").notna().any(axis=None):
         lines.append("In brackets, the figure of Shen et al. (2022), whose setup differs.")
+    shown = {head for table in tables for head in as_text(table)}
     lines += [f"{column}: {note}." for column, note in COLUMN_NOTES.items() if column in shown]
     return " ".join(lines)
 
@@ -62,15 +63,16 @@ def escape_markdown(text: str) -> str:
     return re.sub(r"^(\d*)([-+.)])(?= |-|$)", r"\1\\\2", text)  # or it would start a list
 
 
-def to_markdown(table: Table) -> str:
-    return as_text(table).map(escape_markdown).to_markdown(index=False, disable_numparse=True)
+def to_markdown(text: pd.DataFrame) -> str:
+    escaped = text.astype(str).map(escape_markdown).rename(columns=escape_markdown)
+    return escaped.to_markdown(index=False, disable_numparse=True)
 
 
 def to_latex(table: Table, notes: Iterable[str]) -> str:
     """A table* environment, which needs booktabs and graphicx."""
     text = as_text(table).map(_escape_latex)
     continual = table.rows[table.rows.AA.notna()] if "AA" in table.rows else table.rows[:0]
-    for quantity in table.quantities:
+    for quantity in (name for name in table.quantities if HEADS.get(name, name) in text):
         values, column = continual[quantity].round(1), HEADS.get(quantity, quantity)
         best = values.index[values == values.groupby(continual.experiment).transform("max")]
         text.loc[best, column] = text[column].str.replace(r"^\S+", r"\\textbf{\g<0>}", regex=True)

@@ -11,7 +11,6 @@ from crec_lab.errors import InputError, require_choice
 from crec_lab.lab.datasets.refer import OFFICIAL_SPLIT_BY
 from crec_lab.lab.experiments.run_spec import CONTROLS, RunSpec
 from crec_lab.lab.experiments.sweeps.grid_point import GridPoint
-from crec_lab.lab.method_names import METHODS, name_of_class
 from crec_lab.lab.support.places import bundled, user_path
 from crec_lab.lab.support.text import read_text
 from crec_lab.lab.support.user_code import absolute_reference, is_reference
@@ -19,7 +18,16 @@ from crec_lab.methods.options import option_defaults
 
 PATHS = ("expressions", "weights", "detections", "detector_weights", "word_vectors")
 SOURCE_KEYS = (
-    *("dataset", "split_by", "expressions", "tasks", "min_word_count", "features", "weights"),
+    *(
+        "dataset",
+        "split_by",
+        "expressions",
+        "tasks",
+        "order",
+        "min_word_count",
+        "features",
+        "weights",
+    ),
     *("grid", "image_size", "boxes", "detections", "detector_weights"),
 )
 DEFAULTS = {"methods": list(DEFAULT_METHODS), "seeds": [0], "preset": "laptop"}
@@ -74,18 +82,23 @@ def _points(block: dict[str, Any], data: str, home: Path) -> Iterator[GridPoint]
         if not values or not all(isinstance(value, int | float | str) for value in values):
             raise InputError(f"{key} must be a number or text, or a list of at least one of them.")
     methods = [_value("methods", method, home) for method in axes.pop("methods")]
-    seeds = axes.pop("seeds")
+    seeds, tuned = axes.pop("seeds"), axes.pop("tune", [])
+    for name in tuned:
+        if name in (*SOURCE_KEYS, "preset", "backbone") or len(axes.get(name, [])) < 2:
+            raise InputError(
+                f"tune names {name!r}. It must be an option or setting with a list of values."
+            )
     for chosen in product(*axes.values()):
         given = {key: _value(key, value, home) for key, value in zip(axes, chosen, strict=True)}
         preset = given.pop("preset")
         source = _source({key: given.pop(key) for key in SOURCE_KEYS if key in given}, data)
         spec = RunSpec(methods, seeds, preset, given)  # a misspelt name stops the sweep now
         settings = {key: given[key] for key in (*SETTING_NAMES, *CONTROLS) if key in given}
-        for method, found in zip(methods, spec.methods, strict=True):
-            name = method if method in METHODS else name_of_class(found.kind)
+        for method, name, found in zip(methods, spec.plain_names, spec.methods, strict=True):
             options = {key: given[key] for key in option_defaults(found.kind) if key in given}
+            own = [key for key in tuned if key in settings | options]
             for seed in seeds:
-                yield GridPoint(name, method, seed, preset, source, settings, options)
+                yield GridPoint(name, method, seed, preset, source, settings, options, own)
 
 
 def _value(key: str, value: Any, home: Path) -> Any:

@@ -24,6 +24,7 @@ class GridPoint:
     source: dict[str, Any]  # arguments of load_benchmark
     settings: dict[str, Any]
     options: dict[str, Any]  # the method's
+    tuned: list[str]  # which of those the best value is chosen for
     sweep: str = ""  # tells sweeps apart, since the data may be edited between them
     folder: Path | None = None  # once the sweep has planned it
 
@@ -40,10 +41,11 @@ class GridPoint:
         arguments = json.dumps(self.source | {"preset": self.preset, "device": device})
         benchmark, content = _load(arguments, self.sweep)
         overrides = {"reuse": True} | self.settings | self.options
-        spec = RunSpec({self.name: self.method}, [self.seed], self.preset, overrides)
+        spec = RunSpec({self.name: self.method}, [self.seed], self.preset, overrides, self.tuned)
         [job] = spec.jobs(benchmark, root, content)
         changed = changed_options(job.code.method)
-        job.shown = {name: changed[name] for name in sorted(self.options) if name in changed}
+        fixed = sorted((self.options.keys() & changed.keys()) - set(self.tuned))
+        job.shown = {name: changed[name] for name in fixed} | job.shown
         return job
 
     def train(self, root: Path) -> None:

@@ -58,6 +58,8 @@ def explore_forgetting(runs: Run | Iterable[Run]) -> Explorer:
         has_probes = (quantity == "LA" or isinstance(quantity, int)) and not is_online
         explorer.show_only([*ticks, "within_tasks"] if has_probes else ticks, optional)
         shown = [run for run in everything if run.method in ticked_methods(ticked)]
+        if isinstance(quantity, int) and shown:  # their first may have the tasks in another order
+            quantity = shown[0].tasks.index(everything[0].tasks[quantity - 1]) + 1
         if quantity == ERRORS:
             return View(plot_errors(shown), WHAT_THE_ERRORS_ARE)
         notes = [
@@ -81,7 +83,7 @@ def _values(runs: list[Run], quantity: Quantity) -> list[list[str]]:
     table = [["After task", *map(str, curve(runs[0], quantity)[0]), *averaged]]
     for method in dict.fromkeys(r.method for r in runs if not r.joint or quantity not in CHANGES):
         seeds = [run for run in runs if run.method == method]
-        means = np.mean([curve(run, quantity)[1] for run in seeds], axis=0)
+        means = np.mean([curve(run, quantity, False, runs[0])[1] for run in seeds], axis=0)
         if averaged:
             means = np.append(means, np.mean([run.metrics()[str(quantity)] for run in seeds]))
         table.append([method, *("" if np.isnan(mean) else f"{mean:.1f}" for mean in means)])

@@ -28,14 +28,14 @@ def plot_beside_paper(
         for row in group.itertuples():
             y = y + 1
             ticks[y] = row.method
-            colour = look_of(row.method)[0]
+            colour = look_of(getattr(row, "plain_name", row.method))[0]
             axes.barh(y, row.LA, 0.7, xerr=row.LA_sd, color=colour, alpha=0.45)
             axes.plot(row.LA_paper, y, "D", color=look_of("joint")[0], markersize=5)
         y += 1
     axes.set_yticks(list(ticks), list(ticks.values()), size=scaled(9))
     axes.set(xlim=(0, 100), ylim=(count - 0.3, -0.7), xlabel="LA (%)")
     axes.grid(axis="x")
-    spread = ", ± the standard deviation" if rows.LA_sd.notna().any() else ""
+    spread = ", ± the standard deviation over them" if rows.LA_sd.notna().any() else ""
     paper = "   ◆: the paper." if rows.LA_paper.notna().any() else ""
     axes.set_title(f"{title}\nBars: the mean over the seeds{spread}.{paper}", y=1)
     if panel.picture:

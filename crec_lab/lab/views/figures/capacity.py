@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from crec_lab.errors import InputError
-from crec_lab.lab.runs.names import comparable, family_of
+from crec_lab.lab.runs.names import comparable, name_without
 from crec_lab.lab.runs.run import Run
 from crec_lab.lab.views.captions import legend_label
 from crec_lab.lab.views.palette import look_of
@@ -23,7 +23,10 @@ def plot_capacity(runs: Iterable[Run], *, ax: Axes | None = None) -> Figure:
     """
     runs = comparable(runs)
     table = pd.DataFrame(
-        [(family_of(run), run.options.get("capacity", 0), run.metrics()["LA"]) for run in runs],
+        [
+            (name_without(run, "capacity"), run.options.get("capacity", 0), run.metrics()["LA"])
+            for run in runs
+        ],
         columns=["method", "K", "LA"],
     )
     sizes = sorted(set(table.K) - {0})

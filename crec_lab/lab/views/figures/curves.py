@@ -1,24 +1,28 @@
 """Forgetting curves and the accuracy matrix."""
 
 from collections.abc import Iterable
+from itertools import cycle
+from typing import Any
 
 import numpy as np
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from crec_lab.errors import InputError, require_choice
 from crec_lab.lab.analysis.learning_curves import Quantity, curve
 from crec_lab.lab.datasets.tasks import short_name
-from crec_lab.lab.runs.names import comparable
+from crec_lab.lab.runs.names import comparable, name_without
 from crec_lab.lab.runs.run import Run
 from crec_lab.lab.views.captions import legend_label
 from crec_lab.lab.views.figures.stream_marks import draw_stream_marks
-from crec_lab.lab.views.palette import look_of
+from crec_lab.lab.views.palette import looks_of
 from crec_lab.lab.views.picture import Panel, Picture
 from crec_lab.lab.views.style import scaled, styled
 
 CHANGES = ("FWT", "BWT")
 AT_STAGES_ONLY = ("AA", *CHANGES)
+ORDER_LINES = ("-", (0, (4, 1.5)), "-.", (0, (1, 1)))
 LEGEND_WIDTH = 100  # characters; a line and its marker take six
 METRIC_TITLES = {
     "LA": "Accuracy on all tasks, pooled (its last point is LA)",
@@ -51,7 +55,8 @@ def plot_curve(
     panel = Panel(ax, 3.6, (0.75, 1.75, 0.3, 1.2))
     axes = panel.axes
     _draw_methods(axes, runs, quantity, within_tasks)
-    names = [f"{n}\n{short_name(task)}" for n, task in enumerate(tasks, start=1)]
+    has_one_order = len(_orders(runs)) == 1
+    names = [f"{n}\n{short_name(task) * has_one_order}" for n, task in enumerate(tasks, start=1)]
     axes.set_xticks(
         range(len(tasks) + 1), ["0\nuntrained", *names], size=scaled(9 if len(tasks) < 7 else 7.5)
     )
@@ -60,16 +65,17 @@ def plot_curve(
     if streamed := [run for run in runs if run.online and not run.joint]:
         lines = "" if quantity in AT_STAGES_ONLY else " (lines: on a sample of each task)"
         axes.set_xlabel(f"The stream, marked where each task would end without blur{lines}")
-        if quantity not in CHANGES and len({run.settings["blur"] for run in streamed}) == 1:
+        is_one_stream = has_one_order and len({run.settings["blur"] for run in streamed}) == 1
+        if quantity not in CHANGES and is_one_stream:
             draw_stream_marks(axes, streamed, quantity)
     axes.set_ylabel("Percentage points" if quantity in CHANGES else "Accuracy (%)")
     axes.set_title(
         METRIC_TITLES.get(str(quantity))
-        or f"Accuracy on task {quantity}: {tasks[int(quantity) - 1]}",
+        or f"Accuracy on task{f' {quantity}' * has_one_order}: {tasks[int(quantity) - 1]}",
         y=1,
     )
     if axes.get_legend_handles_labels()[0]:
-        if isinstance(quantity, int):
+        if isinstance(quantity, int) and has_one_order:
             axes.fill(
                 [], [], color="#808080", alpha=0.2, lw=0, label=f"task {quantity} is\nbeing trained"
             )
@@ -86,13 +92,16 @@ def plot_forgetting(runs: Iterable[Run]) -> Picture:
     runs = comparable(runs)
     tasks = runs[0].tasks
     rows = len(tasks) // 3 + 1
-    methods = {run.method for run in runs}
+    orders = _orders(runs)
+    methods = {name_without(run, "order") for run in runs} | set(orders) - {""}
     columns = min(6, max(1, LEGEND_WIDTH // (max(map(len, methods)) + 6)))
     legend_height = 0.25 * (1 + (len(methods) - 1) // columns)
     figure = Picture(1.3 + legend_height + 2.1 * rows)
     figure.margins(0.7, 0.15, 0.45 + legend_height, 0.95, hspace=0.35, wspace=0.08)
     panels = figure.subplots(rows, 3, sharey=True).ravel()
-    titles: dict[Quantity, str] = {n: f"Task {n}: {short_name(t)}" for n, t in enumerate(tasks, 1)}
+    titles: dict[Quantity, str] = {
+        n: f"Task {n}: " * (len(orders) == 1) + short_name(task) for n, task in enumerate(tasks, 1)
+    }
     titles["LA"] = "All tasks, pooled"
     trained = "The stream, in tasks" if any(run.online for run in runs) else "After training task"
     for position, (axes, quantity) in enumerate(zip(panels, titles, strict=False)):
@@ -152,35 +161,46 @@ def plot_accuracy_matrix(runs: Run | Iterable[Run], *, ax: Axes | None = None) -
     return panel.finish(runs)
 
 
+def _orders(runs: list[Run]) -> list[str]:
+    return list(dict.fromkeys(run.shown.get("order", "") for run in runs))
+
+
 def _draw_methods(axes: Axes, runs: list[Run], quantity: Quantity, within_tasks: bool) -> None:
+    """A colour stands for a method, and a style of line for an order of the tasks."""
     is_change, tasks = quantity in CHANGES, len(runs[0].tasks)
+    lines = dict(zip(_orders(runs), cycle(ORDER_LINES)))
+    looks, listed = looks_of(runs), set()
     for method in dict.fromkeys(run.method for run in runs):
-        seeds = [run for run in runs if run.method == method]
-        if seeds[0].joint and is_change:
+        first, *_ = seeds = [run for run in runs if run.method == method]
+        if first.joint and is_change:
             continue
-        trained = curve(seeds[0], quantity)[0]
-        values = np.array([curve(run, quantity)[1] for run in seeds])
-        colour, marker = look_of(method, [run.method for run in runs])
-        label = legend_label(method)
-        is_stream = seeds[0].online and not seeds[0].joint and quantity not in AT_STAGES_ONLY
-        if seeds[0].joint:
-            axes.plot(
-                trained, values.mean(0), "--", color=colour, label=f"{label} (upper baseline)"
-            )
+        trained = curve(first, quantity)[0]
+        values = np.array([curve(run, quantity, False, runs[0])[1] for run in seeds])
+        (colour, marker), line = looks[method], lines[first.shown.get("order", "")]
+        name = legend_label(name_without(first, "order")) + " (upper baseline)" * first.joint
+        is_stream = first.online and not first.joint and quantity not in AT_STAGES_ONLY
+        style: dict[str, Any] = {"color": colour, "label": "" if name in listed else name}
+        listed.add(name)
+        if first.joint:
+            axes.plot(trained, values.mean(0), linestyle="--" if len(lines) == 1 else line, **style)
         else:
-            line = marker if is_stream else f"{marker}-"
-            axes.plot(trained, values.mean(0), line, color=colour, markersize=4.5, label=label)
-        if is_stream or (within_tasks and not seeds[0].joint):
-            probes = [curve(run, quantity, within_tasks=True) for run in seeds]
+            style |= {"marker": marker, "markersize": 4.5, "linestyle": "" if is_stream else line}
+            axes.plot(trained, values.mean(0), **style)
+        if is_stream or (within_tasks and not first.joint):
+            probes = [curve(run, quantity, True, runs[0]) for run in seeds]
             # Batches differ between seeds, so their probes can lie a step apart.
             fine = np.array([np.interp(probes[0][0], *probe) for probe in probes])
-            line = "-" if is_stream else ".:"
-            axes.plot(probes[0][0], fine.mean(0), line, color=colour, markersize=6, linewidth=1.3)
+            style = {"linestyle": line} if is_stream else {"linestyle": ":", "marker": "."}
+            axes.plot(
+                probes[0][0], fine.mean(0), color=colour, markersize=6, linewidth=1.3, **style
+            )
             if is_stream:
                 trained, values = probes[0][0], fine
         if len(seeds) > 1:
             axes.fill_between(trained, values.min(0), values.max(0), color=colour, alpha=0.18, lw=0)
-    if isinstance(quantity, int):
+    for order, line in lines.items() if len(lines) > 1 else []:
+        axes.plot([], [], linestyle=line, color=rcParams["text.color"], label=legend_label(order))
+    if isinstance(quantity, int) and len(lines) == 1:
         axes.axvspan(quantity - 1, quantity, color="#808080", alpha=0.12, lw=0, zorder=0)
     if is_change:
         axes.axhline(0, color="#777777", linewidth=0.8)

@@ -11,7 +11,7 @@ from crec_lab.errors import require_choice
 from crec_lab.lab.runs.names import comparable
 from crec_lab.lab.runs.run import Run
 from crec_lab.lab.views.captions import row_label
-from crec_lab.lab.views.palette import look_of
+from crec_lab.lab.views.palette import looks_of
 from crec_lab.lab.views.picture import Panel
 from crec_lab.lab.views.style import styled
 
@@ -26,7 +26,7 @@ def plot_spread(runs: Iterable[Run], metric: str = "LA", *, ax: Axes | None = No
     require_choice("metric", metric, {name: None for run in runs for name in run.metrics()})
     table = pd.DataFrame({"method": run.method, **run.metrics()} for run in runs)
     table = table.dropna(subset=metric)
-    colours = {method: look_of(method, table.method)[0] for method in table.method}
+    colours = {method: looks_of(runs)[method][0] for method in dict.fromkeys(table.method)}
     panel = Panel(ax, 1.3 + 0.36 * len(colours), (1.7, 0.7, 0.2, 1.0))
     axes = panel.axes
     shared = {

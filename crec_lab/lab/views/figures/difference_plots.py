@@ -1,0 +1,75 @@
+"""Each method's difference from a baseline, with its interval."""
+
+from collections.abc import Iterable, Sequence
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from crec_lab.errors import InputError, require_choice
+from crec_lab.lab.analysis.differences import describe_intervals, differences
+from crec_lab.lab.experiments.tables import interval_as_text
+from crec_lab.lab.runs.names import comparable, name_without
+from crec_lab.lab.runs.run import Run
+from crec_lab.lab.views.captions import row_label
+from crec_lab.lab.views.palette import looks_of
+from crec_lab.lab.views.picture import Panel
+from crec_lab.lab.views.style import scaled, styled
+
+
+@styled
+def plot_differences(
+    runs: Iterable[Run],
+    baseline: str | Sequence[str] = "finetune",
+    metric: str = "LA",
+    *,
+    methods: Sequence[str] = (),
+    ax: Axes | None = None,
+) -> Figure:
+    """Returns a figure of what `differences` gives for the `runs`, `baseline` and `metric`.
+
+    Each baseline and each order of the tasks has its own rows. `methods` limits the rows to
+    those names. `ax` is your own axes.
+    """
+    runs = comparable(runs)
+    table = differences(runs, baseline, metric)
+    if methods:
+        named = {name_without(run, "order"): run.name for run in runs}
+        for method in methods:
+            require_choice("method", method, dict.fromkeys([*named.values(), *named]))
+        table = table[table.method.isin(methods) | table.method.map(named).isin(methods)]
+    if table.empty:
+        raise InputError("There is only the baseline. Pass the runs of another method too.")
+    looks = looks_of(runs)
+    colours = {name_without(run, "order"): looks[run.method][0] for run in runs}
+    blocks = table.groupby(["baseline", "order"], sort=False)
+    panel = Panel(ax, 1.3 + 0.27 * (len(table) + 1.3 * len(blocks)), (1.7, 1.9, 0.15, 1.0))
+    axes, y, ticks = panel.axes, 0.0, {}
+    for (name, order), rows in blocks:
+        heading = f"Against {name}" + (f", with {order}" if order else "")
+        beside = axes.get_yaxis_transform()
+        ground = {"color": axes.get_facecolor(), "pad": 1}
+        axes.text(0.01, y, heading, va="center", weight="bold", transform=beside, bbox=ground)
+        for row in rows.itertuples():
+            y += 1
+            ticks[y] = row_label(row.method)
+            _draw_interval(axes, y, row, colours[row.method])
+        y += 1.3
+    axes.axvline(0, color="#777777", linewidth=1, zorder=1)
+    axes.set_yticks(list(ticks), list(ticks.values()))
+    axes.set(
+        ylim=(y - 0.6, -0.7),
+        xlabel=f"Difference in {metric} (percentage points), with its 95% interval",
+    )
+    axes.grid(axis="x")
+    return panel.finish(
+        runs, note=f"{describe_intervals(table)} A filled dot's interval excludes zero."
+    )
+
+
+def _draw_interval(axes: Axes, y: float, row: pd.Series, colour: str) -> None:
+    fill = colour if row.low > 0 or row.high < 0 else axes.get_facecolor()
+    axes.plot([row.low, row.high], [y, y], color=colour, linewidth=2)
+    axes.plot(row.difference, y, "o", color=colour, markerfacecolor=fill, markersize=7)
+    text = interval_as_text(row).replace("-", "−")
+    axes.text(1.02, y, text, va="center", size=scaled(9.5), transform=axes.get_yaxis_transform())
