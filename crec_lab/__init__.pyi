@@ -8,6 +8,7 @@ from .evaluation import evaluate as evaluate
 from .extras.adapter import AdaptedMatch as AdaptedMatch
 from .extras.agem import AGEM as AGEM
 from .extras.aligned import Aligned as Aligned
+from .extras.closed_form import ClosedForm as ClosedForm
 from .extras.der import DERPlusPlus as DERPlusPlus
 from .extras.dmm_plus import DMMPlusPlus as DMMPlusPlus
 from .extras.er import ER as ER
@@ -15,6 +16,7 @@ from .extras.experts import Experts as Experts
 from .extras.first_task import FirstTask as FirstTask
 from .extras.frozen import Frozen as Frozen
 from .extras.lexicon import Lexicon as Lexicon
+from .extras.linear import Linear as Linear
 from .extras.lwf import LwF as LwF
 from .extras.si import SI as SI
 from .lab.analysis.answers_table import answers_table as answers_table

@@ -34,6 +34,17 @@ class Regions(NamedTuple):
     context_mask: Tensor
 
 
+class Rivals(NamedTuple):
+    """The largest other objects in each region's image. An empty slot holds zeros."""
+
+    location: Tensor  # (regions, slots, 5)
+    features: Tensor  # (regions, slots, channels)
+    is_peer: Tensor  # (regions, slots), true for an object of the region's own category
+
+
+NO_RIVALS = Rivals(*[torch.zeros(0)] * 3)
+
+
 class Pairs(NamedTuple):
     region: Tensor  # (pairs,), a row of the regions
     expression: Tensor  # (pairs,), a row of the tokens
@@ -75,6 +86,7 @@ class Batch(NamedTuple):
     target_place: Tensor
     text_vectors: Tensor
     wording: tuple[str, ...] = ()  # (expressions,), as they were written
+    rivals: Rivals = NO_RIVALS  # unless the backbone reads rivals
 
     def per_pair(self) -> tuple[Regions, Tensor]:
         """Returns the `Regions` and the tokens, each with one row for each pair.
@@ -121,6 +133,7 @@ class Batch(NamedTuple):
         rows = torch.arange(len(tokens), device=self.ids.device)
         return self._replace(
             regions=regions,
+            rivals=Rivals(*(pairs.by_region(part) if len(part) else part for part in self.rivals)),
             tokens=tokens,
             image_of_expression=pairs.by_expression(self.image_of_expression),
             pairs=Pairs(rows, rows),

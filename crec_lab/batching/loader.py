@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 
 from crec_lab.batching import sampling
-from crec_lab.batching.batch import Batch, Pairs, Regions
+from crec_lab.batching.batch import NO_RIVALS, Batch, Pairs, Regions, Rivals
 from crec_lab.batching.custom_negatives import Ids, checked_ids, chosen_expressions, chosen_regions
 from crec_lab.batching.epochs import Batches
 from crec_lab.benchmark import Benchmark, RegionTable
-from crec_lab.data.geometry import NO_NEIGHBOUR
+from crec_lab.data.geometry import NO_NEIGHBOUR, largest_others
 from crec_lab.data.vocabulary import PAD, UNKNOWN
 from crec_lab.errors import InputError
 from crec_lab.models.wrappers import backbone_in
@@ -187,6 +187,7 @@ class Loader:
             target_place=self._tensor(np.full(len(ids), -1)),
             text_vectors=self._tensor(self.benchmark.encode_texts(texts)).float(),
             wording=tuple(texts),
+            rivals=self._rivals(table, regions) if self.model.reads_rivals else NO_RIVALS,
         )
 
     def _regions(self, table: RegionTable, rows: np.ndarray) -> Regions:
@@ -206,6 +207,17 @@ class Loader:
             for values in regions:
                 values[0] = 0
         return regions
+
+    def _rivals(self, table: RegionTable, rows: np.ndarray) -> Rivals:
+        others = largest_others(table.boxes, rows)
+        is_there = (others != NO_NEIGHBOUR) & (rows != sampling.NO_RIVAL)[:, None]
+        is_peer = is_there & (table.boxes.category[others] == table.boxes.category[rows, None])
+        mask = self._tensor(is_there)[..., None]
+        return Rivals(
+            self._floats(table.geometry.location, others) * mask,
+            self._floats(table.features.pooled, others) * mask,
+            self._tensor(is_peer),
+        )
 
     def _floats(self, array: np.ndarray, rows: np.ndarray) -> Tensor:
         return self._tensor(np.asarray(array)[rows]).float()

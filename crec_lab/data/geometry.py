@@ -8,7 +8,7 @@ import numpy as np
 from crec_lab.data.boxes import Boxes
 from crec_lab.data.dataset import Image
 
-NEIGHBOURS = 5
+NEIGHBOURS, RIVALS = 5, 10
 NO_NEIGHBOUR = -1
 _SMALLEST_SIDE = 0.01  # pixels; keeps the offsets from a box with no area finite
 
@@ -72,3 +72,14 @@ def nearest_neighbours(boxes: Boxes) -> tuple[np.ndarray, np.ndarray]:
         order = np.lexsort((distance, same))[:, :NEIGHBOURS]
         context[rows, :slots] = np.take_along_axis(others, order, 1)
     return peers, context
+
+
+def largest_others(boxes: Boxes, rows: np.ndarray) -> np.ndarray:
+    """For each of the `rows`, the largest other regions in its image, in shape (rows, RIVALS)."""
+    others, area = np.full((len(rows), RIVALS), NO_NEIGHBOUR), boxes.xywh[:, 2:].prod(axis=1)
+    for slots, row in zip(others, rows, strict=True):
+        image = boxes.of_image(boxes.image[row])
+        by_size = image.start + np.argsort(-area[image], kind="stable")
+        largest = by_size[by_size != row][:RIVALS]
+        slots[: len(largest)] = largest
+    return others

@@ -42,6 +42,7 @@ def cosine(batch: Batch, regions: Tensor, texts: Tensor) -> Tensor:
 def require_text_vectors(shapes: Shapes) -> None:
     if not shapes.text_channels:
         raise InputError(
-            "This backbone needs the features of a vision-language model. Add "
-            "--features hf:google/owlvit-base-patch32, or choose the backbone mattnet."
+            "The backbones aligned, adapter and linear, and so the method closed-form, need the "
+            "features of a vision-language model. Add --features hf:google/owlvit-base-patch32, "
+            "or choose the backbone mattnet and another method."
         )

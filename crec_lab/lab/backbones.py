@@ -10,6 +10,7 @@ from crec_lab.config import SETTING_NAMES, Settings
 from crec_lab.errors import InputError, require_choice, require_integer
 from crec_lab.extras.adapter import AdaptedMatch
 from crec_lab.extras.aligned import Aligned
+from crec_lab.extras.linear import Linear
 from crec_lab.lab.recipes import facts_of, make_settings
 from crec_lab.lab.support.machine import require_device
 from crec_lab.lab.support.user_code import is_reference, reference_to, resolve
@@ -26,6 +27,7 @@ BACKBONES: dict[str, type[Backbone]] = {
     "cm-att-erase": CMAttErase,
     "aligned": Aligned,
     "adapter": AdaptedMatch,
+    "linear": Linear,
 }
 
 

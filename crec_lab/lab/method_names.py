@@ -3,6 +3,7 @@
 from typing import Any
 
 from crec_lab.extras.agem import AGEM
+from crec_lab.extras.closed_form import ClosedForm
 from crec_lab.extras.der import DERPlusPlus
 from crec_lab.extras.dmm_plus import DMMPlusPlus
 from crec_lab.extras.er import ER
@@ -40,6 +41,7 @@ METHODS: dict[str, tuple[type[Method], dict[str, Any]]] = {
     "der++": (DERPlusPlus, {}),
     "lexicon": (Lexicon, {}),
     "experts": (Experts, {}),
+    "closed-form": (ClosedForm, {}),
     "frozen": (Frozen, {}),
     "n-im": (MAS, {}),
     "w-im": (WIM, {}),

@@ -58,6 +58,7 @@ class Method(TrainingContext, WithOptions, KeepsItsText):
     merges_tasks: ClassVar[bool] = False  # True: train once, on all tasks together
     is_frozen: ClassVar[bool] = False  # True: only measure the model
     stops_after_task_1: ClassVar[bool] = False
+    own_backbone: ClassVar[type[Backbone]] = Backbone  # it replaces any that is no subclass of it
     begins_as_finetuning: ClassVar[bool] = False  # True: runs may share their first task
     fills_buffer: ClassVar[bool] = False  # set by each class with its own rule for self.buffer
 

@@ -90,6 +90,7 @@ class Backbone(nn.Module, KeepsItsText):
     """
 
     reads_whole_images: ClassVar[bool] = False
+    reads_rivals: ClassVar[bool] = False
     attribute_weights: Tensor
 
     def __init__(self, shapes: Shapes, settings: Settings) -> None:

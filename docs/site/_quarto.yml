@@ -35,6 +35,7 @@ website:
           - docs/comparing.md
           - docs/modules.md
           - docs/features.md
+          - docs/closed-form.md
           - docs/results.md
           - docs/paper.md
           - docs/extending.md
@@ -95,13 +96,13 @@ quartodoc:
           summary: {name: "Methods", desc: "The hooks, and each method's options."}
           contents: [
             Method, Task, Finetune, Joint, FirstTask, Frozen, MAS, WIM, EWC, SI, LwF, Replay, NEM, MEM, ER,
-            GDumb, AGEM, DERPlusPlus, DMM, DMMPlusPlus, Lexicon, Experts
+            GDumb, AGEM, DERPlusPlus, DMM, DMMPlusPlus, Lexicon, Experts, ClosedForm
           ]
         - kind: page
           path: backbones
           summary: {name: "Backbones", desc: "The networks that score pairs."}
           contents: [
-            Backbone, Output, MAttNet, Aligned, AdaptedMatch
+            Backbone, Output, MAttNet, Aligned, AdaptedMatch, Linear
           ]
         - kind: page
           path: widgets

@@ -55,7 +55,12 @@ VALUES = [
     {},
     {"a": 1},
 ]
-OPTIONS = {o: name for name, (kind, _) in METHODS.items() for o in option_defaults(kind)}
+OPTIONS = {
+    o: name
+    for name, (kind, _) in METHODS.items()
+    if name != "closed-form"
+    for o in option_defaults(kind)
+}
 OWN = "--data pets.json --expressions said.csv"
 COMMANDS = {
     "splits": OWN,

@@ -12,7 +12,9 @@ from tests.support import QUICK, as_on_the_scenes, assert_identical, assert_same
 
 SMALL = {"capacity": 12, "importance_samples": 4, "memory_epochs": 2, "replay_size": 5}
 DISTINCT = [
-    name for name in METHODS if name not in ("joint", "frozen", "n-im", "w-im+m-em", "m-em-low")
+    name
+    for name in METHODS
+    if name not in ("joint", "frozen", "first-task", "closed-form", "n-im", "w-im+m-em", "m-em-low")
 ]
 
 

@@ -17,6 +17,7 @@ from crec_lab.methods.options import option_defaults
 from tests.support import assert_identical, assert_survives_interruptions, pets, write_pets
 
 CLASSES = list(dict.fromkeys(kind for kind, _ in METHODS.values() if not kind.is_frozen))
+CLASSES.remove(crec_lab.ClosedForm)  # which takes no gradient step
 TINY = {"width": 4, "epochs": 1, "batch_size": 4, "progress": False}
 SMALL = {"memory_epochs": 2, "importance_samples": 2}
 

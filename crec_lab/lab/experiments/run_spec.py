@@ -7,7 +7,7 @@ from typing import Any
 from crec_lab.benchmark import Benchmark
 from crec_lab.config import SETTING_NAMES
 from crec_lab.errors import InputError, require_choice, require_flag, require_integer
-from crec_lab.lab.backbones import settings_for, with_names
+from crec_lab.lab.backbones import new_model, settings_for, with_names
 from crec_lab.lab.experiments.method_checks import require_sound
 from crec_lab.lab.experiments.pool import count_workers
 from crec_lab.lab.method_names import METHODS, name_of_class
@@ -75,19 +75,26 @@ class RunSpec:
 
     def jobs(self, benchmark: Benchmark, folder: PathLike | None, content: str = "") -> list[Job]:
         """`content` is the benchmark's digest, if the caller knows that it is current."""
-        settings = settings_for(benchmark, self.preset, self.settings)
-        facts = facts_of(benchmark, self.preset) | vars(settings)
         content = content or benchmark_digest(benchmark)
         root = user_path(folder).resolve() if folder else cache_folder() / "runs"
         jobs: list[Job] = []
         for given, name, method in zip(self.requested, self.plain_names, self.methods, strict=True):
+            named, backbone = self.settings, self.backbone
+            if not issubclass(backbone, own := method.kind.own_backbone):
+                named, backbone, _, _ = with_names({"backbone": own})
+            settings = settings_for(benchmark, self.preset, self.settings | named)
+            if (
+                backbone is not self.backbone
+            ):  # so that it refuses the data before any run is trained
+                new_model(benchmark, backbone=backbone)
+            facts = facts_of(benchmark, self.preset) | vars(settings)
             method = replace(method, tuned=tuned_options(method.kind, facts))
             shown = {} if self.names or given == name else changed_options(method)
             method = method.with_options(self.overrides)
             tuned = sorted(k for k in self.tuned if k in (*method.options, *SETTING_NAMES))
             if tuned:
                 shown = {k: v for k, v in shown.items() if k not in tuned} | {"tuned": True}
-            code = Code(method, self.backbone, self.optimizer, self.files)
+            code = Code(method, backbone, self.optimizer, self.files)
             for seed in self.seeds:
                 job = Job(
                     name,

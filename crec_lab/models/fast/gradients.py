@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.func import functional_call, grad, vmap
 
-from crec_lab.batching.batch import Batch, Pairs, Regions
+from crec_lab.batching.batch import Batch, Pairs, Regions, Rivals
 from crec_lab.data.vocabulary import PAD
 from crec_lab.models.backbone import Signal
 from crec_lab.models.mattnet import MAttNet
@@ -50,6 +50,7 @@ def _stacked(batch: Batch, examples: Tensor) -> Batch:
         pairs=Pairs(rows, rows),
         target_place=batch.target_place[examples, None],
         text_vectors=flat.text_vectors.unflatten(0, shape),
+        rivals=Rivals(*[rows[:, :0]] * 3),  # MAttNet reads none
     )
 
 

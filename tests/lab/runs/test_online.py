@@ -25,13 +25,14 @@ SMALL = {"capacity": 20, "importance_samples": 8, "memory_epochs": 2}
 @pytest.fixture(scope="module")
 def online(benchmark):
     methods = [name for name in METHODS if "-em" not in name and "-im" not in name]
+    methods.remove("closed-form")  # it needs other features
     runs = crec_lab.compare(methods, benchmark, workers=1, **ONLINE, **SMALL)
     return {run.method: run for run in runs}
 
 
 def test_every_method_runs_and_only_gdumb_takes_a_window_at_once(online):
     ahead = {name for name, run in online.items() if "looked_ahead" in run.caveats}
-    assert ahead == {"gdumb"} and len(online) == 15
+    assert ahead == {"gdumb"} and len(online) == 16
     for name, run in online.items():
         assert run.accuracy.shape == (2 if name == "joint" else 4, 3)
         assert run.model().shapes.tasks == 5
