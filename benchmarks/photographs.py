@@ -24,7 +24,9 @@ METHODS = ("joint", "finetune", "dmm")
 
 def accuracy(annotations: str, photos: str) -> None:
     """Through `ground`, with nothing but the photograph and the words."""
-    runs = crec_lab.compare(METHODS, crec_lab.load_benchmark(annotations), seeds=SEEDS)
+    runs = crec_lab.compare(
+        METHODS, crec_lab.load_benchmark(annotations), seeds=SEEDS, strength=3.0
+    )
     dataset, rows = crec_lab.load_dataset(photos), []
     examples = [example for example in dataset.examples if example.split == "test"]
     for example in sorted(examples, key=lambda example: example.image):

@@ -159,3 +159,13 @@ def test_a_stream_has_its_own_strengths_in_python_and_in_a_grid(stream, own, tmp
     (tmp_path / "grid.toml").write_text(grid)
     names = [point.job(tmp_path).label for point in read_grid(str(tmp_path / "grid.toml")).points]
     assert names == ["ewc", "ewc(strength=100)"]
+
+
+def test_a_published_benchmark_has_its_own_strength_and_its_neighbours_the_safe_one(real_data):
+    def strength(overrides=None, **options):
+        whole = crec_lab.load_benchmark(real_data / "full/refcoco.zip", **options)
+        return built("w-im", whole, **overrides or {})[1].strength
+
+    if not (real_data / "full").is_dir():
+        pytest.skip("CREC_LAB_TEST_DATA has no folder `full` with the whole of RefCOCO")
+    assert (strength(), strength(order="reversed"), strength({"online": True})) == (10, 1, 1)
