@@ -110,15 +110,20 @@ def sweep(
     dry_run: bool = False,
 ) -> None:
     """Train a grid of runs, here or on Slurm. Finished runs are skipped."""
+    from crec_lab.lab.experiments.reports.grouping import find_experiments
     from crec_lab.lab.experiments.sweeps.grid import read_grid
     from crec_lab.lab.experiments.sweeps.sweep import run_sweep
 
-    failures = run_sweep(read_grid(grid, data), Path(out), workers, slurm, dry_run)
+    planned = read_grid(grid, data)
+    failures = run_sweep(planned, Path(out), workers, slurm, dry_run)
     for reason in dict.fromkeys(reason for _, reason in failures):
         print(reason, *(f"  {cell}" for cell, why in failures if why == reason), sep="\n")
     if failures:
         raise InputError(f"{len(failures)} of the runs failed. The same command tries them again.")
     if not dry_run:
+        if any(point.tuned for point in planned.points):
+            for experiment in find_experiments(crec_lab.load_runs(out)):
+                print(experiment.title, *experiment.searches, sep="\n  ")
         print(f'For tables and curves: crec-lab report "{out}"')
 
 

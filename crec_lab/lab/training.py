@@ -124,9 +124,4 @@ def tune(
     observe = show_progress if progress else nullcontext
     trials = finish(specs, benchmark or load_benchmark(), folder, workers, observe)
     print(*map(describe_search, searches(trials)), sep="\n")
-    chosen = without_rejected(trials)
-    for note in {
-        run.method: run.caveats["at_edge"] for run in chosen if "at_edge" in run.caveats
-    }.items():
-        print(*note)
-    return chosen
+    return without_rejected(trials)

@@ -30,7 +30,8 @@ def differences(
 
     Args:
         runs: such as the result of `compare`, `tune` or `load_runs`.
-        baseline: the name of one of their methods, or a list of names.
+        baseline: the name of one of their methods, or a list of names. Two of those are
+            compared once, against the later one.
         metric: "LA" or "LA_macro".
         benchmark: needed only for runs of an earlier release whose data has moved.
 
@@ -40,11 +41,13 @@ def differences(
     """
     require_choice("metric", metric, ("LA", "LA_macro"))
     runs, rows = comparable(runs), []
-    for name in [baseline] if isinstance(baseline, str) else baseline:
-        for alike in grouped(runs, lambda run: run.tasks).values():
-            methods = grouped(alike, lambda run: name_without(run, "order"))
-            found, order = _find(name, methods), alike[0].shown.get("order", "")
-            for method in (method for method in methods if method != found):
+    baselines = [baseline] if isinstance(baseline, str) else list(baseline)
+    orders = grouped(runs, lambda run: run.shown.get("task_order", ""))
+    for at in range(len(baselines)):
+        for order in sorted(orders):
+            methods = grouped(orders[order], lambda run: name_without(run, "task_order"))
+            found, *later = (_find(name, methods) for name in baselines[at:])
+            for method in (method for method in methods if method not in (found, *later)):
                 pairs = _same_seeds(methods[method], methods[found])
                 covers = "seeds and images" if len(pairs) > 1 else "images only"
                 interval = _interval(pairs, metric, benchmark)

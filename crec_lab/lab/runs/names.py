@@ -55,12 +55,14 @@ def settings_apart(runs: list[Run], shown: Collection[str] = ()) -> list[Run]:
 
 def orders_apart(runs: list[Run]) -> list[Run]:
     """Where the same tasks come in several orders, each name says which."""
-    renamed = {}
+    renamed: dict[Run, Run] = {}
     for alike in grouped(runs, lambda run: sorted(run.tasks)).values():
         if len(orders := {tuple(run.tasks) for run in alike}) > 1:
             by_size = sorted(zip(alike[0].sizes, alike[0].tasks, strict=True), reverse=True)
             names = _order_names(orders, [task for _, task in by_size])
-            renamed |= {run: _showing(run, {"order": names[tuple(run.tasks)]}) for run in alike}
+            renamed |= {
+                run: _showing(run, {"task_order": names[tuple(run.tasks)]}) for run in alike
+            }
     return [renamed.get(run, run) for run in runs]
 
 
@@ -129,7 +131,7 @@ def short_value(setting: str, value: Any) -> str:
 
 
 def name_without(run: Run, *details: str) -> str:
-    """Its name in tables, without such details as "capacity" or "order"."""
+    """Its name in tables, without such details as "capacity" or "task_order"."""
     return label(run.name, {k: v for k, v in run.shown.items() if k not in details})
 
 

@@ -12,7 +12,6 @@ SHORT_CAVEATS: dict[Caveat, str] = {
     "stood_still": "no weight moved (seed {})",
     "one_task": "only one task",
     "looked_ahead": "measured at window ends",
-    "at_edge": "tuned to the edge of the values tried",
 }
 OF_ONE_SEED = ("exploded", "stood_still")
 
@@ -72,7 +71,8 @@ def _caveats_among(run: Run, runs: list[Run]) -> Iterator[str]:
 def _tuned_values(runs: list[Run]) -> str:
     chosen = dict.fromkeys(
         label(run.name, dict(zip(run.tuned, values_of(run), strict=True)))
-        + (f" with {run.shown['order']}" if "order" in run.shown else "")
+        + (f" with {run.shown['task_order']}" if "task_order" in run.shown else "")
+        + (f" [the {run.tuned_to_edge} tried]" if run.tuned_to_edge else "")
         for run in runs
         if run.tuned
     )

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, TypedDict
 
-Caveat = Literal["exploded", "stood_still", "one_task", "looked_ahead", "at_edge"]
+Caveat = Literal["exploded", "stood_still", "one_task", "looked_ahead"]
 
 
 class DataRecord(TypedDict):

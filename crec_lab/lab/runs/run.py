@@ -56,6 +56,7 @@ class Run:
     code: CodeRecord
     stage_hashes: list[str]  # the SHA-256 of each stage's file
     folder: Path
+    tuned_to_edge: str = ""  # such as "lowest strength", once it has been chosen among its trials
 
     def __repr__(self) -> str:
         score = self.metrics()["LA"]
@@ -132,10 +133,12 @@ class Run:
 
 
 def label(name: str, details: Mapping[str, Any]) -> str:
-    """As in "dmm(capacity=80) online". Nothing reads a label back."""
-    words = [word for word in ("tuned", "online") if details.get(word) is True]
+    """As in "dmm(capacity=80)" or "mas tuned (person last)". Nothing reads a label back."""
+    words = {key: key for key in ("tuned", "online") if details.get(key) is True}
+    if "task_order" in details:
+        words["task_order"] = f"({details['task_order']})"
     listed = ", ".join(f"{key}={value}" for key, value in details.items() if key not in words)
-    return " ".join([name + (f"({listed})" if listed else ""), *words])
+    return " ".join([name + (f"({listed})" if listed else ""), *words.values()])
 
 
 def stage_file(folder: Path, stage: int) -> Path:

@@ -43,7 +43,7 @@ def without_rejected(runs: list[Run]) -> list[Run]:
         tried = val_accuracies(trials)
         best = max(tried, key=tried.__getitem__)
         for run in (run for run in trials if values_of(run) == best):
-            chosen[run] = replace(run, caveats=run.caveats | _edge_caveat(run, list(tried)))
+            chosen[run] = replace(run, tuned_to_edge=run.tuned_to_edge or _edge(run, list(tried)))
     return [chosen.get(run, run) for run in runs if run in chosen or not run.tuned]
 
 
@@ -51,20 +51,19 @@ def describe_search(trials: list[Run]) -> str:
     """As in: mas tuned, LA on val: 61.0 (strength=1), 63.2 (strength=3)."""
     names, tried = trials[0].tuned, val_accuracies(trials).items()
     listed = (label(f"{la:.1f} ", dict(zip(names, values, strict=True))) for values, la in tried)
-    return f"{trials[0].method}, LA on val: {', '.join(listed)}."
+    edge = without_rejected(trials)[0].tuned_to_edge
+    advice = f" The best is the {edge} tried, so a better value may lie beyond it." if edge else ""
+    return f"{trials[0].method}, LA on val: {', '.join(listed)}.{advice}"
 
 
-def _edge_caveat(best: Run, tried: list[Values]) -> dict[Any, str]:
+def _edge(best: Run, tried: list[Values]) -> str:
     for name, value, column in zip(
         best.tuned, values_of(best), zip(*tried, strict=True), strict=True
     ):
         numbers = set(filter(_is_number, column))
         if len(numbers) > 1 and value != 0 and value in (min(numbers), max(numbers)):
-            end, more = ("highest", "higher") if value == max(numbers) else ("lowest", "lower")
-            return {
-                "at_edge": f"is best with {name}={value}, the {end} value tried. Try a {more} one."
-            }
-    return {}
+            return f"{'highest' if value == max(numbers) else 'lowest'} {name}"
+    return ""
 
 
 def _is_number(value: object) -> bool:

@@ -1,5 +1,6 @@
 """Fits the names of methods and their seeds into a figure."""
 
+import re
 import textwrap
 
 from crec_lab.lab.runs.run import Run
@@ -33,5 +34,5 @@ def describe_seeds(runs: list[Run]) -> str:
 
 def row_label(method: str) -> str:
     """Fits the margin of a bar chart: a long name's options go on a second line."""
-    lines = method.replace("(", "\n(", 1).splitlines() if len(method) > 14 else [method]
+    lines = re.sub(r" ?\(", "\n(", method, count=1).splitlines() if len(method) > 14 else [method]
     return "\n".join(line if len(line) <= 16 else f"{line[:7]}…{line[-8:]}" for line in lines)

@@ -24,6 +24,7 @@ _LOOKS = {
     "dmm++": ("#7B3FBF", "d"),
     "lexicon": ("#AA3377", "p"),
     "experts": ("#00857C", "h"),
+    "closed-form": ("#117733", "*"),
     "lwf": ("#8C6D31", "H"),
     "si": ("#6B8E23", "8"),
     "agem": ("#EE8866", "1"),
@@ -56,9 +57,9 @@ def look_of(method: str, among: Iterable[str] = ()) -> tuple[str, str]:
 
 def looks_of(runs: list[Run]) -> dict[str, tuple[str, str]]:
     """By each run's name. A method looks the same in every order of the tasks, and when tuned."""
-    untuned = {name_without(run, "order") for run in runs if not run.tuned}
+    untuned = {name_without(run, "task_order") for run in runs if not run.tuned}
     names = {}
     for run in runs:
-        plain = name_without(run, "order", "tuned")
-        names[run.method] = name_without(run, "order") if plain in untuned else plain
+        plain = name_without(run, "task_order", "tuned")
+        names[run.method] = name_without(run, "task_order") if plain in untuned else plain
     return {method: look_of(name, names.values()) for method, name in names.items()}

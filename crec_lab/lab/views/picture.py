@@ -5,6 +5,7 @@ import textwrap
 from collections.abc import Iterable
 from typing import Any
 
+from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.offsetbox import AnchoredText
@@ -32,6 +33,10 @@ class Picture(Figure):
 
     def png(self) -> bytes:
         return png(self)
+
+    def savefig(self, *arguments: Any, **options: Any) -> None:
+        with rc_context({"pdf.fonttype": 42}):  # publishers refuse matplotlib's Type 3 fonts
+            super().savefig(*arguments, **options)
 
     def _repr_png_(self) -> bytes:
         return self.png()

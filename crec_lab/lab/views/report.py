@@ -22,7 +22,6 @@ from crec_lab.lab.experiments.tables import results_table
 from crec_lab.lab.runs.names import grouped, name_without
 from crec_lab.lab.runs.provenance import provenance
 from crec_lab.lab.runs.run import Run
-from crec_lab.lab.runs.trials import describe_search, searches
 from crec_lab.lab.support.files import write_whole
 from crec_lab.lab.support.spreadsheets import write_csv
 from crec_lab.lab.views.figures.beside_paper import plot_beside_paper
@@ -60,7 +59,7 @@ def write_report(runs: list[Run], folder: Path, baselines: Sequence[str] | None 
     for number, (experiment, own) in enumerate(zip(experiments, notes, strict=True), start=1):
         name = f"{number}-{re.sub(r'[^a-z0-9+]+', '-', experiment.title.lower())[:60]}"
         own = [note for note in own if note not in shared]
-        own += map(describe_search, searches(experiment.runs + experiment.rejected))
+        own += experiment.searches
         page += [f"### {escape_markdown(experiment.title)}", _as_list(own)]
         page += _write_differences(experiment.runs, baselines or BASELINES, folder, name)
         page += _write_curves(experiment.runs, folder, name)
@@ -92,7 +91,8 @@ def _write_differences(
 ) -> list[str]:
     orders = grouped(runs, lambda run: run.tasks).values()
     names = [
-        {n for run in order for n in (run.name, name_without(run, "order"))} for order in orders
+        {n for run in order for n in (run.name, name_without(run, "task_order"))}
+        for order in orders
     ]
     baselines = [baseline for baseline in baselines if baseline in set.intersection(*names)]
     try:
@@ -104,6 +104,7 @@ def _write_differences(
     if not tables["LA"].empty:
         rows = pd.concat(table.assign(metric=metric) for metric, table in tables.items())
         write_csv(rows, folder / f"differences-{name}.csv")
+        section.append(f"The differences below are also in [a CSV file](differences-{name}.csv).")
         for metric, kind in (("LA", "differences"), ("LA_macro", "macro-differences")):
             _write_figure(plot_differences(runs, baselines, metric), folder, f"{kind}-{name}")
             section.append(f"![Differences in {metric}]({kind}-{name}.png)")
@@ -116,7 +117,7 @@ def _write_figure(figure: Figure, folder: Path, name: str) -> None:
 
 
 def _write_curves(runs: list[Run], folder: Path, name: str) -> list[str]:
-    usual = [run for run in runs if name_without(run, "order", "tuned") in MAIN]
+    usual = [run for run in runs if name_without(run, "task_order", "tuned") in MAIN]
     main = sorted(usual, key=lambda run: MAIN.index(run.name)) or runs
     figures: dict[str, tuple[str, Figure]] = {}
     figures["curves"] = "Accuracy on each task as training goes on", plot_forgetting(main)

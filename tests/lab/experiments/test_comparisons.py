@@ -130,7 +130,7 @@ def test_tune_chooses_on_val_and_tests_the_same_weights(benchmark, tmp_path, ste
     told = capsys.readouterr().out
     assert (
         f"{100 * on_val[1e-3]:.1f} (learning_rate=0.001)" in told
-        and "the highest value tried" in told
+        and "the highest learning_rate tried" in told
     )
     assert crec_lab.summary_table(trials).index.tolist() == ["joint tuned"]
     steps.clear()
@@ -154,8 +154,9 @@ def test_the_test_accuracy_has_no_say_and_an_edge_is_named(runs, on_val, best, e
         for value, la, run in zip([1, 3, 10], on_val, runs[::2], strict=False)
     ]
     [chosen] = without_rejected(trials)
-    assert chosen.options == {"strength": best} and bool(chosen.caveats) == bool(edge)
-    assert edge in chosen.caveats.get("at_edge", "")
+    assert chosen.options == {"strength": best}
+    assert chosen.tuned_to_edge == (edge and f"{edge} strength")
+    assert ("best was" in crec_lab.summary_table([chosen])) == bool(edge)
 
 
 def test_tune_needs_a_list(tiny):
@@ -178,7 +179,7 @@ def test_orders_are_reversed_or_drawn_from_a_seed(benchmark):
 
 def test_two_orders_share_a_table_and_a_figure(benchmark, runs):
     last = crec_lab.run("finetune", reordered(benchmark, "reversed"), **QUICK)
-    names = ["finetune(order=person first)", "finetune(order=person last)"]
+    names = ["finetune (person first)", "finetune (person last)"]
     assert crec_lab.summary_table([runs[2], last]).index.tolist() == names
     assert crec_lab.results_table([runs[2], last]).method.tolist() == names
     first, second = crec_lab.plot_curve([runs[2], last], 1).axes[0].lines[:2]
@@ -203,11 +204,12 @@ epochs = 1
 """
 
 
-def test_one_grid_compares_tuned_methods_in_two_orders(scenes, tmp_path, monkeypatch):
+def test_one_grid_compares_tuned_methods_in_two_orders(scenes, tmp_path, monkeypatch, capsys):
     shutil.copytree(scenes, tmp_path / "data/refcoco", ignore=shutil.ignore_patterns("images"))
     monkeypatch.chdir(tmp_path)
     (tmp_path / "grid.toml").write_text(GRID)
     main(["sweep", "grid.toml"])
+    assert "mas tuned (person last), LA on val" in capsys.readouterr().out
     main(["report", "results", "--baseline", "mas,first-task"])
     report = tmp_path / "results/report"
     assert (

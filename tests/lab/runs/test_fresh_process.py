@@ -60,11 +60,16 @@ def open_each(folder, home, program=""):
     return done.stdout.splitlines()
 
 
-@pytest.mark.parametrize("name", [*(f"release-{release}" for release in RELEASES), "format-4"])
+@pytest.mark.parametrize(
+    "name", [*(f"release-{release}" for release in RELEASES), "format-4", "format-5"]
+)
 def test_each_run_of_a_release(name, tmp_path):
     shutil.copytree(DATA, tmp_path / "data")
     shutil.copytree(FIXTURES / "release-9327224/owl", tmp_path / "owl")
-    program = name.replace("release-", "program_").replace("format-4", "program_f6b2918")
+    release = {"format-4": "f6b2918", "format-5": "9327224"}.get(
+        name, name.removeprefix("release-")
+    )
+    program = f"program_{release}"
     lines = open_each(FIXTURES / name, tmp_path, program)
     assert len(lines) == len([*(FIXTURES / name).rglob("run.json")]) > 0
     # That release did not save the attribute that selects this method's layer.
@@ -83,6 +88,7 @@ def test_each_fixture_of_a_format(tmp_path, scenes):
 
 def test_each_of_the_labs_methods(tiny, tmp_path):
     names = list({kind: name for name, (kind, _) in METHODS.items()}.values())
+    names.remove("closed-form")  # it needs other features
     shared = {"folder": tmp_path, "workers": 1, "width": 4}
     crec_lab.compare(names, tiny, epochs=1, memory_epochs=1, **shared)
     crec_lab.compare(["lexicon", "experts"], tiny, online=True, windows=3, **shared)

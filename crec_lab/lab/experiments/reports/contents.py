@@ -15,7 +15,7 @@ from crec_lab.metrics import METRICS, ONLINE_METRICS
 from crec_lab.models.backbone import MODULES
 
 MAIN = ["frozen", "joint", "first-task", "finetune", "mas", "gdumb", "ewc", "dmm", "er", "dmm++"]
-MAIN += ["lwf", "si", "agem", "der++", "lexicon", "experts"]
+MAIN += ["lwf", "si", "agem", "der++", "lexicon", "experts", "closed-form"]
 EXTRAS = ["LA_task_known", "state_bytes"]
 PARTS = ["finetune", "mas", "w-im", "n-em", "m-em", "n-im+n-em", "dmm"]
 RULES = ["m-em", "m-em-random", "m-em-high"]
@@ -54,9 +54,9 @@ def make_tables(experiments: list[Experiment]) -> list[Table]:
     parts: dict[str, list[pd.DataFrame]] = {name: [] for name in TITLES}
     for experiment in experiments:
         for runs in grouped(experiment.runs, lambda run: run.tasks).values():
-            order = runs[0].shown.get("order")
+            order = runs[0].shown.get("task_order")
             runs = [
-                replace(run, shown={k: v for k, v in run.shown.items() if k != "order"})
+                replace(run, shown={k: v for k, v in run.shown.items() if k != "task_order"})
                 for run in runs
             ]
             results = results_table(runs).assign(

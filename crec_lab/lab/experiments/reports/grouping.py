@@ -20,7 +20,7 @@ from crec_lab.lab.runs.names import (
 )
 from crec_lab.lab.runs.provenance import provenance, tasks_word
 from crec_lab.lab.runs.run import Run, label
-from crec_lab.lab.runs.trials import without_rejected
+from crec_lab.lab.runs.trials import describe_search, searches, without_rejected
 from crec_lab.lab.support.digests import digest
 
 NAMES = {"refcoco": "CRefCOCO", "refcoco+": "CRefCOCO+", "refcocog": "CRefCOCOg"}
@@ -33,6 +33,11 @@ class Experiment:
     title: str
     runs: list[Run]  # each method, order of the tasks and seed once
     rejected: list[Run]  # the trials that tuning did not choose
+
+    @property
+    def searches(self) -> list[str]:
+        """A sentence on what was tried for each tuned method."""
+        return [*map(describe_search, searches(self.runs + self.rejected))]
 
     @property
     def paper_tasks(self) -> int | None:
@@ -96,6 +101,7 @@ def notes_on(experiment: Experiment) -> list[str]:
         f"{name} {run.settings[name]} (paper: {paper[name]})"
         for name in DECISIVE
         if run.settings[name] != paper[name] and name not in run.tuned
+        if not (name == "epochs" and run.settings["max_steps"])  # then the steps decide
     ]
     notes = [f"Measured on {measured_on}", *caveats]
     if run.data["name"] not in NAMES:

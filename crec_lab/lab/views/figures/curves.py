@@ -93,7 +93,7 @@ def plot_forgetting(runs: Iterable[Run]) -> Picture:
     tasks = runs[0].tasks
     rows = len(tasks) // 3 + 1
     orders = _orders(runs)
-    methods = {name_without(run, "order") for run in runs} | set(orders) - {""}
+    methods = {name_without(run, "task_order") for run in runs} | set(orders) - {""}
     columns = min(6, max(1, LEGEND_WIDTH // (max(map(len, methods)) + 6)))
     legend_height = 0.25 * (1 + (len(methods) - 1) // columns)
     figure = Picture(1.3 + legend_height + 2.1 * rows)
@@ -162,7 +162,7 @@ def plot_accuracy_matrix(runs: Run | Iterable[Run], *, ax: Axes | None = None) -
 
 
 def _orders(runs: list[Run]) -> list[str]:
-    return list(dict.fromkeys(run.shown.get("order", "") for run in runs))
+    return list(dict.fromkeys(run.shown.get("task_order", "") for run in runs))
 
 
 def _draw_methods(axes: Axes, runs: list[Run], quantity: Quantity, within_tasks: bool) -> None:
@@ -176,8 +176,8 @@ def _draw_methods(axes: Axes, runs: list[Run], quantity: Quantity, within_tasks:
             continue
         trained = curve(first, quantity)[0]
         values = np.array([curve(run, quantity, False, runs[0])[1] for run in seeds])
-        (colour, marker), line = looks[method], lines[first.shown.get("order", "")]
-        name = legend_label(name_without(first, "order")) + " (upper baseline)" * first.joint
+        (colour, marker), line = looks[method], lines[first.shown.get("task_order", "")]
+        name = legend_label(name_without(first, "task_order")) + " (upper baseline)" * first.joint
         is_stream = first.online and not first.joint and quantity not in AT_STAGES_ONLY
         style: dict[str, Any] = {"color": colour, "label": "" if name in listed else name}
         listed.add(name)

@@ -1,8 +1,9 @@
 """Each method's difference from a baseline, with its interval."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import pandas as pd
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -24,27 +25,31 @@ def plot_differences(
     metric: str = "LA",
     *,
     methods: Sequence[str] = (),
+    names: Mapping[str, str] | None = None,
     ax: Axes | None = None,
 ) -> Figure:
     """Returns a figure of what `differences` gives for the `runs`, `baseline` and `metric`.
 
     Each baseline and each order of the tasks has its own rows. `methods` limits the rows to
-    those names. `ax` is your own axes.
+    those methods. `names` replaces the names of methods and orders, as in {"dmm tuned": "DMM"}.
+    `ax` is your own axes, which get no footnote.
     """
     runs = comparable(runs)
     table = differences(runs, baseline, metric)
     if methods:
-        named = {name_without(run, "order"): run.name for run in runs}
+        named = {name_without(run, "task_order"): run.name for run in runs}
         for method in methods:
             require_choice("method", method, dict.fromkeys([*named.values(), *named]))
         table = table[table.method.isin(methods) | table.method.map(named).isin(methods)]
     if table.empty:
         raise InputError("There is only the baseline. Pass the runs of another method too.")
     looks = looks_of(runs)
-    colours = {name_without(run, "order"): looks[run.method][0] for run in runs}
+    colours = {name_without(run, "task_order"): looks[run.method][0] for run in runs}
+    table = table.assign(colour=table.method.map(colours)).replace(dict(names or {}))
     blocks = table.groupby(["baseline", "order"], sort=False)
     panel = Panel(ax, 1.3 + 0.27 * (len(table) + 1.3 * len(blocks)), (1.7, 1.9, 0.15, 1.0))
     axes, y, ticks = panel.axes, 0.0, {}
+    axes.axvline(0, color=rcParams["text.color"], linewidth=1.2)
     for (name, order), rows in blocks:
         heading = f"Against {name}" + (f", with {order}" if order else "")
         beside = axes.get_yaxis_transform()
@@ -53,15 +58,14 @@ def plot_differences(
         for row in rows.itertuples():
             y += 1
             ticks[y] = row_label(row.method)
-            _draw_interval(axes, y, row, colours[row.method])
+            _draw_interval(axes, y, row, row.colour)
         y += 1.3
-    axes.axvline(0, color="#777777", linewidth=1, zorder=1)
     axes.set_yticks(list(ticks), list(ticks.values()))
     axes.set(
         ylim=(y - 0.6, -0.7),
         xlabel=f"Difference in {metric} (percentage points), with its 95% interval",
     )
-    axes.grid(axis="x")
+    axes.grid(axis="x", color="#808080", alpha=0.2)
     return panel.finish(
         runs, note=f"{describe_intervals(table)} A filled dot's interval excludes zero."
     )
