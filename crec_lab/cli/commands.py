@@ -98,7 +98,7 @@ def compare(
     write_csv(crec_lab.results_table(runs), folder / "results.csv")
     for name, figure in figures.items():
         write_whole(folder / name, png(figure))
-    print(f"Wrote results.csv and {' and '.join(figures)} to {folder}.")
+    print(f"Wrote these files to {folder}: {', '.join(['results.csv', *figures])}")
 
 
 def sweep(
@@ -229,7 +229,7 @@ def fetch(
         fetch_photos([whole.images[image] for image in chosen], folder, mirror)
         data = folder / f"{dataset}-{images}-seed{seed}"
         write_subset(whole, chosen, data / dataset, OFFICIAL_SPLIT_BY[dataset])
-    features = "" if images is None else f" {OWL_VIT} --backbone aligned"
+    features = "" if images is None else f" {OWL_VIT}"
     print(f'Ready. Try: crec-lab compare --data "{data}"{features}')
 
 

@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 import torch
 
 import crec_lab
 from crec_lab import InputError
 from crec_lab.extras import linear
+from crec_lab.lab.views.report import write_report
 from tests.extras.test_vision_backbones import encode_texts
 
 
@@ -99,3 +101,11 @@ def test_rivals_and_orders_of_a_left_and_a_right_box(tiny):
     # Each box counts as 0.992 of a large rival, which is 1 − 1 / (1 + 0.3⁻⁴), and e^−1.984 = 0.138.
     first_and_last = linear.orders(batch, linear.largeness(batch)[1])[:, [0, 4]].flatten()
     assert first_and_last.tolist() == pytest.approx([1, 0.138, 0.138, 1], abs=0.001)
+
+
+def test_a_report_sets_it_beside_the_methods_of_another_backbone(benchmark, tmp_path):
+    methods, quick = ["finetune", "closed-form"], {"epochs": 1, "width": 4, "workers": 1}
+    write_report(crec_lab.compare(methods, seeing(benchmark), **quick), tmp_path)
+    table = pd.read_csv(tmp_path / "differences.csv")
+    assert set(table.method) == {"closed-form(backbone=linear)"}
+    assert table.experiment.str.endswith("MAttNet").all()

@@ -28,6 +28,7 @@ def comparable(runs: Run | Iterable[Run]) -> list[Run]:
         )
     runs = list({(run.method, run.folder): run for run in runs}.values())
     runs = orders_apart(settings_apart(without_rejected(runs)))
+    runs.sort(key=lambda run: run.shown.get("task_order", ""))
     if len({run.online for run in runs}) > 1:
         runs = [_showing(run, {"online": True} if run.online else {}) for run in runs]
     return versions_apart(options_apart(runs))

@@ -56,17 +56,27 @@ def write_report(runs: list[Run], folder: Path, baselines: Sequence[str] | None 
     for table in tables:
         page += _write_table(table, experiments, folder)
     page.append("## The experiments")
+    each_run, each_difference = [], []
     for number, (experiment, own) in enumerate(zip(experiments, notes, strict=True), start=1):
         name = f"{number}-{re.sub(r'[^a-z0-9+]+', '-', experiment.title.lower())[:60]}"
         own = [note for note in own if note not in shared]
         own += experiment.searches
         page += [f"### {escape_markdown(experiment.title)}", _as_list(own)]
-        page += _write_differences(experiment.runs, baselines or BASELINES, folder, name)
-        page += _write_curves(experiment.runs, folder, name)
-    each_run = [results_table(e.runs).assign(experiment=e.title) for e in experiments]
+        section, rows = _write_differences(experiment.runs, baselines or BASELINES, folder, name)
+        page += section + _write_curves(experiment.runs, folder, name)
+        each_run.append(_rows_of(experiment.runs).assign(experiment=experiment.title))
+        each_difference.append(rows.assign(experiment=experiment.title))
     write_csv(pd.concat(each_run), folder / "runs.csv")
+    write_csv(pd.concat(each_difference), folder / "differences.csv")
     write_whole(folder / "report.md", ("\n\n".join(filter(None, page)) + "\n").encode())
     return folder / "report.md"
+
+
+def _rows_of(runs: list[Run]) -> pd.DataFrame:
+    return results_table(runs).assign(
+        method=[name_without(run, "task_order") for run in runs],
+        order=[run.shown.get("task_order", "") for run in runs],
+    )
 
 
 def _as_list(notes: list[str]) -> str:
@@ -88,7 +98,8 @@ def _write_table(table: Table, experiments: list[Experiment], folder: Path) -> l
 
 def _write_differences(
     runs: list[Run], baselines: Sequence[str], folder: Path, name: str
-) -> list[str]:
+) -> tuple[list[str], pd.DataFrame]:
+    """Draws the figures, and returns their part of the page and their numbers."""
     orders = grouped(runs, lambda run: run.tasks).values()
     names = [
         {n for run in order for n in (run.name, name_without(run, "task_order"))}
@@ -99,16 +110,13 @@ def _write_differences(
         by_task = accuracy_by_task(runs).rename_axis("Method").reset_index()
         tables = {metric: differences(runs, baselines, metric) for metric in ("LA", "LA_macro")}
     except InputError as error:
-        return [escape_markdown(f"There are no intervals. {error}")]
+        return [escape_markdown(f"There are no intervals. {error}")], pd.DataFrame()
     section = ["The last accuracy on each task:", to_markdown(by_task)]
     if not tables["LA"].empty:
-        rows = pd.concat(table.assign(metric=metric) for metric, table in tables.items())
-        write_csv(rows, folder / f"differences-{name}.csv")
-        section.append(f"The differences below are also in [a CSV file](differences-{name}.csv).")
         for metric, kind in (("LA", "differences"), ("LA_macro", "macro-differences")):
             _write_figure(plot_differences(runs, baselines, metric), folder, f"{kind}-{name}")
             section.append(f"![Differences in {metric}]({kind}-{name}.png)")
-    return section
+    return section, pd.concat(table.assign(metric=metric) for metric, table in tables.items())
 
 
 def _write_figure(figure: Figure, folder: Path, name: str) -> None:

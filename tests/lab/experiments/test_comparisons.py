@@ -209,7 +209,7 @@ def test_one_grid_compares_tuned_methods_in_two_orders(scenes, tmp_path, monkeyp
     monkeypatch.chdir(tmp_path)
     (tmp_path / "grid.toml").write_text(GRID)
     main(["sweep", "grid.toml"])
-    assert "mas tuned (person last), LA on val" in capsys.readouterr().out
+    assert "mas tuned (animal+food last), LA on val" in capsys.readouterr().out
     main(["report", "results", "--baseline", "mas,first-task"])
     report = tmp_path / "results/report"
     assert (
@@ -219,7 +219,7 @@ def test_one_grid_compares_tuned_methods_in_two_orders(scenes, tmp_path, monkeyp
         pd.read_csv(report / "other.csv").method.tolist()
         == ["first-task", "mas tuned", "dmm tuned"] * 2
     )
-    table = pd.read_csv(next(report.glob("differences-*.csv"))).query(
+    table = pd.read_csv(report / "differences.csv").query(
         "method == 'dmm tuned' and metric == 'LA'"
     )
     assert len(set(zip(table.baseline, table.order, strict=True))) == 4

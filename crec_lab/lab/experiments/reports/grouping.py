@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from statistics import mode
 from typing import Any
 
 from crec_lab.lab.datasets.tasks import PAPER_TASKS
@@ -51,7 +52,8 @@ class Experiment:
 def find_experiments(runs: Iterable[Run]) -> list[Experiment]:
     oldest_first = sorted(runs, key=lambda run: (run.trained_at, run.folder))
     experiments = []
-    for headline, alike in sorted(grouped(oldest_first, _headline).items()):
+    headlines = {run: _headline(run, _backbone(run, oldest_first)) for run in oldest_first}
+    for headline, alike in sorted(grouped(oldest_first, headlines.get).items()):
         details = _differing(alike)
         for group in grouped(alike, details.get).values():
             title = label(headline.replace("  ", " ") + " ", details[group[0]]).strip()
@@ -62,21 +64,32 @@ def find_experiments(runs: Iterable[Run]) -> list[Experiment]:
     return experiments
 
 
-def _headline(run: Run) -> str:
-    dataset, backbone = run.data["name"], short_value("backbone", run.settings["backbone"])
+def _backbone(run: Run, runs: list[Run]) -> str:
+    """closed-form always has its own, so it stands with the usual backbone on its data."""
+    peers = [run]
+    if "ClosedForm" in run.code["lab_classes"]:
+        same_data = (peer for peer in runs if peer.data["content"] == run.data["content"])
+        peers = [
+            peer for peer in same_data if "ClosedForm" not in peer.code["lab_classes"]
+        ] or peers
+    return short_value("backbone", mode(peer.settings["backbone"] for peer in peers))
+
+
+def _headline(run: Run, backbone: str) -> str:
+    dataset = run.data["name"]
     tasks = f"{len(run.tasks):2} {tasks_word(run)}{' online' if run.online else ''}"
     return f"{NAMES.get(dataset, dataset)}, {tasks}, {NAMES.get(backbone, backbone)}"
 
 
 def _differing(runs: list[Run]) -> dict[Run, dict[str, Any]]:
     """Each run's conditions, as far as they tell it from the others. A tuned setting is none."""
-    tuned = {name for run in runs for name in run.tuned}
+    ignored = {"backbone", *(name for run in runs for name in run.tuned)}
     rows = {
         run: settings_and_features(run, runs) | {"boxes": run.data["source"]["boxes"]}
         for run in runs
     }
     varied = [
-        k for k in rows[runs[0]] if k not in tuned and len({row[k] for row in rows.values()}) > 1
+        k for k in rows[runs[0]] if k not in ignored and len({row[k] for row in rows.values()}) > 1
     ]
     details = {run: {k: short_value(k, rows[run][k]) for k in varied} for run in runs}
     for alike in grouped(runs, details.get).values():
