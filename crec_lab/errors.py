@@ -22,6 +22,10 @@ class InputError(ValueError):
     """A bad argument or file. The message names the cause and says what to do."""
 
 
+def describe(error: BaseException) -> str:
+    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
+
+
 def require_choice(what: str, value: object, choices: Collection[str]) -> None:
     if value is not TUNED and (not isinstance(value, str) or value not in choices):
         raise InputError(f"Unknown {what} {value!r}. Choose from: {', '.join(choices)}.")

@@ -3,12 +3,14 @@
 import json
 import linecache
 import pickle
+import sys
 from collections import deque
 from contextlib import suppress
 from unittest.mock import patch
 from uuid import uuid4
 
 import numpy as np
+import pytest
 import torch
 
 import crec_lab
@@ -16,6 +18,7 @@ from crec_lab.lab import recipes
 from crec_lab.lab.runs import recorder
 
 QUICK = {"width": 8, "epochs": 2, "batch_size": 40}
+needs_links = pytest.mark.skipif(sys.platform == "win32", reason="links need special rights there")
 
 
 def tiny_annotations():

@@ -6,4 +6,6 @@ a library that fails to import.
 
 import lazy_loader
 
+from crec_lab.course import failed_cells  # noqa: F401  # it must watch before the first check
+
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

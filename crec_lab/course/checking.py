@@ -7,6 +7,7 @@ from typing import Any
 from IPython.core.getipython import get_ipython
 
 from crec_lab.course.exercises import EXERCISES
+from crec_lab.course.failed_cells import FAILED_CELLS
 from crec_lab.course.verdicts import Verdict, defines, fingerprint, format_verdict
 from crec_lab.errors import require_choice
 from crec_lab.seeds import isolated, reseed
@@ -21,7 +22,7 @@ def check(answer: Any) -> None:
     status, advice, _ = judge(name, answer)
     if status == "not attempted":
         advice = "The rest of the notebook runs without it."
-    print(format_verdict(name, Verdict(status, advice, _fingerprint_of(name))))
+    print(format_verdict(name, Verdict(status, advice, _last_definition(name)[1])))
 
 
 def passes(answer: Any) -> bool:
@@ -53,17 +54,19 @@ def judge(name: str, answer: Any) -> Verdict:
         return Verdict("wrong", f"{name} is now a {type(answer).__name__}. Rename that variable.")
     if str(getattr(answer, "__module__", "")).startswith("crec_lab"):
         return Verdict("wrong", "It is the lab's own code.")
+    if _last_definition(name)[0] in FAILED_CELLS:  # so the answer may be an earlier one
+        return Verdict("wrong", f"The cell of {name} ended in an error. Mend it, and run it again.")
     # nbgrader gives no mark to a cell that prints a warning.
     with redirect_stderr(sys.stdout), isolated(1):
         reseed(0, "initialise")
         return EXERCISES[name].judge(answer)
 
 
-def _fingerprint_of(name: str) -> str:
-    """That of the last cell that this kernel ran to define the answer. A script has no cells."""
+def _last_definition(name: str) -> tuple[int, str]:
+    """The number and fingerprint of the last cell that defined the answer. A script has none."""
     shell: Any = get_ipython()
-    cells = reversed(shell.history_manager.input_hist_raw if shell else [])
-    return next((fingerprint(cell) for cell in cells if defines(name, cell)), "")
+    cells = reversed([*enumerate(shell.history_manager.input_hist_raw if shell else [])])
+    return next(((n, fingerprint(cell)) for n, cell in cells if defines(name, cell)), (0, ""))
 
 
 def _name_of(answer: Any) -> str:

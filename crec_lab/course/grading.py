@@ -1,7 +1,8 @@
 """Marks submitted notebooks by the verdicts that their checks printed. No student's code runs."""
 
+import logging
 import re
-from collections import defaultdict
+from collections import Counter
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,11 +10,11 @@ from typing import Any
 import pandas as pd
 
 from crec_lab.course.handout import handout_of, solutions
-from crec_lab.course.students import GRADESCOPE_LIST, Student, name_students, read_gradescope_list
-from crec_lab.course.submissions import Cell, Place, cells_of, find_files, read_notebook
+from crec_lab.course.students import files_by_student
+from crec_lab.course.submissions import Cell, File, cells_of, list_files, read_notebook, unpacked
 from crec_lab.course.verdicts import defines, fingerprint, read_verdict
 from crec_lab.course.written import fitted, written_answer
-from crec_lab.errors import InputError
+from crec_lab.errors import InputError, describe
 from crec_lab.lab.support.spreadsheets import write_csv
 
 FIRST, LAST = ["student", "file", "notebook", "points", "out_of"], ["notes", "written_answer"]
@@ -21,33 +22,18 @@ NOT_CHECKED = "not checked"
 
 Row = dict[str, Any]
 
+log = logging.getLogger(__name__)
+
 
 def grade_folder(folder: Path, out: Path) -> pd.DataFrame:
-    """Marks the submissions in a folder or zip, writes the table to `out`, and returns it.
-
-    The table has a row for each notebook, and one for each student who handed in no notebook.
-    """
+    """Marks the submissions in a folder or zip, writes the table to `out`, and returns it."""
     if out.exists():
         raise InputError(f"{out} exists, and may hold your edits. Move it, or give another --out.")
-    files: dict[Place, list[Cell] | None] = {}
-    listed: dict[Place, list[Student]] = {}
-    for place, file in find_files(folder):
-        if file.name == GRADESCOPE_LIST:
-            listed |= read_gradescope_list(place, file)
-        elif (cells := read_notebook(file)) is not None or place:
-            files[place or (folder.name,)] = cells
-    if not files:
+    if not (students := files_by_student(list_files(folder))):
         raise InputError(f"No submissions are in {folder}. Give a folder or a whole zip of them.")
-    notebooks = {place: _recognise(cells, place[-1]) for place, cells in files.items()}
-    handed_in = defaultdict(list)
-    for place, students in name_students(notebooks, listed).items():
-        for student in students:
-            handed_in[student].append(place)
-    rows = [
-        {"student": student} | row
-        for student, places in sorted(handed_in.items())
-        for row in _rows_of_student({place: files[place] for place in places}, notebooks)
-    ]
+    if len(students) == 1:
+        log.warning("The only student is %s. If that is the class's folder, give it.", *students)
+    rows = [{"student": name} | row for name, files in students.items() for row in _rows(files)]
     table = pd.DataFrame(rows, dtype=object)
     table["notes"] = [fitted(" | ".join(note[:300] for note in notes)) for notes in table.notes]
     exercises = [name for cells in _handouts().values() for name in _exercises_in(cells)]
@@ -57,33 +43,58 @@ def grade_folder(folder: Path, out: Path) -> pd.DataFrame:
     return table
 
 
-def _rows_of_student(
-    files: dict[Place, list[Cell] | None], notebooks: dict[Place, str | None]
-) -> list[Row]:
-    """Files that are no notebooks get a row only if the student handed in nothing else."""
-    marked = [p for p, cells in files.items() if cells is not None or ".ipynb" in p[-1].lower()]
-    others = [place for place in files if place not in marked]
-    names = ", ".join(place[-1] for place in others)
-    if not marked:
-        note = f"No notebook was handed in, only: {names}. Ask for the .ipynb file."
-        return [{"file": "/".join(others[0]), "points": 0, "notes": [note]}]
-    rows: list[Row] = [mark(files[p], notebooks[p]) | {"file": "/".join(p)} for p in marked]
+def _rows(handed_in: list[File]) -> list[Row]:
+    """One student's rows. Whatever goes wrong here must not stop the marking of the others."""
+    try:
+        files = unpacked(handed_in)
+    except Exception as error:
+        return [_no_points(handed_in[0], f"Nothing was marked. {describe(error)}")]
+    others = ", ".join(f"the {f.kind} {f.path[-1]}" for f in files if not f.is_notebook)
+    rows = [row for file in files if file.is_notebook for row in _rows_of_file(file)]
+    notebooks = Counter(row.get("notebook") for row in rows)
     for row in rows:
-        if row["notebook"] and [notebooks[p] for p in marked].count(row["notebook"]) > 1:
+        if "notebook" in row and notebooks[row["notebook"]] > 1:
             row["notes"].insert(0, "This student handed in this notebook more than once.")
         if others:
-            row["notes"].append(f"Also handed in, and not marked: {names}")
-    return rows
+            row["notes"].append(f"Also handed in, and not marked: {others}")
+    note = f"No notebook was handed in, only: {others or 'an empty folder or zip'}."
+    return rows or [_no_points(handed_in[0], f"{note} Ask for the .ipynb file.")]
 
 
-def mark(cells: list[Cell] | None, notebook: str | None) -> Row:
-    """One notebook's columns of the table. `cells` is None if its file cannot be read."""
-    row: Row = {"notebook": notebook, "points": 0}
-    if cells is None:
-        return row | {"notes": ["The file is empty, or not a notebook."]}
-    if not notebook:
-        return row | {"notes": ["It is none of the lab's notebooks."]}
-    handout, code = _handouts()[notebook], [cell for cell in cells if cell.is_code]
+def _rows_of_file(file: File) -> list[Row]:
+    """A row for each of the lab's notebooks whose title, or a check of which, is in the file."""
+    try:
+        cells = read_notebook(file.read())
+    except Exception as error:
+        return [_no_points(file, describe(error))]
+    checked, sections = set(_exercises_in(cells)), _sections(cells)
+    rows = [
+        {"file": "/".join(file.path), "notebook": name} | mark(cells, sections.get(name), handout)
+        for name, handout in _handouts().items()
+        if name in sections or checked & set(_exercises_in(handout))
+    ]
+    return rows or [_no_points(file, "It is none of the lab's notebooks.")]
+
+
+def _no_points(file: File, cause: str) -> Row:
+    return {"file": "/".join(file.path), "points": 0, "notes": [cause]}
+
+
+def _sections(cells: list[Cell]) -> dict[str, list[Cell]]:
+    """The cells from each notebook's title to the next one's, since a file may join several."""
+    titles = {own[0].text.partition("\n")[0]: name for name, own in _handouts().items()}
+    sections: dict[str, list[Cell]] = {}
+    section = []
+    for cell in cells:
+        if name := titles.get(cell.text.partition("\n")[0].strip()):
+            section = sections.setdefault(name, [])
+        section.append(cell)
+    return sections
+
+
+def mark(cells: list[Cell], section: list[Cell] | None, handout: list[Cell]) -> Row:
+    """One notebook's columns. Its verdicts may be in any cell, and its text is in its `section`."""
+    code = [cell for cell in cells if cell.is_code]
     results = {name: _mark_exercise(name, code) for name in _exercises_in(handout)}
     statuses = {name: status for name, (status, _) in results.items()}
     notes = [f"{name}: {note}" for name, (_, note) in results.items() if note]
@@ -91,8 +102,8 @@ def mark(cells: list[Cell] | None, notebook: str | None) -> Row:
         notes = ["This notebook has no exercises."]
     elif not any(cell.output or cell.error for cell in code):
         notes = ["The outputs were cleared, or no check was run. Ask for a run and saved copy."]
-    written, on_written = written_answer(cells, handout)
-    return row | {
+    written, on_written = written_answer(section or cells, handout)
+    return {
         "points": [*statuses.values()].count("right"),
         "out_of": str(len(results)),  # as text, or the blanks of other rows would make it a float
         **statuses,
@@ -104,7 +115,7 @@ def mark(cells: list[Cell] | None, notebook: str | None) -> Row:
 def _mark_exercise(name: str, code: list[Cell]) -> tuple[str, str]:
     """The status that the last check gave, and a note for the instructor."""
     answers = [(fingerprint(cell.text), cell) for cell in code if defines(name, cell.text)]
-    present = [answer for answer, _ in answers]
+    present = {answer for answer, _ in answers}
     checks = [(v, c) for c in code if "check(" in c.text and (v := read_verdict(name, c.output))]
     if not checks:
         return NOT_CHECKED, _why_no_verdict([c for c in code if name in _exercises_in([c])])
@@ -140,17 +151,3 @@ def _handouts() -> dict[str, list[Cell]]:
 def _exercises_in(cells: list[Cell]) -> list[str]:
     code = "\n".join(cell.text for cell in cells if cell.is_code)
     return re.findall(r"\bcheck\(\s*(\w+)\s*\)", code)
-
-
-def _recognise(cells: list[Cell] | None, file_name: str) -> str | None:
-    """Which notebook it is: by its exercises, since platforms rename files, or else by its name."""
-    code, checked = "\n".join(cell.text for cell in cells or []), _exercises_in(cells or [])
-    evidence = {
-        notebook: (
-            sum(name in checked or defines(name, code) for name in _exercises_in(handout)),
-            f"{notebook}.ipynb" in file_name,
-        )
-        for notebook, handout in _handouts().items()
-    }
-    best = max(evidence, key=evidence.__getitem__)
-    return best if any(evidence[best]) else None

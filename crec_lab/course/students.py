@@ -1,96 +1,59 @@
-"""Tells whose each submitted file is, from the names that course platforms give to files."""
+"""Sorts a download's files by student. A student is an entry at the top of the download."""
 
 import re
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections import Counter, defaultdict
 
 import yaml  # type: ignore[import-untyped]
 
-from crec_lab.course.submissions import UNREADABLE, Place, read_text
+from crec_lab.course.submissions import File
 from crec_lab.errors import InputError
-from crec_lab.lab.datasets.archives import Entry
 
 GRADESCOPE_LIST = "submission_metadata.yml"
-# Each matches the start of a file's or folder's name, and captures a name and an id.
-MOODLE = re.compile(r"(.*)_(\d+)_assignsubmission_")
-CANVAS = re.compile(r"(.*?)_(?:LATE_|late_)?(\d+)_(?:\d{3,}_|text\.html|link\.html)(?=.*\.|$)")
-_SUFFIXES = re.compile(r"(\.ipynb|\.tar)?\.(ipynb|html?|docx?|json|[a-z7]{2,3})$", re.IGNORECASE)
+# Each matches the start of an entry's name, and captures a name and an id.
+MOODLE = re.compile(r"(?P<name>.*)_(?P<id>\d+)_assignsubmission_")
+BLACKBOARD = re.compile(r"(?P<id>.*_(?P<name>[^_]+))_attempt_\d{4}(-\d\d){5}")
+CANVAS = re.compile(r"(?P<name>.*?)_(LATE_|late_)?(?P<id>\d+)_(\d{3,}_|text\.html|link\.html)")
+ANONYMOUS_CANVAS = re.compile(r"(LATE_)?(?P<name>anon_(?P<id>\w{5}))_")
+_SUFFIXES = re.compile(r"(\.(ipynb|zip|pdf|html?|docx?|json|txt|py|tar|t?gz|7z|rar))+$", re.I)
+_ADDED_BY_TOOLS = re.compile(r"\._|(__MACOSX|\.DS_Store|\.ipynb_checkpoints|\.git|desktop\.ini)$")
+
+Student = tuple[str, str]  # a name, and an id that tells namesakes apart
 
 
-class Student(NamedTuple):
-    name: str
-    id: str
+def files_by_student(files: list[File]) -> dict[str, list[File]]:
+    """Each member of a group gets the group's files."""
+    files = [file for file in files if not _ADDED_BY_TOOLS.match(file.path[0])]
+    if len({f.path[0] for f in files}) == 1 and (GRADESCOPE_LIST,) in (f.path[1:] for f in files):
+        files = [f._replace(path=f.path[1:]) for f in files if f.path[1:]]  # the export's folder
+    students = students_of({file.path[0] for file in files})
+    for file in (file for file in files if file.path == (GRADESCOPE_LIST,)):
+        students |= _read_gradescope_list(file) | {GRADESCOPE_LIST: []}
+    namesakes = Counter(name for name, _ in {s for group in students.values() for s in group})
+    handed_in = defaultdict(list)
+    for file in files:
+        for name, id in students[file.path[0]]:
+            handed_in[f"{name} ({id})" if namesakes[name] > 1 else name].append(file)
+    return dict(sorted(handed_in.items()))
 
 
-def read_gradescope_list(place: Place, file: Entry) -> dict[Place, list[Student]]:
-    """The students of each submission that Gradescope's list names."""
+def students_of(entries: set[str]) -> dict[str, list[Student]]:
+    """A platform's pattern applies only if it fits every entry."""
+    for pattern in (MOODLE, BLACKBOARD, ANONYMOUS_CANVAS, CANVAS):
+        matches = {entry: match for entry in entries if (match := pattern.match(entry))}
+        if len(matches) == len(entries):
+            return {entry: [(m["name"] or m["id"], m["id"])] for entry, m in matches.items()}
+    return {entry: [(_SUFFIXES.sub("", entry), "")] for entry in entries}
+
+
+def _read_gradescope_list(file: File) -> dict[str, list[Student]]:
     try:
-        submissions = yaml.load(read_text(file), yaml.BaseLoader)  # which builds only text
+        submissions = yaml.load(file.read(), yaml.BaseLoader)  # which builds only text
         return {
-            (*place[:-1], name): [
-                Student(one[":name"], one.get(":email", "")) for one in about[":submitters"]
-            ]
-            for name, about in submissions.items()
+            entry: [(one[":name"], one.get(":email", "")) for one in about[":submitters"]]
+            for entry, about in submissions.items()
         }
-    except (*UNREADABLE, yaml.YAMLError) as error:
+    except (LookupError, TypeError, AttributeError, yaml.YAMLError) as error:
         raise InputError(
-            f"{'/'.join(place)} is not Gradescope's list of students. Export the submissions "
+            f"{GRADESCOPE_LIST} is not Gradescope's list of students. Export the submissions "
             "again, or remove that file to use the folders' names."
         ) from error
-
-
-def name_students(
-    notebooks: Mapping[Place, str | None], listed: Mapping[Place, list[Student]]
-) -> dict[Place, list[str]]:
-    """The students who handed in each file: one, or the members of a group.
-
-    Args:
-        notebooks: for each file, which of the lab's notebooks it is, or None.
-        listed: the result of `read_gradescope_list`.
-    """
-    found = {place: _on_a_platform(place, listed) for place in notebooks}
-    ids: dict[tuple[Place, str], set[str]] = {}
-    for download, students in found.values():
-        for name, id in students:
-            ids.setdefault((download, name), set()).add(id)
-    names = {
-        place: [f"{name} ({id})" if len(ids[download, name]) > 1 else name for name, id in students]
-        for place, (download, students) in found.items()
-    }
-    by_path = _by_path({place: notebooks[place] for place in names if not names[place]})
-    return {place: names[place] or [by_path[place]] for place in names}
-
-
-def _on_a_platform(
-    place: Place, listed: Mapping[Place, list[Student]]
-) -> tuple[Place, list[Student]]:
-    """The platform's download that holds the file, and the students that the platform names."""
-    for depth, part in enumerate(place):
-        if students := listed.get(place[: depth + 1]):
-            return place[:depth], students
-        if match := MOODLE.match(part) or CANVAS.match(part):
-            return place[:depth], [Student(match[1] or match[2], match[2])]
-    return (), []
-
-
-def _by_path(notebooks: Mapping[Place, str | None]) -> dict[Place, str]:
-    """A student's name is that of the top folder, zip or file.
-
-    A folder that holds one notebook twice may hold two students, so there the name is the path.
-    """
-    paths = {
-        place: [*(part.removesuffix(".zip") for part in place[:-1]), _SUFFIXES.sub("", place[-1])]
-        for place in notebooks
-    }
-    while True:
-        held = [(paths[place][0], notebook) for place, notebook in notebooks.items() if notebook]
-        repeating = {top for top, notebook in held if held.count((top, notebook)) > 1}
-        is_wrapper = len({path[0] for path in paths.values()}) == 1
-        if not (is_wrapper and repeating and min(map(len, paths.values())) > 1):
-            break
-        paths = {place: path[1:] for place, path in paths.items()}
-    names = {}
-    for place, (top, *rest) in paths.items():
-        own_words = [part for part in rest if part not in (top, notebooks[place])]
-        names[place] = "/".join([top, *own_words]) if is_wrapper or top in repeating else top
-    return names

@@ -7,7 +7,7 @@ from crec_lab.course.submissions import Cell
 
 WRITTEN = "written"  # the id of the cell that takes a written answer
 CELL_CHARACTERS = 32_000  # Excel holds 32,767, and counts an emoji as two
-_PICTURE = re.compile(r"!\[[^]\n]*\]\([^)]*\)|<img\b[^>]*>|data:\w+/[\w.+-]+;base64,[\w+/=]+")
+_PICTURE = re.compile(r"!\[[^][]*\]\([^()]*\)|<img\b[^<>]*>|data:\w+/[\w.+-]+;base64,[\w+/=]+")
 LOOK = "Look in the notebook."
 
 

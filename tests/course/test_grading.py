@@ -1,6 +1,8 @@
+import copy
 import csv
 import io
 import json
+import re
 import subprocess
 import sys
 import zipfile
@@ -8,14 +10,18 @@ from pathlib import Path
 
 import nbformat
 import pytest
+from nbclient import NotebookClient
 from nbformat.v4 import new_code_cell, new_notebook, new_output
 
 from crec_lab.cli import main
-from crec_lab.course.handout import handout_of
-from crec_lab.course.students import name_students
-from crec_lab.course.submissions import find_files
+from crec_lab.course import submissions
+from crec_lab.course.exercises import EXERCISES
+from crec_lab.course.handout import handout_of, solutions
+from crec_lab.course.students import students_of
+from crec_lab.course.submissions import list_files
 from crec_lab.course.verdicts import Verdict, fingerprint, format_verdict, read_verdict
 from tests.notebooks import execute, solution
+from tests.support import needs_links
 
 TASKS = solution("tasks")
 SOLVED = TASKS.read_bytes()
@@ -68,14 +74,21 @@ def test_everyone_who_handed_in_something_has_a_row(tmp_path):
         "flo": None,
         "gus.zip": zipped({"x.ipynb": SOLVED})[:99],
         "j.doe.tar.gz": b"\x1f\x8b",
+        ".DS_Store": b"",
+        ". Budi/02_tasks.ipynb": SOLVED,
+        "hal.zip": zipped({}),
     }
-    rows = graded(tmp_path, {f"Assignment 1/{name}": file for name, file in files.items()})
-    earning = dict.fromkeys(["Zoë", "ann", "bo", "cy"], "2")
-    others = "'=SUM(A1) blank cut other di ed flo gus j.doe"
+    rows = graded(tmp_path, files)
+    earning = dict.fromkeys(["Zoë", "ann", "bo", "cy", ". Budi"], "2")
+    others = "'=SUM(A1) blank cut other di ed flo gus j.doe hal"
     assert by_student(rows, "points") == earning | dict.fromkeys(others.split(), "0")
     notes = by_student(rows, "notes")
-    assert notes["ann"] == "" and notes["Zoë"] == "Also handed in, and not marked: 03_mattnet.pdf"
-    assert "only: a.html, b.docx." in notes["ed"] and "not a notebook" in notes["cut"]
+    assert notes["ann"] == "" and notes["Zoë"].endswith("not marked: the file 03_mattnet.pdf")
+    assert "an empty folder or zip" in notes["hal"] and "not a zip file" in notes["gus"]
+    assert (
+        "only: the file a.html, the file b.docx." in notes["ed"]
+        and "not a notebook" in notes["cut"]
+    )
     assert "outputs were cleared, or no check was run" in notes["'=SUM(A1)"]
 
     before = (tmp_path / "grades.csv").read_bytes()
@@ -155,29 +168,92 @@ def test_no_cell_runs(tmp_path):
     assert row["points"] == "2" and not (tmp_path / "trace").exists()
 
 
+def test_every_solution_earns_full_marks_apart_and_joined(tmp_path):
+    notebooks = {path.name: json.loads(path.read_bytes()) for path in solutions()}
+    joined = {"cells": [cell for one in notebooks.values() for cell in one["cells"]]}
+    files = {f"ann/{name}": json.dumps(one).encode() for name, one in notebooks.items()}
+    rows = graded(tmp_path, files | {"bo.ipynb": json.dumps(joined).encode()})
+    ann, bo = rows[: len(notebooks)], rows[len(notebooks) :]
+    assert sum(int(row["points"]) for row in ann) == len(EXERCISES)
+    assert [row["notebook"] for row in ann] == [path.stem for path in solutions()]
+    assert any(row["written_answer"] for row in ann)
+    for column in ("notebook", "points", "out_of", "written_answer"):
+        assert [row[column] for row in ann] == [row[column] for row in bo]
+
+
+def test_an_answer_whose_cell_failed_gets_no_tick_for_the_earlier_function():
+    broken = [RIGHT.replace("):", ")", 1), f"import no_such_module\n{RIGHT}"]
+    sources = [SET_UP, RIGHT, broken[0], CHECK, broken[1], CHECK, CHECK, RIGHT, CHECK]
+    notebook = new_notebook(cells=[*map(new_code_cell, sources)])
+    NotebookClient(notebook, allow_errors=True).execute()
+    printed = [cell.outputs[0].text for cell in notebook.cells if cell.source == CHECK]
+    assert [read_verdict("iou", text).status for text in printed] == ["wrong"] * 3 + ["right"]
+    assert "ended in an error" in printed[0]
+
+
+def test_a_student_beyond_a_limit_costs_only_that_row(tmp_path, monkeypatch):
+    monkeypatch.setattr(submissions, "MOST_BYTES", 2_000_000)
+    monkeypatch.setattr(submissions, "MOST_FILES", 50)
+    nested = [zipped({"a.ipynb": SOLVED})]
+    for _ in range(3):
+        nested.append(zipped({"inner.zip": nested[-1]}))
+    with zipfile.ZipFile(lzma := io.BytesIO(), "w", zipfile.ZIP_LZMA) as archive:
+        archive.writestr("a.ipynb", SOLVED)
+    files = {
+        "three deep.zip": nested[2],
+        "four deep.zip": nested[3],
+        "large.ipynb": SOLVED + b" " * 2_000_000,
+        "weights/a.ipynb": SOLVED,
+        "weights/model.safetensors": bytes(3_000_000),
+        "many.zip": zipped({f"{n}.txt": "" for n in range(51)}),
+        "lzma.zip": lzma.getvalue(),
+        "brackets.ipynb": b"[" * 100_000,
+        "powershell.zip": zipped({"w\\a.ipynb": SOLVED, "w\\.ipynb_checkpoints\\a.ipynb": SOLVED}),
+    }
+    rows = graded(tmp_path, files)
+    marked = {student for student, points in by_student(rows, "points").items() if points == "2"}
+    assert marked == {"three deep", "weights", "powershell"}
+    causes = {"four deep": "3 deep", "large": "2 MB", "many": "50 files", "lzma": "compression"}
+    for student, cause in (causes | {"brackets": "Recursion"}).items():
+        assert cause in by_student(rows, "notes")[student]
+
+
+@needs_links
+def test_links_are_not_followed(tmp_path):
+    (tmp_path / "in/bo").mkdir(parents=True)
+    (tmp_path / "in/bo/up").symlink_to("..")
+    (tmp_path / "in/bo/mine.ipynb").symlink_to("../ann.ipynb")
+    ann, bo = graded(tmp_path, {"ann.ipynb": SOLVED})
+    assert (ann["points"], bo["points"]) == ("2", "0") and "the link mine.ipynb" in bo["notes"]
+
+
+def test_nothing_below_an_entry_changes_its_name(tmp_path, caplog):
+    paths = ["hw_02_2026_tasks.ipynb", "A_7_assignsubmission_file/a.ipynb"]
+    rows = graded(tmp_path, {f"ann/{path}": SOLVED for path in paths})
+    assert [row["student"] for row in rows] == ["ann", "ann"] and "only student" in caplog.text
+
+
+ATTEMPT = "attempt_2026-03-02-10-15-07"
+
+
 @pytest.mark.parametrize(
-    ("paths", "names"),
+    "names",
     [
-        ("ann/1 ann/2", "ann ann"),
-        ("ann/a/1 ann/b/2 bo/1", "ann ann bo"),
-        ("ann/a/1 ann/b/2 bo/1 bo/copy1", "ann ann bo bo/copy1"),
-        ("all/ann1 all/bo1", "ann1 bo1"),
-        ("all/ann1 all/bo2", "all/ann1 all/bo2"),
-        ("all/ann/1 all/bo/1 cy/1", "all/ann all/bo cy"),
-        ("all.zip/week/ann.zip/1 all.zip/week/bo/1", "ann bo"),
-        ("lab_2026_12_30/ann1 lab_2026_12_30/bo1", "ann1 bo1"),
-        ("roe_11_9001_1 roe_LATE_11_9002_2 poe_12_9003_1 poe_12_9004_1", "roe roe poe poe"),
-        ("roe--li_11_9001_work.zip/a/1 _12_9002_1", "roe--li 12"),
-        ("A_7_assignsubmission_file_/1 A_7_assignsubmission_file_/x/1", "A A"),
-        ("A_B_7_assignsubmission_file_1 A_B_7_assignsubmission_onlinetext/2", "A_B A_B"),
-        ("x.zip/A_7_assignsubmission_file/1 y.zip/A_9_assignsubmission_file/2", "A A"),
-        ("A_7_assignsubmission_file/1 A_9_assignsubmission_file/1", "A(7) A(9)"),
+        {"ann.li": "ann.li", "bo.tar.gz": "bo", "hw_02_2026_a.ipynb": "hw_02_2026_a"},
+        {"roe_11_9001_a.zip": "roe", "roe_LATE_11_9002_b": "roe", "_12_text.html": "12"},
+        {"anon_aB3xZ_9001_a.ipynb": "anon_aB3xZ", "LATE_anon_12345_9002_a.ipynb": "anon_12345"},
+        {"A_B_7_assignsubmission_file_": "A_B", "C_8_assignsubmission_onlinetext": "C"},
+        {f"Lab_1_2023001_{ATTEMPT}.txt": "2023001", f"Lab_1_roe_{ATTEMPT}_a_1_234_.ipynb": "roe"},
     ],
+    ids=["no platform", "Canvas", "anonymous Canvas", "Moodle", "Blackboard"],
 )
-def test_each_file_gets_its_students_name(paths, names):
-    notebooks = {tuple(f"{path}.ipynb".split("/")): path[-1] for path in paths.split()}
-    found = name_students(notebooks, {})
-    assert [found[place][0].replace(" ", "") for place in notebooks] == names.split()
+def test_a_platforms_pattern_applies_if_it_fits_every_entry(names):
+    assert {entry: name for entry, [(name, _)] in students_of(set(names)).items()} == names
+
+
+def test_namesakes_get_their_ids(tmp_path):
+    rows = graded(tmp_path, {f"A_{id}_assignsubmission_file/a.ipynb": SOLVED for id in (7, 9)})
+    assert [row["student"] for row in rows] == ["A (7)", "A (9)"]
 
 
 GRADESCOPE = """---
@@ -208,7 +284,7 @@ def test_names_in_a_zip_without_the_flag_keep_their_accents(tmp_path, encoding):
     with zipfile.ZipFile(file := tmp_path / "all.zip", "w") as archive:
         archive.writestr(f"{'Q' * len(name)}/a.ipynb", "{}")
     file.write_bytes(file.read_bytes().replace(b"Q" * len(name), name))
-    assert [place for place, _ in find_files(file)] == [("Zoë", "a.ipynb")]
+    assert [member.path for member in list_files(file)] == [("Zoë", "a.ipynb")]
 
 
 def submissions_to_run_again(handout):
@@ -235,20 +311,27 @@ def jupyter(*words, cwd):
     subprocess.run([sys.executable, "-m", *words], cwd=cwd, check=True)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="the manual's commands need a Unix shell")
 def test_running_again_with_nbconvert_undoes_a_forged_output_but_not_a_forged_check(tmp_path):
     notebooks = submissions_to_run_again(first_exercise(handout_of(TASKS)))
+    notebooks["solved"].metadata.kernelspec.name = "a-kernel-of-my-own"
+    notebooks["run fails"] = copy.deepcopy(notebooks["forged output"])
+    notebooks["run fails"].cells.insert(0, new_code_cell("import os; os._exit(1)"))
     files = {f"{name}.ipynb": nbformat.writes(one).encode() for name, one in notebooks.items()}
+    files["not run.ipynb.txt"] = files["forged output.ipynb"]
     assert by_student(graded(tmp_path, files), "iou")["forged output"] == "right"
     (tmp_path / "grades.csv").unlink()
     manual = (Path(__file__).parents[2] / "docs/teaching.md").read_text(encoding="utf-8")
-    options = "--to notebook --execute --inplace --allow-errors"
-    assert f"jupyter nbconvert {options}" in manual
-    jupyter("nbconvert", *options.split(), *files, cwd=tmp_path / "in")
+    commands = re.search(r"^find again.*?(?=^crec-lab)", manual, re.DOTALL | re.MULTILINE)[0]
+    commands = re.sub(r"docker run .* IMAGE", "", commands).replace("/lab/one.ipynb", "{}")
+    commands = commands.replace("jupyter", f"'{sys.executable}' -m").replace("again", "in")
+    subprocess.run(commands, shell=True, cwd=tmp_path, check=True)
     assert by_student(graded(tmp_path, {}), "iou") == {
         "solved": "right",
         "wrong": "wrong",
         "forged output": "wrong",
         "forged check": "right",
+        "run fails": "not checked",
     }
 
 

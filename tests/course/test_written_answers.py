@@ -74,5 +74,7 @@ def test_a_rewritten_section_is_left_out_with_a_note():
 
 
 def test_the_closing_sections_of_the_last_release_do_not_arrive():
-    cells = read_notebook(Path(__file__).parents[1] / "fixtures/release-f6b2918/12_refcoco.ipynb")
+    cells = read_notebook(
+        (Path(__file__).parents[1] / "fixtures/release-f6b2918/12_refcoco.ipynb").read_bytes()
+    )
     assert written_answer(cells, HANDOUT)[0] == "My own answer."

@@ -3,7 +3,7 @@
 import contextlib
 import io
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -23,22 +23,28 @@ def build_dataset(
     name: str, instances: Record, refs: list[Record], folder: Path, origin: object
 ) -> Dataset:
     """`origin` is what messages call the files."""
-    try:
+    with as_coco(origin):
         coco = _index(instances)
         _require_agreement(origin, coco, refs)
         dataset = _assemble(name, coco, refs, folder)
         require_pixel_boxes(origin, dataset.objects, dataset.images)
         return dataset
+
+
+@contextlib.contextmanager
+def as_coco(origin: object) -> Iterator[None]:
+    """Names the cause if the annotations that are read inside it do not have COCO's form."""
+    advice = "Mend it, or export the labels again as COCO JSON."
+    try:
+        yield
     except InputError:
         raise
     except KeyError as error:
-        raise InputError(
-            f"The annotations of {origin} lack the field {error}. They must be a COCO "
-            "instances.json and its refs."
-        ) from error
+        raise InputError(f"In {origin}, the field {error} is missing or null. {advice}") from error
     except (TypeError, AttributeError, ValueError, OverflowError) as error:
         raise InputError(
-            f"The annotations of {origin} are not a COCO instances.json and its refs ({error})."
+            f"{origin} is not a COCO instances file with its refs: a value has another type, "
+            f"such as text in place of a number, or a null in a list. {advice}"
         ) from error
 
 
@@ -64,7 +70,7 @@ def _require_agreement(name: object, coco: Any, refs: list[Record]) -> None:
             id
             for id, image in coco.imgs.items()
             if id in coco.imgToAnns  # Label Studio gives the others none
-            and not all(1 <= float(image[side] or 0) < 1e6 for side in ("width", "height"))
+            and not all(1 <= float(image.get(side, 0)) < 1e6 for side in ("width", "height"))
         ],
         "objects whose image is missing": [
             item["id"] for item in objects if item["image_id"] not in coco.imgs
@@ -114,7 +120,7 @@ def _assemble(name: str, coco: Any, refs: list[Record], folder: Path) -> Dataset
     ]
     categories = [
         Category(
-            category["id"], category["name"].strip(), (category.get("supercategory") or "").strip()
+            category["id"], category["name"].strip(), category.get("supercategory", "").strip()
         )
         for category in coco.loadCats(sorted(coco.getCatIds()))
     ]

@@ -16,6 +16,7 @@ from crec_lab.lab.support.text import decode
 
 Entry = Path | zipfile.Path
 UNPACKING_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, NotImplementedError)
+HIDDEN = re.compile(r"\.|__MACOSX")  # how the names begin that archivers and editors add
 UNPACK = "If it is an archive such as tar, unpack it and give the folder."
 
 
@@ -35,11 +36,15 @@ def open_zip(path: Path) -> zipfile.Path:
 
 
 def zip_file(source: Path | IO[bytes]) -> zipfile.ZipFile:
-    """Many programs write names in UTF-8 without setting the flag that says so."""
+    """Many programs write names in UTF-8 without saying so, and PowerShell writes backslashes."""
     try:
-        return zipfile.ZipFile(source, metadata_encoding="utf-8")
+        archive = zipfile.ZipFile(source, metadata_encoding="utf-8")
     except UnicodeDecodeError:
-        return zipfile.ZipFile(source)
+        archive = zipfile.ZipFile(source)
+    for member in archive.infolist():
+        member.filename = member.filename.replace("\\", "/")
+        archive.NameToInfo[member.filename] = member
+    return archive
 
 
 def folders_at(root: Entry, depth: int) -> list[Entry]:
@@ -49,7 +54,7 @@ def folders_at(root: Entry, depth: int) -> list[Entry]:
     found = []
     for parent in folders_at(root, depth - 1):
         with suppress(PermissionError):  # another user's
-            found += [c for c in parent.iterdir() if not is_hidden(c) and c.is_dir()]
+            found += [c for c in parent.iterdir() if not HIDDEN.match(c.name) and c.is_dir()]
     return sorted(found, key=str)
 
 
@@ -57,10 +62,6 @@ def in_any_case(folder: Path, names: str) -> list[Path]:
     """What lies at that relative path, as Windows and macOS would find it."""
     pattern = re.sub("[a-zA-Z]", lambda c: f"[{c[0].lower()}{c[0].upper()}]", glob.escape(names))
     return sorted(folder.glob(pattern))
-
-
-def is_hidden(entry: Entry) -> bool:
-    return entry.name.startswith((".", "__MACOSX"))
 
 
 def read_entry(file: Entry) -> bytes:
@@ -71,16 +72,17 @@ def read_entry(file: Entry) -> bytes:
 
 
 def read_json(file: Entry) -> Any:
-    def without_mask(record: dict[str, Any]) -> dict[str, Any]:
-        record.pop("segmentation", None)  # most of an official file, and never used
-        return record
+    """A null counts as a missing field. The masks are most of an official file, and never used."""
+
+    def useful(record: dict[str, Any]) -> dict[str, Any]:
+        return {k: v for k, v in record.items() if v is not None and k != "segmentation"}
 
     content = read_entry(file)
     if content[:100].lstrip(b" \t\r\n\0\xef\xbb\xbf\xfe\xff")[:1] not in b"{[":  # past any BOM
         raise InputError(f"{file} is not valid JSON, but another format. Export as COCO. {UNPACK}")
     text = content if content.isascii() else decode(content, file)
     try:
-        return json.loads(text, object_hook=without_mask)
+        return json.loads(text, object_hook=useful)
     except (ValueError, RecursionError) as error:
         is_lines = getattr(error, "msg", "") == "Extra data"
         advice = "It looks like JSON Lines. Export as COCO." if is_lines else "Get a new copy."

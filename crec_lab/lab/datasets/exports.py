@@ -9,12 +9,12 @@ from unicodedata import normalize
 from urllib.parse import unquote
 
 from crec_lab.errors import InputError
-from crec_lab.lab.datasets.annotations import Record
+from crec_lab.lab.datasets.annotations import Record, as_coco
 from crec_lab.lab.datasets.archives import (
+    HIDDEN,
     UNPACKING_ERRORS,
     folders_at,
     in_any_case,
-    is_hidden,
     open_zip,
     read_json,
 )
@@ -82,7 +82,7 @@ def _json_files(folder: Path) -> list[Path]:
     for depth in range(4):
         homes = [Path(str(home)) for home in folders_at(folder, depth)]
         found = sorted(f for home in homes for name in USUAL_NAMES for f in home.glob(name))
-        if found := [file for file in found if not is_hidden(file)]:
+        if found := [file for file in found if not HIDDEN.match(file.name)]:
             return found
     raise InputError(
         f"{folder} holds none of {', '.join(USUAL_NAMES)}. Export your labels in the COCO format, "
@@ -92,15 +92,13 @@ def _json_files(folder: Path) -> list[Path]:
 
 def _part(file: Path, folder: Path) -> Part:
     instances, subset = read_json(file), file.stem.removeprefix("instances_")
-    try:
+    with as_coco(file):
         for kind in ("images", "annotations", "categories"):
             keys = ["id", "image_id", "category_id"] if kind == "annotations" else ["id"]
             for record in instances[kind]:
                 for key in keys:
                     record[key] = as_id(record[key])
         names = [str(image["file_name"]) for image in instances["images"]]
-    except (KeyError, TypeError, AttributeError, ValueError) as error:
-        raise InputError(f"{file} is not a COCO instances file. Export it as COCO JSON.") from error
     home, above = file.parent, file.parent.parent
     places = [*in_any_case(home, "images"), home, *in_any_case(home, "data")]
     if subset.strip("."):
