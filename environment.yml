@@ -5,12 +5,13 @@ channels:
   - nodefaults
 dependencies:
   - python=3.12
-  - pytorch-cpu>=2.6
+  - pytorch-cpu>=2.10
   - detectron2=0.6=cpu*
   - setuptools<82  # detectron2 imports pkg_resources
   - timm
   - transformers>=5.17
-  - sentencepiece  # for SigLIP's tokenizer
+  - sentencepiece  # these two are for SigLIP's tokenizer
+  - protobuf
   - numpy
   - scipy
   - pandas

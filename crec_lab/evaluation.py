@@ -95,12 +95,16 @@ def answer(model: Backbone, batch: Batch) -> Output:
 
 
 def is_correct(benchmark: Benchmark, ids: np.ndarray, choice: np.ndarray) -> np.ndarray:
-    """An annotated box must be the target itself; a detection must overlap it by more than half."""
-    targets = benchmark.targets[ids]
+    """An annotated box must be the target, or a copy of it. A detection needs an IoU above 0.5."""
+    targets, objects = benchmark.targets[ids], benchmark.objects.boxes
+    picked, wanted = benchmark.candidates.boxes.xywh[choice], objects.xywh[targets]
     if benchmark.source["boxes"] == "annotated":
-        return choice == targets
-    overlap = iou(benchmark.candidates.boxes.xywh[choice], benchmark.objects.boxes.xywh[targets])
-    return (choice != NO_CANDIDATE) & (overlap > 0.5)
+        fits = (picked == wanted).all(axis=1) & (
+            objects.category[choice] == objects.category[targets]
+        )
+    else:
+        fits = iou(picked, wanted) > 0.5
+    return fits & (choice != NO_CANDIDATE)
 
 
 def _best_of_each(owner: np.ndarray, score: np.ndarray) -> np.ndarray:

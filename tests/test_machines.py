@@ -5,7 +5,9 @@ import os
 import re
 import subprocess
 import sys
+import time
 import warnings
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 from unittest.mock import DEFAULT, Mock
@@ -252,7 +254,7 @@ def test_doctor_refuses_a_library_below_its_lowest_version(monkeypatch):
     version = doctor.importlib.metadata.version
     old = {"torch": "2.5.1"}
     monkeypatch.setattr(doctor.importlib.metadata, "version", lambda n: old.get(n) or version(n))
-    with pytest.raises(ImportError, match="torch is 2.5.1, and the lab needs >=2.6"):
+    with pytest.raises(ImportError, match="torch is 2.5.1, and the lab needs >=2.10"):
         doctor.libraries()
 
 
@@ -320,3 +322,41 @@ def test_default_workers_allow_for_the_data_and_the_method(tiny, monkeypatch):
     for method in ("finetune", "lexicon"):
         crec_lab.compare([method], tiny, seeds=range(5), epochs=1, width=4, reuse=False)
     assert asked == [4, 2]  # 0.8 and 1.2 GB for each worker, and for this process
+
+
+def test_workers_start_where_the_temporary_folder_has_an_accent(tmp_path):
+    (folder := tmp_path / "Zoë Müller").mkdir()
+    script = "from crec_lab.lab.experiments.pool import *; print(*in_workers([int], 1))"
+    variables = dict.fromkeys(["TMPDIR", "TEMP", "JOBLIB_TEMP_FOLDER"], str(folder))
+    assert python("-c", script, **variables).stdout.strip() == b"(0, None)"
+
+
+def note_the_process(folder):
+    time.sleep(0.2)  # so that a second worker would take the next call
+    (folder / str(os.getpid())).touch()
+
+
+@pytest.mark.parametrize("threads", ["", "1,1"])
+def test_one_worker_is_one_process_and_outlives_an_exit(tmp_path, monkeypatch, threads):
+    monkeypatch.setenv("OMP_NUM_THREADS", threads)
+    calls = [sys.exit, *[partial(note_the_process, tmp_path)] * 3]
+    reasons = dict(pool.in_workers(calls, 1))
+    assert reasons == {0: "SystemExit: ", 1: None, 2: None, 3: None}
+    assert len([*tmp_path.iterdir()]) == 1
+
+
+def test_an_exit_in_a_method_is_no_success(tiny):
+    class Exits(crec_lab.Method):
+        def end_task(self, task):
+            sys.exit(0)
+
+    with pytest.raises(InputError, match="called sys.exit"):
+        crec_lab.run(Exits, tiny, **QUICK)
+
+
+def test_the_readmes_commands_need_no_unix_shell():
+    readme = (Path(__file__).parents[1] / "README.md").read_text("utf-8")
+    commands = [line for line in readme.splitlines() if line.startswith(("crec-lab", "pip"))]
+    assert commands
+    for command in commands:  # PowerShell has no backslash for that, and makes a list at a comma
+        assert not re.search(r"[\\,]", re.sub(r'".*?"|#.*', "", command)), command

@@ -8,6 +8,7 @@ from crec_lab.data.vocabulary import Vocabulary, tokens_to_keep
 from crec_lab.errors import InputError, require_integer
 from crec_lab.lab.datasets.attributes import find_attributes
 from crec_lab.lab.datasets.caveats import MOST_UNKNOWN, ONE_TASK, data_caveats, unknown_share
+from crec_lab.lab.datasets.photos import photograph_keys
 from crec_lab.lab.datasets.scenarios import as_worded_in, is_scenario
 from crec_lab.lab.datasets.sources import load_dataset
 from crec_lab.lab.datasets.tasks import Grouping, in_order, split_into_tasks
@@ -99,13 +100,15 @@ def _absolute(path: PathLike | None) -> str | None:
 
 
 def _require_unseen_images(dataset: Dataset) -> None:
-    trained_on = {example.image for example in dataset.examples if example.split == "train"}
-    for example in dataset.examples:
-        if example.split != "train" and example.image in trained_on:
+    photographs = photograph_keys(dataset)
+    trained_on = {photographs[e.image]: e.image for e in dataset.examples if e.split == "train"}
+    for example in (example for example in dataset.examples if example.split != "train"):
+        if (twin := trained_on.get(photographs[example.image])) is not None:
+            names = dict.fromkeys(dataset.images[at].file_name for at in (twin, example.image))
             raise InputError(
-                f"The image {dataset.images[example.image].file_name} is in both train and "
-                f"{example.split}, so the accuracy would be too high. Give all of an image's "
-                "expressions one split, or delete the column split, or choose another --split-by."
+                f"The image {' and its copy '.join(names)} is in both train and {example.split}, "
+                "so the accuracy would be too high. List each photograph once, and give all its "
+                "expressions one split; or choose another --split-by."
             )
 
 

@@ -30,8 +30,8 @@ _SUBFOLDERS = (
     "images/default",
     ".",
 )
-# The scenes have no EXIF, and COCO's boxes were drawn on the stored pixels.
-_NEVER_TURNED = ("scenes", "refcoco", "refcoco+", "refcocog")
+# These have each photograph once, and their boxes were drawn on the stored pixels.
+_KNOWN = ("scenes", "refcoco", "refcoco+", "refcocog")
 
 _WHITES = (1, 2**8 - 1, 2**10 - 1, 2**12 - 1, 2**14 - 1, 2**16 - 1)  # of floats, and of sensors
 
@@ -74,8 +74,17 @@ def photos_digest(dataset: Dataset, images: Iterable[int]) -> str:
     return digest(files, turned) if turned else files
 
 
+def photograph_keys(dataset: Dataset) -> list[str]:
+    """Two images have the same key if they have one name, or if their files are copies."""
+    keys = [image.file_name for image in dataset.images]
+    for at, image in enumerate(() if dataset.name in _KNOWN else dataset.images):
+        with suppress(MissingPhotoError):
+            keys[at] = files_digest([find_photo(dataset, image)])
+    return keys
+
+
 def turned_images(dataset: Dataset, images: Iterable[int]) -> list[int]:
-    if dataset.name in _NEVER_TURNED:
+    if dataset.name in _KNOWN:
         return []
     return [image for image in images if _is_turned(dataset, dataset.images[image])]
 
@@ -111,7 +120,7 @@ def _is_turned(dataset: Dataset, image: Image) -> bool:
     if by_size is not None:
         return by_size
     return (
-        dataset.name not in _NEVER_TURNED
+        dataset.name not in _KNOWN
         and _header(find_photo(dataset, image))[0] in range(2, 9)
         and not _tool_ignored_orientation(dataset)
     )

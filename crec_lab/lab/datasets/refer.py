@@ -119,6 +119,10 @@ def _refs_file(home: Entry, name: str, split_by: str | None) -> Entry:
             f"{home} has no refs(...).p beside instances.json. Unpack the whole zip, or add "
             f"--expressions for your own. SeqTR's and gRefCOCO's forms do not serve. {FETCH}"
         )
+    if "berkeley" in files:
+        raise InputError(
+            f"{home} is RefCLEF, whose regions and splits the lab cannot read. {FETCH}"
+        )
     if split_by is None:
         usual = [by for by in OFFICIAL_SPLIT_BY.values() if by in files]
         split_by = OFFICIAL_SPLIT_BY.get(name) or (usual or sorted(files))[0]

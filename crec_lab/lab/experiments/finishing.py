@@ -2,7 +2,6 @@
 
 import logging
 import pickle
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from copy import copy
@@ -67,6 +66,8 @@ def advice_on_interrupt(restarting: list[str]) -> Iterator[None]:
         error.add_note(advice)
         vars(error)["_render_traceback_"] = lambda: [f"Interrupted. {advice}"]  # for IPython
         raise
+    except SystemExit as error:  # or the command would end as a success
+        raise InputError("A method called sys.exit(). Raise an exception in its place.") from error
 
 
 def _finish_in_workers(jobs: list[Job], workers: int) -> None:
@@ -79,10 +80,8 @@ def _finish_in_workers(jobs: list[Job], workers: int) -> None:
             sent.append(job)
     with closing(in_workers(calls, workers)) as ended:
         position, reason = next((outcome for outcome in ended if outcome[1]), (0, None))
-        if reason == KILLED:
-            raise InputError(KILLED)
-        with warnings.catch_warnings(action="ignore"):  # about the calls that are now cancelled
-            ended.close()
+    if reason == KILLED:
+        raise InputError(KILLED)
     if reason:
         sent[position].finish()  # here, so that its error comes with the user's own traceback
 

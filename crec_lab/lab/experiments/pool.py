@@ -5,16 +5,17 @@ import gc
 import os
 import sys
 from collections.abc import Callable, Generator, Sequence
-from contextlib import closing, suppress
+from concurrent.futures import as_completed
+from contextlib import suppress
 from multiprocessing import Pipe
 from pathlib import Path
 from threading import Thread
 from typing import Any
 
-from joblib import Parallel, cpu_count, delayed, parallel_config
+from joblib.externals.loky import cpu_count, get_reusable_executor
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-from crec_lab.errors import InputError, require_integer
+from crec_lab.errors import describe, require_integer
 from crec_lab.lab.support.machine import memory_limit
 
 MOST_WORKERS = 4  # by default
@@ -44,47 +45,43 @@ def in_workers(
     """
     left, alone = dict(enumerate(calls)), 0
     while left:
-        chosen = list(left)[: 1 if alone else None]
+        chosen, pool = list(left)[: 1 if alone else None], _pool(workers)
         try:
-            with closing(_pool(workers)(delayed(_call)(at, left[at]) for at in chosen)) as ended:
-                for position, error in ended:
-                    del left[position]
-                    yield position, error
+            for ended in as_completed([pool.submit(_call, at, left[at]) for at in chosen]):
+                position, reason = ended.result()
+                del left[position]
+                yield position, reason
         except TerminatedWorkerError:
             if not alone:
                 alone = workers
                 continue
             del left[chosen[0]]
             yield chosen[0], KILLED
+        except BaseException:  # such as Ctrl+C, or a caller that has stopped
+            pool.shutdown(kill_workers=True)
+            raise
         alone = max(0, alone - 1)
 
 
-def _pool(workers: int) -> Parallel:
-    """joblib keeps its workers until `initargs` change."""
+def _pool(workers: int) -> Any:
+    """loky keeps its workers until an argument changes, or they are idle for five minutes."""
     surroundings = repr((sys.path, Path.cwd(), os.environ.get("CREC_LAB_CACHE")))
-    threads = int(os.environ.get("OMP_NUM_THREADS", max(1, cpu_count() // workers)))
-    with parallel_config("loky", inner_max_num_threads=threads):
-        return Parallel(
-            max(2, workers),  # with 1, joblib would make the calls in this process
-            return_as="generator_unordered",
-            pre_dispatch=workers,
-            batch_size=1,
-            max_nbytes=None,
-            initializer=_end_with_parent,
-            initargs=(_LIFELINE[0], surroundings),
-        )
+    threads = os.environ.get("OMP_NUM_THREADS") or str(max(1, cpu_count() // workers))
+    return get_reusable_executor(
+        workers,
+        timeout=300,
+        initializer=_end_with_parent,
+        initargs=(_LIFELINE[0], surroundings),
+        env={"OMP_NUM_THREADS": threads},
+    )
 
 
 def _call(position: int, call: Callable[[], object]) -> Outcome:
     try:
         call()
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         return position, describe(error)
     return position, None
-
-
-def describe(error: BaseException) -> str:
-    return str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
 
 
 def _end_with_parent(lifeline: Any, _surroundings: str) -> None:

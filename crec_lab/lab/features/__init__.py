@@ -8,11 +8,11 @@ import PIL.Image
 from crec_lab.errors import InputError
 from crec_lab.lab.features.colours import ColourExtractor
 from crec_lab.lab.features.function import FeatureFunction, FunctionExtractor
-from crec_lab.lab.features.hub import configuration
+from crec_lab.lab.features.hub import model_type
 from crec_lab.lab.features.labels import WITH_LABELS
 from crec_lab.lab.features.pixels import PixelExtractor
 from crec_lab.lab.features.timm_resnet import TimmExtractor
-from crec_lab.lab.features.vision_language import vision_language_model
+from crec_lab.lab.features.vision_language import VISION_LANGUAGE_TYPES, vision_language_model
 from crec_lab.lab.features.vit import TransformerExtractor
 
 SHORT_SIDE = 256  # of an image, as a ResNet or a ViT sees it
@@ -62,10 +62,11 @@ def make_extractor(
         return FunctionExtractor(features)
     if kind == "timm":
         return TimmExtractor(name or USUAL_MODELS[kind], grid, short_side, device)
-    if kind == "hf" and name and hasattr(configuration(name), "text_config"):
-        return vision_language_model(name, image_size, device)
     if kind == "hf":
-        return TransformerExtractor(name or USUAL_MODELS[kind], grid, short_side, device)
+        name = name or USUAL_MODELS[kind]
+        if model_type(name, (*VISION_LANGUAGE_TYPES, "vit", "dinov2")) in VISION_LANGUAGE_TYPES:
+            return vision_language_model(name, image_size, device)
+        return TransformerExtractor(name, grid, short_side, device)
     if features == "colours":
         return ColourExtractor(grid)
     if features == "pixels":

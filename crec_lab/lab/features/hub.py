@@ -53,13 +53,17 @@ def pretrained(kind: str, name: str, processor_kind: str = "AutoImageProcessor")
     return _from_disk_or_hub(name, load, f"Downloading {name} ({size}). This happens once.")
 
 
-def configuration(name: str) -> Any:
-    """The model's configuration, which tells its type without loading its weights."""
+def model_type(name: str, known: tuple[str, ...]) -> str:
+    """Which of the `known` types the model has. It does not download the weights."""
 
     def load(transformers: Any, source: str, **options: bool) -> Any:
         return transformers.AutoConfig.from_pretrained(source, **options)
 
-    return _from_disk_or_hub(name, load)
+    if (found := _from_disk_or_hub(name, load).model_type) not in known:
+        raise InputError(
+            f"{name} is a model of the type {found}. Choose one of these: {', '.join(known)}."
+        )
+    return found
 
 
 def model_digest(name: str) -> str:
@@ -102,7 +106,8 @@ def _from_disk_or_hub(name: str, load: Callable[..., Any], note_on_download: str
     try:
         if folder.is_dir():
             return attempt(str(folder), offline=True)
-        with suppress(OSError):  # by its name, transformers would still ask the hub for adapters
+        # By its name, transformers would ask the hub for adapters. A broken copy is mended below.
+        with suppress(Exception):
             config = transformers.utils.cached_file(name, "config.json", local_files_only=True)
             return attempt(str(Path(str(config)).parent), offline=True)
         if note_on_download:

@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import torch
+
 from crec_lab.benchmark import Features, RegionTable, TextEncoder, no_text_vectors
 from crec_lab.data.boxes import Boxes
 from crec_lab.data.dataset import Dataset
@@ -22,6 +24,7 @@ from crec_lab.lab.features.labels import (
 from crec_lab.lab.features.on_demand import OnDemand
 from crec_lab.lab.features.store import stored_features
 from crec_lab.lab.features.text_store import TextStore
+from crec_lab.lab.support.digests import digest, remembered
 
 
 class PreparedRegions(NamedTuple):
@@ -49,6 +52,8 @@ def identity_of(extractor: Extractor | OnDemand | None, name: object) -> dict[st
     return extractor.identity | ({"with_labels": True} if has_labels(name) else {})
 
 
+@torch.autocast("cpu", enabled=False)  # stored features must not depend on the caller's settings
+@torch.autocast("cuda", enabled=False)
 def prepare_regions(worded: Dataset, options: FeatureOptions) -> PreparedRegions:
     dataset = worded.original or worded  # a translation shares its original's regions
     is_seen = str(options.features).removeprefix(WITH_LABELS) not in ("labels", "blind")
@@ -70,5 +75,10 @@ def prepare_regions(worded: Dataset, options: FeatureOptions) -> PreparedRegions
     if isinstance(detected, Boxes):
         candidates, caveats = table(detected), [*caveats, DETECTOR_CAVEAT]
     kind = extractor.kind if extractor else ""
-    encode_texts = TextStore(worded.texts(), extractor) if extractor and kind else no_text_vectors
+    encode_texts: TextEncoder = no_text_vectors
+    if extractor and kind:
+        encode_texts = TextStore(texts := worded.texts(), extractor)
+        key = digest("cut", extractor.files, texts)
+        if cut := int(remembered(key, lambda: str(extractor.load().count_cut(texts)))):
+            caveats.append(f"The text encoder cuts {cut:,} of the {len(texts):,} expressions.")
     return PreparedRegions(objects, candidates, identity, caveats, encode_texts, kind)

@@ -12,14 +12,14 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from crec_lab.data.boxes import crop_corners, iou
-from crec_lab.errors import InputError
-from crec_lab.lab.features.hub import configuration, kept_while_unchanged, pretrained
+from crec_lab.lab.features.hub import kept_while_unchanged, model_type, pretrained
 from crec_lab.lab.features.resnet import weights_hash
 from crec_lab.lab.support.records import prepared
 
 OWL_VIT = "google/owlvit-base-patch32"
 OWL_VIT_SIDE = 384  # half of its own. Below this its accuracy falls fast.
 IOU_TEMPERATURE = 0.1
+VISION_LANGUAGE_TYPES = ("owlvit", "clip", "siglip")  # as transformers names them
 CROPS_AT_ONCE, TEXTS_AT_ONCE = 16, 64
 
 
@@ -35,8 +35,7 @@ class VisionLanguageModel:
     def __init__(self, name: str, image_size: int | None, device: str) -> None:
         self.model, self.processor = pretrained(self.model_class, name, "AutoProcessor")
         self.encoders = self.model.base_model
-        if not hasattr(self.encoders, "get_text_features"):
-            raise InputError(f"{name} gives no vector for a text. Try hf:{OWL_VIT}.")
+        self.longest = self.model.config.text_config.max_position_embeddings  # in tokens
         vision = self.model.config.vision_config
         self.side = (
             max(1, (image_size or vision.image_size) // vision.patch_size) * vision.patch_size
@@ -52,7 +51,7 @@ class VisionLanguageModel:
     @torch.inference_mode()
     def __call__(self, photo: PIL.Image.Image, xywh: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         with _fast_products():
-            vectors = F.normalize(self.region_vectors(photo, xywh)).cpu().numpy()
+            vectors = F.normalize(self.region_vectors(photo, xywh)).float().cpu().numpy()
         return vectors[:, None], vectors[:, None]
 
     def region_vectors(self, photo: PIL.Image.Image, xywh: np.ndarray) -> Tensor:
@@ -73,13 +72,20 @@ class VisionLanguageModel:
             vectors[rows] = self._encode(texts[rows])
         return vectors
 
+    def count_cut(self, texts: Sequence[str]) -> int:
+        """How many of the texts are longer than the text encoder reads."""
+        return sum(len(ids) > self.longest for ids in self._tokens(texts).input_ids)
+
+    def _tokens(self, texts: Sequence[str], **options: Any) -> Any:
+        """All these models were trained on lower case, but SigLIP 2's tokenizer does not lower."""
+        return self.processor.tokenizer([text.lower() for text in texts], **options)
+
     @torch.inference_mode()
     def _encode(self, texts: Sequence[str]) -> np.ndarray:
-        longest = self.model.config.text_config.max_position_embeddings
-        options = {"padding": self.padding, "truncation": True, "max_length": longest}
-        tokens = self.processor.tokenizer(list(texts), return_tensors="pt", **options)
+        options = {"padding": self.padding, "truncation": True, "max_length": self.longest}
+        tokens = self._tokens(texts, return_tensors="pt", **options)
         output = self.encoders.get_text_features(**tokens.to(self.model.device))
-        return F.normalize(output.pooler_output).cpu().numpy()
+        return F.normalize(output.pooler_output).float().cpu().numpy()
 
     def _pixels(self, images: list[PIL.Image.Image]) -> Tensor:
         squares = [image.resize((self.side, self.side)) for image in images]
@@ -106,7 +112,7 @@ class OwlVit(VisionLanguageModel):
 
 def vision_language_model(name: str, image_size: int | None, device: str) -> VisionLanguageModel:
     """`name` is on huggingface.co, or a folder. `image_size` None takes the model's usual one."""
-    if configuration(name).model_type == "owlvit":
+    if model_type(name, VISION_LANGUAGE_TYPES) == "owlvit":
         return OwlVit(name, image_size or OWL_VIT_SIDE, device)
     return VisionLanguageModel(name, image_size, device)
 
@@ -125,9 +131,9 @@ def default_vision_model() -> str:
 @contextmanager
 def _fast_products() -> Iterator[None]:
     """torch multiplies matrices in bfloat16 where the processor is faster so."""
-    before = torch.get_float32_matmul_precision()
-    torch.set_float32_matmul_precision("medium")
+    products = torch.backends.mkldnn.matmul  # type: ignore[attr-defined]
+    before, products.fp32_precision = products.fp32_precision, "bf16"
     try:
         yield
     finally:
-        torch.set_float32_matmul_precision(before)
+        products.fp32_precision = before

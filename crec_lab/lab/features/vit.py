@@ -7,7 +7,6 @@ import PIL.Image
 import torch
 from torch import Tensor
 
-from crec_lab.errors import InputError
 from crec_lab.lab.features.hub import pretrained
 from crec_lab.lab.features.resnet import resize, weights_hash
 
@@ -22,8 +21,6 @@ class TransformerExtractor:
 
     def __init__(self, name: str, grid: int, image_size: int, device: str) -> None:
         self.model, self.processor = pretrained("AutoModel", name)
-        if self.model.config.model_type not in ("vit", "dinov2"):
-            raise InputError(f"{name} is no ViT, DINOv2 or CLIP. Try hf:facebook/dinov2-small.")
         self.model.pooler = None  # unused, and random where the weights lack it
         self.grid, self.image_size, self.patch = grid, image_size, self.model.config.patch_size
         self.channels = (self.model.config.hidden_size,) * 2

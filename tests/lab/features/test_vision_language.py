@@ -225,3 +225,36 @@ def test_a_pretrained_model_finds_each_colour(name):
     assert words == pytest.approx(their_words.detach().numpy(), abs=2e-3)
     agreement = regions[:, 0] @ their_region.detach().numpy()
     assert agreement.argmax() == 0 and agreement[0] > 0.99
+
+
+@pytest.mark.parametrize("kind", ["Owlv2", "Siglip2", "Blip", "ResNet"])
+def test_other_kinds_of_model_are_refused_without_their_weights(tmp_path, kind):
+    getattr(transformers, f"{kind}Config")().save_pretrained(tmp_path)
+    with pytest.raises(
+        InputError, match=f"type {kind.lower()}. .*owlvit, clip, siglip, vit, dinov2"
+    ):
+        make_extractor(f"hf:{tmp_path}", None, 2, None, "cpu")
+
+
+def test_a_tokenizer_that_keeps_capitals_gets_none(small):
+    model = make_extractor(f"hf:{small}", None, 2, None, "cpu")
+    with patch.object(model.processor, "tokenizer", wraps=model.processor.tokenizer) as tokenizer:
+        model.text_vectors(["Red Dog"])
+    assert tokenizer.call_args.args[0] == ["red dog"]
+
+
+def test_the_result_says_how_many_expressions_are_cut(benchmark, small):
+    texts = benchmark.dataset.texts()
+    cut = sum(
+        len(text.replace(" ", "")) > 22 for text in texts
+    )  # a token is a letter; two mark the ends
+    assert 0 < cut < len(texts)
+    assert f"cuts {cut} of the {len(texts)} exp" in " ".join(load(benchmark, f"hf:{small}").caveats)
+
+
+def test_the_callers_precision_changes_no_vector(benchmark, small, tmp_path, monkeypatch):
+    usual = benchmark_digest(load(benchmark, f"hf:{small}"))
+    monkeypatch.setenv("CREC_LAB_CACHE", str(tmp_path))
+    monkeypatch.setattr(torch.backends.cuda.matmul, "fp32_precision", "tf32")
+    with torch.autocast("cpu"):
+        assert benchmark_digest(load(benchmark, f"hf:{small}")) == usual

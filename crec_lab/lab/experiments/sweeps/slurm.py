@@ -12,8 +12,7 @@ import submitit
 from submitit.core.utils import FailedJobError
 from submitit.slurm.slurm import SlurmInfoWatcher
 
-from crec_lab.errors import InputError
-from crec_lab.lab.experiments.pool import describe
+from crec_lab.errors import InputError, describe
 from crec_lab.lab.experiments.sweeps.grid_point import GridPoint
 
 MOST_REQUEUES = 20  # after a time limit; a preempted job is always requeued

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 from uuid import uuid4
 
-from crec_lab.errors import InputError
+from crec_lab.errors import InputError, describe
 from crec_lab.lab.experiments.finishing import advice_on_interrupt
-from crec_lab.lab.experiments.pool import count_workers, describe, in_workers
+from crec_lab.lab.experiments.pool import count_workers, in_workers
 from crec_lab.lab.experiments.sweeps.grid import Grid
 from crec_lab.lab.experiments.sweeps.grid_point import GridPoint
 from crec_lab.lab.experiments.sweeps.slurm import make_executor, train_on_slurm
