@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from crec_lab.batching.batch import Batch
-from crec_lab.errors import require_positive
+from crec_lab.errors import TUNED, require_positive
 from crec_lab.extras.linear import Linear
 from crec_lab.methods.method import Method, Task
 
@@ -25,7 +25,7 @@ class ClosedForm(Method):
     A sum does not depend on the order of its terms, so w is that of joint training.
     """
 
-    ridge: float = 3.0  # ρ
+    ridge: float = TUNED  # ρ
 
     own_backbone = Linear
 

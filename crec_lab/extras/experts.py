@@ -13,7 +13,7 @@ from torch.func import functional_call
 
 from crec_lab.batching.batch import Batch
 from crec_lab.data.vocabulary import PAD
-from crec_lab.errors import InputError, require_positive
+from crec_lab.errors import TUNED, InputError, require_positive
 from crec_lab.extras.counting import CountsWords
 from crec_lab.methods.method import Task
 from crec_lab.models.backbone import Output, module_state
@@ -30,7 +30,7 @@ class Experts(CountsWords):
     `gate_temperature`.
     """
 
-    gate_temperature: float = 0.1  # τ
+    gate_temperature: float = TUNED  # τ
 
     begins_as_finetuning = True
 
