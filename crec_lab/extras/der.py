@@ -8,7 +8,7 @@ from torch import Tensor
 
 from crec_lab.batching.batch import Batch
 from crec_lab.buffer import sample
-from crec_lab.errors import TUNED, require_number
+from crec_lab.errors import require_number
 from crec_lab.extras.er import ER
 from crec_lab.methods.method import Task
 from crec_lab.models.modes import evaluating
@@ -21,7 +21,7 @@ class DERPlusPlus(ER):
     `score_weight` (α) weighs that squared error, and `replay_weight` (β) the replayed loss.
     """
 
-    score_weight: float = TUNED  # α
+    score_weight: float = 1.0  # α
     replay_weight: float = 1.0  # β
 
     fills_buffer = True
