@@ -10,7 +10,7 @@ PYTHON ?= python3
 CPU_TORCH := --extra-index-url https://download.pytorch.org/whl/cpu
 export PATH := $(VENV)/bin:$(PATH)
 
-.PHONY: lab env quick test lint bench lowest nbgrader site
+.PHONY: lab env quick test lint bench lowest nbgrader site windows
 
 lab: env
 	"$(VENV)/bin/crec-lab" handout work
@@ -59,6 +59,10 @@ lowest:
 	$(UV) --resolution lowest-direct --editable ".[timm]"
 	$(UV) --editable ".[test]" "jupyterlab-widgets<3"  # the front end of ipywidgets 7
 	PATH="$(LOWEST)/bin:$$PATH" "$(LOWEST)/bin/pytest" $(TEST_OPTIONS)
+
+# The tests on Windows' Python, under Wine.
+windows:
+	tests/wine.sh $(TEST_OPTIONS)
 
 env: .venv/.ready
 
