@@ -12,31 +12,30 @@ from crec_lab.lab.support.places import bundled
 from crec_lab.lab.views.figures.beside_paper import plot_beside_paper
 
 MEASURED = ("scenes", "streams", "labels", "online", "photographs")
+SEEING = "MAttNet (features=owlvit-base-patch32)"
 ON_PHOTOGRAPHS = {
-    "blind": "MAttNet (features=blind)",
-    "ResNet": "MAttNet (features=timm:resnet18.a1_in1k)",
-    "OWL-ViT": "MAttNet (features=hf:google/owlvit-base-patch32)",
-    "aligned": "aligned (boxes=annotated)",
-    "aligned, detected boxes": "aligned (boxes=detected)",
-    "adapter": "adapter",
+    "blind": ("MAttNet (features=blind)", ""),
+    "OWL-ViT": (SEEING, "person first"),
+    "OWL-ViT, people last": (SEEING, "person last"),
+    "aligned": ("aligned", ""),
+    "adapter": ("adapter", ""),
 }
-# What the notebooks call a stream: its grid, and its experiment there.
+# What the notebooks call a stream: its grid, and its experiment and order there.
 STREAMS = {
-    "scenes": ("scenes", "scenes, 5 tasks, MAttNet"),
-    "scenes, CM-Att-Erase": ("scenes", "scenes, 5 tasks, CM-Att-Erase"),
-    "languages": ("streams", "scenes, 3 languages, MAttNet"),
-    "clues": ("streams", "scenes, 4 clues, MAttNet"),
-    "CRefCOCO": ("labels", "CRefCOCO, 5 tasks, MAttNet"),
-    "CRefCOCO+": ("labels", "CRefCOCO+, 5 tasks, MAttNet"),
-    "CRefCOCO online": ("online", "CRefCOCO, 5 tasks online, MAttNet"),
+    "scenes": ("scenes", "scenes, 5 tasks, MAttNet", ""),
+    "scenes, CM-Att-Erase": ("scenes", "scenes, 5 tasks, CM-Att-Erase", ""),
+    "languages": ("streams", "scenes, 3 languages, MAttNet", ""),
+    "clues": ("streams", "scenes, 4 clues, MAttNet", ""),
+    "CRefCOCO": ("labels", "CRefCOCO, 5 tasks, MAttNet", ""),
+    "CRefCOCO online": ("online", "CRefCOCO, 5 tasks online, MAttNet", ""),
 } | {
-    f"{data}, {model}": ("photographs", f"{data}, 5 tasks, {experiment}")
+    f"{data}, {model}": ("photographs", f"{data}, 5 tasks, {experiment}", order)
     for data in ("CRefCOCO", "CRefCOCO+")
-    for model, experiment in ON_PHOTOGRAPHS.items()
+    for model, (experiment, order) in ON_PHOTOGRAPHS.items()
 }
 SHOWN = (
-    *("joint", "finetune", "gdumb", "ewc", "mas", "n-em", "m-em", "dmm"),
-    *("er", "dmm++", "lexicon", "experts"),
+    *("joint", "first-task", "finetune", "gdumb", "ewc", "mas", "n-em", "m-em", "dmm"),
+    *("er", "lexicon", "experts", "closed-form"),
 )
 
 
@@ -53,16 +52,14 @@ def recorded(stream: str, methods: Sequence[str], column: str = "LA") -> pd.Data
     """Returns recorded results as a DataFrame, with a row for each seed.
 
     Args:
-        stream: "scenes", "scenes, CM-Att-Erase", "languages", "clues", "CRefCOCO", "CRefCOCO+"
-            or "CRefCOCO online". For a tenth of the photographs, add a model to "CRefCOCO" or
-            "CRefCOCO+", as in "CRefCOCO, blind": blind, ResNet, OWL-ViT, aligned or adapter.
+        stream: "scenes", "scenes, CM-Att-Erase", "languages" or "clues"; with label features,
+            "CRefCOCO" or "CRefCOCO online". For a tenth of the photographs, add a model to
+            "CRefCOCO" or "CRefCOCO+", as in "CRefCOCO, blind": blind, OWL-ViT, aligned, adapter,
+            or "OWL-ViT, people last".
         methods: their names, which become the columns.
         column: a column of `results_table`, such as "LA" or "BWT".
     """
-    require_choice("stream", stream, STREAMS)
-    grid, experiment = STREAMS[stream]
-    runs = measured(grid)
-    runs = runs[runs.experiment == experiment]
+    runs = _runs_of(stream)
     require_choice("column", column, runs.select_dtypes("number").columns.tolist())
     for method in methods:
         require_choice("method", method, runs.method.unique().tolist())
@@ -70,21 +67,21 @@ def recorded(stream: str, methods: Sequence[str], column: str = "LA") -> pd.Data
     return table[list(methods)].dropna(how="all").rename_axis(columns=None)
 
 
-def plot_measured(
-    experiment: str = "CRefCOCO, 5 tasks, MAttNet", *, ax: Axes | None = None
-) -> Figure:
+def plot_measured(experiment: str = "CRefCOCO", *, ax: Axes | None = None) -> Figure:
     """Returns a figure of a recorded `experiment`'s LA beside the paper's, on `ax` if given.
 
-    It also takes the name of a stream, as `recorded` does.
+    The experiment is the name of a stream, as in `recorded`.
     """
-    grid, full_name = STREAMS.get(experiment, ("labels", experiment))
-    runs = measured(grid)
-    require_choice("experiment", full_name, [*STREAMS, *runs.experiment.unique()])
-    runs = runs[runs.experiment == full_name]
-    rows = summarize_seeds(
-        pd.concat(runs[runs.method == method] for method in SHOWN if method in set(runs.method))
-    )
-    notes = [runs.caveats.iloc[0]]
-    rows = rows.assign(experiment=experiment)
+    runs, (grid, _, order) = _runs_of(experiment), STREAMS[experiment]
+    shown = pd.concat(runs[runs.method == name] for name in SHOWN if name in set(runs.method))
+    rows = summarize_seeds(shown, order != "person last").assign(experiment=experiment)
     title = "LA with label features" if grid == "labels" else "Last accuracy (LA)"
-    return plot_beside_paper(rows, title, notes, ax)
+    return plot_beside_paper(rows, title, [runs.caveats.iloc[0]], ax)
+
+
+def _runs_of(stream: str) -> pd.DataFrame:
+    require_choice("stream", stream, STREAMS)
+    grid, experiment, order = STREAMS[stream]
+    runs = measured(grid)
+    runs = runs[runs.experiment == experiment]
+    return runs[runs.order == order] if order else runs

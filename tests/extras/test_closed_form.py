@@ -59,7 +59,7 @@ def test_it_brings_its_backbone_into_a_comparison(benchmark):
     runs = crec_lab.compare(
         ["finetune", "er", "closed-form"], seeing(benchmark), epochs=1, width=4, workers=1
     )
-    assert crec_lab.differences(runs).method.tolist() == ["er", "closed-form(backbone=linear)"]
+    assert crec_lab.differences(runs).method.tolist() == ["er", "closed-form"]
 
 
 def test_features_without_vectors_for_texts_are_refused_before_any_training(benchmark, steps):
@@ -107,5 +107,5 @@ def test_a_report_sets_it_beside_the_methods_of_another_backbone(benchmark, tmp_
     methods, quick = ["finetune", "closed-form"], {"epochs": 1, "width": 4, "workers": 1}
     write_report(crec_lab.compare(methods, seeing(benchmark), **quick), tmp_path)
     table = pd.read_csv(tmp_path / "differences.csv")
-    assert set(table.method) == {"closed-form(backbone=linear)"}
+    assert set(table.method) == {"closed-form"}
     assert table.experiment.str.endswith("MAttNet").all()

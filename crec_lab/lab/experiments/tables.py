@@ -84,7 +84,7 @@ def differences_as_text(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def interval_as_text(row: pd.Series) -> str:
-    return f"{row.difference:+.1f} ({row.low:+.1f} to {row.high:+.1f})"
+    return f"{row.difference:+z.1f} ({row.low:+.1f} to {row.high:+.1f})"
 
 
 def mean_and_spread(values: pd.Series) -> str:

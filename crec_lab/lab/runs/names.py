@@ -47,11 +47,17 @@ def settings_apart(runs: list[Run], shown: Collection[str] = ()) -> list[Run]:
         unusual = {
             name: short_value(name, value)
             for name, value in sorted(choices[run].items())
-            if name not in (*shown, *ONLY_ROUNDING, *run.tuned)
-            if value != mode(choices[peer][name] for peer in peers if name not in peer.tuned)
+            if name not in (*shown, *ONLY_ROUNDING, *own_settings(run))
+            if value
+            != mode(choices[peer][name] for peer in peers if name not in own_settings(peer))
         }
         renamed.append(_showing(run, unusual))
     return renamed
+
+
+def own_settings(run: Run) -> list[str]:
+    """The settings that belong to the run's method: those that were tuned, or that it fixes."""
+    return run.tuned + (["backbone"] if "ClosedForm" in run.code["lab_classes"] else [])
 
 
 def orders_apart(runs: list[Run]) -> list[Run]:

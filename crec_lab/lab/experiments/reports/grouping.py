@@ -14,6 +14,7 @@ from crec_lab.lab.runs.names import (
     grouped,
     options_apart,
     orders_apart,
+    own_settings,
     settings_and_features,
     settings_apart,
     short_value,
@@ -67,11 +68,9 @@ def find_experiments(runs: Iterable[Run]) -> list[Experiment]:
 def _backbone(run: Run, runs: list[Run]) -> str:
     """closed-form always has its own, so it stands with the usual backbone on its data."""
     peers = [run]
-    if "ClosedForm" in run.code["lab_classes"]:
+    if "backbone" in own_settings(run):
         same_data = (peer for peer in runs if peer.data["content"] == run.data["content"])
-        peers = [
-            peer for peer in same_data if "ClosedForm" not in peer.code["lab_classes"]
-        ] or peers
+        peers = [peer for peer in same_data if "backbone" not in own_settings(peer)] or peers
     return short_value("backbone", mode(peer.settings["backbone"] for peer in peers))
 
 

@@ -17,6 +17,19 @@ from crec_lab.lab.views.palette import looks_of
 from crec_lab.lab.views.picture import Panel
 from crec_lab.lab.views.style import scaled, styled
 
+KINDS = {
+    "joint": "all tasks at once",
+    "first-task": "stops after task 1",
+    "finetune": "no memory",
+    "mas": "a penalty",
+    "ewc": "a penalty",
+    "gdumb": "only a buffer",
+    "dmm": "a penalty and replay",
+    "er": "plain replay",
+    "closed-form": "a linear model",
+}
+MEANINGS = {"LA": "last accuracy", "LA_macro": "mean of the tasks' last accuracies"}
+
 
 @styled
 def plot_differences(
@@ -47,28 +60,32 @@ def plot_differences(
     colours = {name_without(run, "task_order"): looks[run.method][0] for run in runs}
     table = table.assign(colour=table.method.map(colours)).replace(dict(names or {}))
     blocks = table.groupby(["baseline", "order"], sort=False)
-    panel = Panel(ax, 1.3 + 0.27 * (len(table) + 1.3 * len(blocks)), (1.7, 1.9, 0.15, 1.0))
+    panel = Panel(ax, 1.3 + 0.27 * (len(table) + 1.3 * len(blocks)), (2.3, 1.9, 0.15, 1.0))
     axes, y, ticks = panel.axes, 0.0, {}
     axes.axvline(0, color=rcParams["text.color"], linewidth=1.2)
     for (name, order), rows in blocks:
-        heading = f"Against {name}" + (f", with {order}" if order else "")
+        heading = f"Against {_explained(name)}" + (f", with {order}" if order else "")
         beside = axes.get_yaxis_transform()
         ground = {"color": axes.get_facecolor(), "pad": 1}
         axes.text(0.01, y, heading, va="center", weight="bold", transform=beside, bbox=ground)
         for row in rows.itertuples():
             y += 1
-            ticks[y] = row_label(row.method)
+            ticks[y] = _explained(row.method) if row.method in KINDS else row_label(row.method)
             _draw_interval(axes, y, row, row.colour)
         y += 1.3
     axes.set_yticks(list(ticks), list(ticks.values()))
     axes.set(
         ylim=(y - 0.6, -0.7),
-        xlabel=f"Difference in {metric} (percentage points), with its 95% interval",
+        xlabel=f"Difference in the {MEANINGS[metric]} ({metric}), in points",
     )
     axes.grid(axis="x", color="#808080", alpha=0.2)
     return panel.finish(
         runs, note=f"{describe_intervals(table)} A filled dot's interval excludes zero."
     )
+
+
+def _explained(method: str) -> str:
+    return f"{method} ({KINDS[method]})" if method in KINDS else method
 
 
 def _draw_interval(axes: Axes, y: float, row: pd.Series, colour: str) -> None:
