@@ -170,5 +170,8 @@ def test_recorded_runs_come_by_seed_and_method():
     assert table.dmm[2] == runs.query("method == 'dmm' and seed == 2").BWT.item()
     for stream in STREAMS:
         assert len(course.recorded(stream, ["finetune"])) >= 3
+    orders = ["CRefCOCO, OWL-ViT", "CRefCOCO, OWL-ViT, people last"]
+    first, last = (course.recorded(order, ["first-task"])["first-task"] for order in orders)
+    assert len(first) == len(last) == 3 and first.min() > last.max()
     with pytest.raises(crec_lab.InputError, match="Unknown method 'mine'"):
         course.recorded("scenes", ["mine"])

@@ -1,6 +1,8 @@
 import re
 from dataclasses import replace
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import PIL.Image
 import pytest
@@ -97,7 +99,8 @@ def test_a_users_name_stays_text(invent, tmp_path):
 @pytest.mark.parametrize("name", MEASURED)
 def test_the_measured_runs_are_those_of_their_grid(name):
     def key(cell):
-        backbone = cell.settings.get("backbone", "mattnet")
+        usual = "linear" if cell.name == "closed-form" else "mattnet"
+        backbone = cell.settings.get("backbone", usual)
         count = (
             len(SCENARIOS[tasks]) if (tasks := cell.source.get("tasks", 5)) in SCENARIOS else tasks
         )
@@ -134,3 +137,24 @@ def test_the_latex_and_the_figures_go_into_a_paper(invent, tmp_path):
     assert "textbf" not in rows["joint"] and r"\textbf{50.0}" not in rows["finetune"]
     figures = [file.with_suffix(".pdf").read_bytes() for file in tmp_path.glob("report/*.png")]
     assert figures and all(pdf.startswith(b"%PDF") and b"/Type3" not in pdf for pdf in figures)
+
+
+def test_the_manuals_accuracies_and_intervals_are_those_of_the_measured_runs():
+    root = Path(__file__).parents[3]
+    page = (root / "docs/results.md").read_text("utf-8").partition("## Two errors")[0]
+    names = ("labels", "photographs")
+    runs = pd.concat(map(course.measured, names)).fillna({"order": ""})
+    by_method = runs.groupby(["experiment", "order", "method"])
+    means = np.vstack([by_method[metric].agg(["mean", "std"]) for metric in ("LA", "LA_macro")])
+    found = pd.concat(pd.read_csv(root / f"data/measured/{name}-differences.csv") for name in names)
+    intervals = found[["difference", "low", "high"]].to_numpy()
+    intervals = np.vstack([intervals, -intervals[:, [0, 2, 1]]])  # a pair may be the other way
+    number = r"([-+]?\d+\.\d)"
+    for pattern, known in (
+        (f"{number} ± {number}", means),
+        (rf"{number} \({number} to {number}\)", intervals),
+    ):
+        cells = np.array(re.findall(pattern, page.replace("−", "-")), float)
+        assert len(cells) > 100
+        for cell in cells:
+            assert (abs(known - cell) < 0.052).all(axis=1).any(), cell
