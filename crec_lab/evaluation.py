@@ -99,7 +99,7 @@ def is_correct(benchmark: Benchmark, ids: np.ndarray, choice: np.ndarray) -> np.
     targets, objects = benchmark.targets[ids], benchmark.objects.boxes
     picked, wanted = benchmark.candidates.boxes.xywh[choice], objects.xywh[targets]
     if benchmark.source["boxes"] == "annotated":
-        fits = (picked == wanted).all(axis=1) & (
+        fits = (picked == wanted).all(axis=-1) & (
             objects.category[choice] == objects.category[targets]
         )
     else:

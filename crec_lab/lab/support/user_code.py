@@ -15,7 +15,7 @@ import cloudpickle
 import numpy as np
 import torch
 
-from crec_lab.errors import InputError
+from crec_lab.errors import InputError, describe
 from crec_lab.lab.support.places import PACKAGE, user_path
 
 INSTALLED = [
@@ -88,8 +88,8 @@ def resolve(reference: str) -> tuple[Any, dict[str, str]]:
         module, texts = _import_file(where) if where.endswith(".py") else _import(where, Path.cwd())
     except InputError:
         raise
-    except Exception as error:
-        raise InputError(f"Cannot import {where}: {type(error).__name__}: {error}") from error
+    except (Exception, SystemExit) as error:
+        raise InputError(f"Cannot import {where}: {describe(error)} (for {reference})") from error
     try:
         return reduce(getattr, name.split("."), module), texts
     except AttributeError as error:

@@ -36,7 +36,8 @@ def test_a_missing_size_is_read_from_the_image_as_it_is_displayed(tmp_path):
     (tmp_path / "Data").mkdir()
     for image in instances["images"]:
         image.update(width=0, height=None, file_name=f"{image['id']}.jpg")
-        PIL.Image.new("RGB", (64, 96)).save(tmp_path / "Data" / image["file_name"], exif=exif)
+        photo = PIL.Image.new("L", (64, 96), 9 * image["id"])
+        photo.save(tmp_path / "Data" / image["file_name"], exif=exif)
     dataset = crec_lab.load_benchmark(**write_pets(tmp_path, instances)).dataset
     assert {(image.width, image.height) for image in dataset.images} == {(96, 64)}
     assert open_photo(dataset, dataset.images[0]).size == (96, 64)

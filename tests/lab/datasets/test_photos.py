@@ -28,6 +28,7 @@ def shoot(folder, orientations, suffix="png", turned=True):
     for image, orientation in zip(instances["images"], orientations * 14, strict=False):
         image["file_name"] = f"{image['id']}.{suffix}"
         (exif := PIL.Image.Exif())[274] = orientation
+        exif[270] = image["file_name"]  # its description, so that no two files are copies
         pixels = np.ascontiguousarray(STORED[orientation](UPRIGHT)) if turned else UPRIGHT
         PIL.Image.fromarray(pixels).save(folder / image["file_name"], exif=exif.tobytes())
     return write_pets(folder, instances)

@@ -101,7 +101,7 @@ def test_a_pickle_that_names_a_function_is_refused_and_never_run(folder, tmp_pat
         (lambda i, r: r[0].update(image_id=2), "image is not their object's: 1 "),
         (lambda i, r: r[0].update(split="dev"), "split is not one of"),
         (lambda i, r: i["annotations"][0].update(bbox=[0, 0, -1, 5]), "box is not"),
-        (lambda i, r: i.pop("images"), "lack the field 'images'"),
+        (lambda i, r: i.pop("images"), "'images' is missing or null"),
         (lambda i, r: r.clear(), "has no refs"),
     ],
 )

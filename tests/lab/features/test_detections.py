@@ -15,7 +15,7 @@ def detection(box, score=0.9, category=1, image=1):
 def load(tmp_path, detections):
     (tmp_path / "found.json").write_text(json.dumps(detections))
     instances, refs = tiny_annotations()
-    instances["images"].append(instances["images"][0] | {"id": 3})  # for training alone
+    instances["images"].append(instances["images"][0] | {"id": 3, "file_name": "train.png"})
     instances["annotations"].append(instances["annotations"][0] | {"id": 31, "image_id": 3})
     refs[0] |= {"ann_id": 31, "image_id": 3}
     folder = write_refer(tmp_path / "data", instances, refs)
