@@ -224,7 +224,7 @@ def test_gdumb_can_count_whole_refs(benchmark):
     assert sorted(buffer) == [id for id, e in enumerate(examples) if e.ref_id in refs]
 
 
-def test_joint_trains_once_on_everything_and_has_only_la(runs):
+def test_joint_trains_once_on_everything_and_has_only_last_accuracies(runs):
     joint = runs[0]
     assert joint.accuracy.shape == (2, 3)
-    assert [name for name, value in joint.metrics().items() if value == value] == ["LA"]
+    assert [name for name, value in joint.metrics().items() if value == value] == ["LA", "LA_macro"]

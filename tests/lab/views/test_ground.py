@@ -190,6 +190,6 @@ def test_detections_from_the_hub_are_matched_by_name(tmp_path, monkeypatch):
 
     monkeypatch.setattr("crec_lab.lab.features.detections.hub_detector", lambda *_: Detector())
     for image in pets()["images"]:
-        PIL.Image.new("RGB", (96, 64)).save(tmp_path / image["file_name"])
+        PIL.Image.new("L", (96, 64), image["id"]).save(tmp_path / image["file_name"])
     boxes = crec_lab.load_benchmark(**write_pets(tmp_path), detections="hf:any").candidates.boxes
     assert set(boxes.category) == {1} and {*map(tuple, boxes.xywh)} == {LEFT}
