@@ -25,7 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except InputError as error:
         sys.exit(f"crec-lab: {error}")
     except OSError as error:
-        sys.exit(f"crec-lab: {error}. {advice_for(error)}. Finished work is kept.")
+        sys.exit(f"crec-lab: {error}. {advice_for(error)}.")
     except KeyboardInterrupt as error:
         advice = getattr(error, "__notes__", ["Finished work is kept."])
         print("crec-lab: interrupted.", *advice, file=sys.stderr)

@@ -50,7 +50,12 @@ def _rows(handed_in: list[File]) -> list[Row]:
     except Exception as error:
         return [_no_points(handed_in[0], f"Nothing was marked. {describe(error)}")]
     others = ", ".join(f"the {f.kind} {f.path[-1]}" for f in files if not f.is_notebook)
-    rows = [row for file in files if file.is_notebook for row in _rows_of_file(file)]
+    rows = []
+    for file in (file for file in files if file.is_notebook):
+        try:
+            rows += _rows_of_file(file)
+        except Exception as error:
+            rows.append(_no_points(file, describe(error)))
     notebooks = Counter(row.get("notebook") for row in rows)
     for row in rows:
         if "notebook" in row and notebooks[row["notebook"]] > 1:
@@ -63,10 +68,7 @@ def _rows(handed_in: list[File]) -> list[Row]:
 
 def _rows_of_file(file: File) -> list[Row]:
     """A row for each of the lab's notebooks whose title, or a check of which, is in the file."""
-    try:
-        cells = read_notebook(file.read())
-    except Exception as error:
-        return [_no_points(file, describe(error))]
+    cells = read_notebook(file.read())
     checked, sections = set(_exercises_in(cells)), _sections(cells)
     rows = [
         {"file": "/".join(file.path), "notebook": name} | mark(cells, sections.get(name), handout)

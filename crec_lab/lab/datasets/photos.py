@@ -2,6 +2,7 @@
 
 import os
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from functools import lru_cache
@@ -76,10 +77,14 @@ def photos_digest(dataset: Dataset, images: Iterable[int]) -> str:
 
 def photograph_keys(dataset: Dataset) -> list[str]:
     """Two images have the same key if they have one name, or if their files are copies."""
-    keys = [image.file_name for image in dataset.images]
+    keys, files = [image.file_name for image in dataset.images], {}
     for at, image in enumerate(() if dataset.name in _KNOWN else dataset.images):
         with suppress(MissingPhotoError):
-            keys[at] = files_digest([find_photo(dataset, image)])
+            files[at] = find_photo(dataset, image)
+    sizes = Counter(file.stat().st_size for file in files.values())
+    for at, file in files.items():
+        if sizes[file.stat().st_size] > 1:  # copies have the same size
+            keys[at] = files_digest([file])
     return keys
 
 

@@ -45,7 +45,10 @@ def finish(
             if workers > 1 and not pending[0].library.is_patched:
                 _finish_in_workers(pending, workers)
             for job in pending:  # also those that a worker could not take
-                job.finish()
+                try:
+                    job.finish()
+                except SystemExit as error:  # or the command would end as a success
+                    raise InputError(f"{job.label} called sys.exit(). Raise an error.") from error
     runs = [job.result() for job in jobs]
     for job, run in zip(jobs, runs, strict=True):
         remember(run, (job.code.method.kind, job.code.backbone), benchmark)
@@ -66,8 +69,6 @@ def advice_on_interrupt(restarting: list[str]) -> Iterator[None]:
         error.add_note(advice)
         vars(error)["_render_traceback_"] = lambda: [f"Interrupted. {advice}"]  # for IPython
         raise
-    except SystemExit as error:  # or the command would end as a success
-        raise InputError("A method called sys.exit(). Raise an exception in its place.") from error
 
 
 def _finish_in_workers(jobs: list[Job], workers: int) -> None:

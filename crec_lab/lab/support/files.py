@@ -37,14 +37,12 @@ def using(path: Path) -> Iterator[None]:
             advice = f"Windows takes {WINDOWS_PATH_CHARACTERS} characters, so choose a shorter path"
         elif path.is_relative_to(cache_folder()):
             advice += ", or set CREC_LAB_CACHE to another folder"
-        raise FileError(
-            f"Cannot use {path}: {error.strerror or error}. {advice}. Finished work is kept."
-        ) from error
+        raise FileError(f"Cannot use {path}: {error.strerror or error}. {advice}.") from error
 
 
 def advice_for(error: OSError) -> str:
     if error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return "Free some space"
+        return "Finished work is kept. Free some space"
     if error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
         return "Check its permissions"
     return "Check the path"
