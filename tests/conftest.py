@@ -3,6 +3,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from unittest import mock
 
+import matplotlib
 import pytest
 import torch
 from torch.optim.optimizer import register_optimizer_step_post_hook
@@ -14,6 +15,7 @@ from tests.support import QUICK, write_pets
 # pytest has a process on each core, so more threads here or in a kernel would only wait.
 torch.set_num_threads(1)
 os.environ["OMP_NUM_THREADS"] = "1"
+matplotlib.use("agg")  # on a desktop, pyplot would open windows
 
 FEW_SCENES = {"train": 200, "val": 100, "test": 200}
 ONE_WORKER = str(10**9)  # bytes of memory

@@ -13,6 +13,7 @@ export LC_ALL=C.UTF-8 USER="Zoë Müller"  # an accent and a space in the home a
 off=wbemprox,mscoree,mshtml,winemenubuilder.exe,winedbg.exe
 export WINEDLLOVERRIDES="$off=;ucrtbase,msvcp140,vcruntime140,vcruntime140_1=n,b"
 export KMP_AFFINITY=disabled  # torch's OpenMP would ask for NUMA nodes, which Wine 8 cannot answer
+export HF_HUB_DISABLE_SYMLINKS=1  # Wine 8 says that it has made a link, and makes none
 export WINEPATH="Z:$home/clone/.venv/Scripts;Z:$home/python"
 
 # Python cannot start under Wine 8 if its output is a file, so it always gets a pipe.

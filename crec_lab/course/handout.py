@@ -6,7 +6,7 @@ from pathlib import Path
 import nbformat
 from nbformat import NotebookNode
 
-from crec_lab.lab.support.files import write_whole
+from crec_lab.lab.support.files import using, write_whole
 from crec_lab.lab.support.places import bundled
 
 SOLUTION = re.compile(r"^( *)### BEGIN SOLUTION$.*?### END SOLUTION$", re.MULTILINE | re.DOTALL)
@@ -40,7 +40,8 @@ def handout_of(solution: Path) -> NotebookNode:
 
 def write_handouts(folder: Path) -> tuple[list[Path], list[Path]]:
     """Writes them and the glossary. Returns the new notebooks, and those that were there."""
-    folder.mkdir(parents=True, exist_ok=True)
+    with using(folder):
+        folder.mkdir(parents=True, exist_ok=True)
     if not (folder / GLOSSARY).exists():
         write_whole(folder / GLOSSARY, (bundled("docs") / GLOSSARY).read_bytes())
     copies = {folder / solution.name: solution for solution in solutions()}

@@ -15,7 +15,8 @@ PREPARED_RECORD = "prepared.json"
 
 def user_path(given: object) -> Path:
     """A path as a person typed it. As in a shell, an unknown ~name stays as it is."""
-    if not isinstance(given, str | os.PathLike) or "\0" in os.fspath(given):
+    is_blank = str(given).isspace()  # Windows would take that for the current folder
+    if not isinstance(given, str | os.PathLike) or "\0" in os.fspath(given) or is_blank:
         raise InputError(f"{given!r} is not a path. Give the name of a file or folder.")
     if any(len(part) > 255 for part in Path(given).parts):
         raise InputError(f"{str(given)[:60]}… is too long to be a path.")

@@ -174,6 +174,11 @@ def test_a_phrase_that_is_cut_says_so(tiny, caplog):
     assert any("is cut" in text.get_text() for text in long.figure.axes[0].texts)
 
 
+def test_a_path_of_spaces_is_refused_as_on_windows_it_is_the_current_folder():
+    with pytest.raises(InputError, match="' ' is not a path"):
+        crec_lab.load_dataset(" ")
+
+
 def test_advice_on_free_space_is_for_a_full_disk_alone(tmp_path):
-    with pytest.raises(InputError, match=r"directory\. Check the path\. Finished"):
+    with pytest.raises(InputError, match=r"absent.png: [\w ]+\. Check the path\.$"):
         read_photograph(tmp_path / "absent.png")

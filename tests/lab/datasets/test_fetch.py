@@ -12,7 +12,7 @@ import crec_lab
 from crec_lab.cli import main
 from crec_lab.lab.datasets.subset import balanced_images
 from crec_lab.lab.support.files import file_hash
-from tests.support import QUICK
+from tests.support import QUICK, needs_links
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -132,6 +132,7 @@ def test_the_official_checksum_is_the_default_and_a_users_file_is_kept(server, t
     assert (tmp_path / "refcoco.zip").read_text() == "mine"
 
 
+@needs_links
 def test_real_annotations_and_photographs(real_data, server, tmp_path):
     server.folder = tmp_path / "mirror"
     shutil.make_archive(server.folder / "refcoco", "zip", real_data / "photos", "refcoco")

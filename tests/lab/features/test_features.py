@@ -96,8 +96,9 @@ def test_datasets_with_the_same_images_and_boxes_share_a_store(tiny):
 
 def test_a_store_with_other_numbers_in_it_is_refused(scenes):
     high = extract(dataset := load_dataset(scenes)).high
-    content = high.filename.read_bytes()
-    high.filename.write_bytes(content[:-100] + bytes(100))
+    with high.filename.open("r+b") as file:  # Windows cannot empty a file that is mapped
+        file.seek(-100, 2)
+        file.write(bytes(100))
     with pytest.raises(InputError, match="high.npy is damaged"):
         extract(dataset)
 

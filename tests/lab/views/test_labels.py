@@ -95,7 +95,7 @@ def test_the_module_weights_are_those_that_were_applied(benchmark):
             crec_lab.course.by_module(model, kept[name])[bars.get_label()].sum()
             for name in ("importance", "stiffness")
         )
-        assert bars.datavalues[0] == pytest.approx(applied / omega, rel=1e-4)
+        assert bars.datavalues[0] == pytest.approx(float(applied / omega), rel=1e-4)
     assert len(axes.containers) == 3 and axes.get_xlim()[1] > 1.5
 
 

@@ -76,7 +76,7 @@ def test_a_users_own_weights_reach_the_penalty_and_the_view(benchmark):
     for group, weight in {"subject": 2, "location": 0, "relation": share, "shared": 1}.items():
         torch.testing.assert_close(stiffness[group], weight * importance[group])
     assert bars(crec_lab.plot_importance(run, "dmm", "modules"))[1] == pytest.approx(
-        [2, 0, share, 1]
+        [2, 0, float(share), 1]
     )
     with pytest.raises(InputError, match="Unknown module 'language'.*shared"):
         regularizers.weigh_by_module(model, kept["importance"], {"language": 0})
