@@ -15,10 +15,10 @@ MOVES: dict[str, list[tuple[dict[str, Any], str, list[Any]]]] = {
         ({"quantity": "matrix"}, "method", ["dmm", "mas"]),
     ],
     "grounding": [
-        ({"view": "Every task"}, "page", [2, 3]),
+        ({"view": "Task by task"}, "page", [2, 3]),
         ({"view": "One task at a time"}, "after_task", [2, 3]),
         ({"view": "Why"}, "after_task", [4, 5]),
-        ({"view": "Every task"}, "expression", ["left person", "red dog"]),
+        ({"view": "Task by task"}, "expression", ["left person", "red dog"]),
     ],
     "buffer": [
         ({"view": view, "rule": "m-em"}, "capacity", [80, 160])

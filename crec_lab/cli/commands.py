@@ -141,7 +141,8 @@ def ground(
 ) -> None:
     """Find what the words describe in a photograph, and draw the pick after each task."""
     from crec_lab.lab.analysis.choosing_runs import one_seed
-    from crec_lab.lab.views.figures.photograph_plots import draw_drift, note_on_unknown
+    from crec_lab.lab.analysis.predictions import note_on_unknown
+    from crec_lab.lab.views.figures.photograph_plots import draw_drift
     from crec_lab.lab.views.ground import ground_each_stage
 
     path = user_path(out)
@@ -155,7 +156,7 @@ def ground(
             where = answer.box and "at x {:.0f}, y {:.0f}, size {:.0f}x{:.0f}".format(*answer.box)
             print(f"{answer.method}{when}: {answer.category or 'nothing'} {where or 'was found'}")
     if rows[0][0].unknown_words:
-        print(note_on_unknown(rows[0][0]))
+        print(note_on_unknown(rows[0][0].unknown_words, rows[0][0].vision))
     write_whole(path, draw_drift(runs, rows).png())
     print(f"Wrote {out}.")
 

@@ -4,7 +4,7 @@ from torch import Tensor, nn
 
 from crec_lab.batching.batch import Batch
 from crec_lab.config import Settings
-from crec_lab.extras.aligned import MATCH_WEIGHT, cosine, region_vectors, require_text_vectors
+from crec_lab.extras.aligned import MATCH_WEIGHT, cosine, region_vectors
 from crec_lab.models.backbone import Backbone, Output, Shapes
 
 
@@ -15,8 +15,9 @@ class AdaptedMatch(Backbone):
     module. `shapes` and `settings` are a `Backbone`'s.
     """
 
+    reads_text_vectors = True
+
     def __init__(self, shapes: Shapes, settings: Settings) -> None:
-        require_text_vectors(shapes)
         super().__init__(shapes, settings)
         size, rank = shapes.text_channels, settings.width
         self.subject = nn.ModuleDict({side: Adapter(size, rank) for side in ("region", "text")})

@@ -4,9 +4,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from crec_lab.batching.batch import Batch
-from crec_lab.config import Settings
-from crec_lab.errors import InputError
-from crec_lab.models.backbone import Output, Shapes
+from crec_lab.models.backbone import Output
 from crec_lab.models.fast.fast_mattnet import FastMAttNet
 
 MATCH_WEIGHT = 2.0  # β
@@ -18,9 +16,7 @@ class Aligned(FastMAttNet):
     The cosine has no parameter, so it cannot forget. `shapes` and `settings` are a `Backbone`'s.
     """
 
-    def __init__(self, shapes: Shapes, settings: Settings) -> None:
-        require_text_vectors(shapes)
-        super().__init__(shapes, settings)
+    reads_text_vectors = True
 
     def forward(self, batch: Batch) -> Output:
         output = super().forward(batch)
@@ -37,12 +33,3 @@ def cosine(batch: Batch, regions: Tensor, texts: Tensor) -> Tensor:
     """cos(v, t) for each pair of the batch, from a vector for each region and each expression."""
     regions, texts = F.normalize(regions), F.normalize(texts)
     return (batch.pairs.by_region(regions) * batch.pairs.by_expression(texts)).sum(dim=1)
-
-
-def require_text_vectors(shapes: Shapes) -> None:
-    if not shapes.text_channels:
-        raise InputError(
-            "The backbones aligned, adapter and linear, and so the method closed-form, need the "
-            "features of a vision-language model. Add --features hf:google/owlvit-base-patch32, "
-            "or choose the backbone mattnet and another method."
-        )

@@ -6,7 +6,7 @@ from torch import Tensor, nn
 
 from crec_lab.batching.batch import Batch
 from crec_lab.config import Settings
-from crec_lab.extras.aligned import region_vectors, require_text_vectors
+from crec_lab.extras.aligned import region_vectors
 from crec_lab.models.backbone import Backbone, Output, Shapes
 
 # Words that tell a box from its neighbours. Those joined by a slash count as one.
@@ -29,12 +29,11 @@ class Linear(Backbone):
     `shapes` and `settings` are a `Backbone`'s.
     """
 
-    reads_rivals = True
+    reads_rivals = reads_text_vectors = True
     word_groups: Tensor
     projections: Tensor
 
     def __init__(self, shapes: Shapes, settings: Settings) -> None:
-        require_text_vectors(shapes)
         super().__init__(shapes, settings)
         groups = [group.split("/") for group in PLACE_WORDS.split()]
         is_in = [[word in group for group in groups] for word in shapes.vocabulary]

@@ -91,10 +91,17 @@ class Backbone(nn.Module, KeepsItsText):
 
     reads_whole_images: ClassVar[bool] = False
     reads_rivals: ClassVar[bool] = False
+    reads_text_vectors: ClassVar[bool] = False  # True: it needs a vision-language model
     attribute_weights: Tensor
 
     def __init__(self, shapes: Shapes, settings: Settings) -> None:
         super().__init__()
+        if self.reads_text_vectors and not shapes.text_channels:
+            raise InputError(
+                "The backbones aligned, adapter and linear, and so the method closed-form, need "
+                "the features of a vision-language model. Add --features "
+                "hf:google/owlvit-base-patch32, or choose the backbone mattnet and another method."
+            )
         self.shapes, self.settings, self.margin = shapes, settings, settings.margin
         self.task_progress = 0.0  # the share of the task's epochs that is done; set by the trainer
         self.score_bonus: Callable[[Output, Batch], Tensor | float] | None = None  # a method's

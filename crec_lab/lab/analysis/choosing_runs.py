@@ -21,12 +21,17 @@ def remembers_nothing(run: Run) -> bool:
     return "Finetune" in run.code["lab_classes"] and run.code["method"] not in run.code["sources"]
 
 
-def teaching_order(runs: dict[str, Run]) -> list[str]:
-    """The method that forgets, then DMM, then the others from best to worst, and joint last."""
+def is_control(run: Run) -> bool:
+    """Whether the run's method does not go on learning from task to task."""
+    return bool({"FirstTask", "Frozen", "Joint"} & set(run.code["lab_classes"]))
 
-    def place(name: str) -> tuple[bool, bool, bool, float]:
-        run = runs[name]
-        return run.joint, not remembers_nothing(run), name != "dmm", -run.metrics()["LA"]
+
+def teaching_order(runs: dict[str, Run]) -> list[str]:
+    """The method that forgets, then DMM, the others from best to worst, and the controls last."""
+
+    def place(name: str) -> tuple[float, ...]:
+        run, la = runs[name], runs[name].metrics()["LA"]
+        return run.joint, is_control(run), not remembers_nothing(run), run.name != "dmm", -la
 
     return sorted(runs, key=place)
 

@@ -7,13 +7,12 @@ import pandas as pd
 
 from crec_lab.benchmark import Benchmark
 from crec_lab.errors import InputError, require_choice
+from crec_lab.lab.analysis.choosing_runs import is_control
 from crec_lab.lab.analysis.intervals import Interval, paired_interval
 from crec_lab.lab.datasets.tasks import short_name
 from crec_lab.lab.runs.names import comparable, grouped, name_without
 from crec_lab.lab.runs.rebuilding import images_of
 from crec_lab.lab.runs.run import Run
-
-CONTROLS = ("FirstTask", "Frozen", "Joint")  # they do not go on learning from task to task
 
 
 def differences(
@@ -68,7 +67,7 @@ def describe_intervals(table: pd.DataFrame) -> str:
 
 def note_on_stopping(runs: list[Run]) -> str:
     """A sentence if `first-task` is among the runs, and no continual method is clearly above it."""
-    continual = [run for run in runs if not set(CONTROLS) & set(run.code["lab_classes"])]
+    continual = [run for run in runs if not is_control(run)]
     control = [run for run in runs if run.method == "first-task"]
     if (
         not (continual and control)

@@ -45,6 +45,12 @@ class Grounder:
         self.extractor = self._extractor()
         self.models: dict[int, Backbone] = {}
 
+    @torch.inference_mode(False)
+    def model(self, stage: int) -> Backbone:
+        if stage not in self.models:
+            self.models[stage] = self.run.model(stage)
+        return self.models[stage]
+
     def detected(self, photograph: Photograph, detector: str) -> tuple[Candidate, ...]:
         if self.run.data["name"] == "scenes":
             raise InputError(f"{WHAT_A_PHOTOGRAPH_NEEDS} For a scene, give its boxes.")
@@ -75,12 +81,9 @@ class Grounder:
         ordered = tuple(candidates[position] for position in order)
         seen = _seen(photograph, ordered, self.extractor) if self.extractor else None  # type: ignore[arg-type]
         table = region_table(dataset, dataset.objects, seen, self.features)
-        if stage not in self.models:
-            with torch.inference_mode(False):
-                self.models[stage] = self.run.model(stage)
-        loader = Loader(self._benchmark(dataset, table), self.models[stage])
-        output = answer(self.models[stage], loader.candidate_batch([0])[0])
-        if vision and output.match is None:
+        loader = Loader(self._benchmark(dataset, table), model := self.model(stage))
+        output = answer(model, loader.candidate_batch([0])[0])
+        if vision and not model.reads_text_vectors:
             match = _match(photograph, ordered, text, loaded_once(default_vision_model()))
             output = output._replace(score=output.score + match, match=match)
         weights = output.module_weights

@@ -73,8 +73,13 @@ class Importances:
             weights[module] = float(share if own is None else own)
         return weights
 
+    def trained(self, method: str) -> Tensor:
+        """Which parameters ever moved. With one cell, the attention over cells cannot."""
+        return self.parameters[method][-1] != self.parameters[method][0]
+
     def movement(self, mover: str, judge: str, stage: int) -> np.ndarray:
-        """The mean |Δθ| during the next task, for each tenth of the parameters by importance."""
+        """The mean |Δθ| during the next task, for each tenth of the trained parameters."""
         moved = (self.parameters[mover][stage + 1] - self.parameters[mover][stage]).abs()
-        tenths = moved[self.importance[judge][stage].argsort(stable=True)].tensor_split(BINS)
-        return np.array([tenth.mean().item() for tenth in tenths])
+        trained = self.trained(judge)
+        order = self.importance[judge][stage][trained].argsort(stable=True)
+        return np.array([tenth.mean() for tenth in moved[trained][order].tensor_split(BINS)])

@@ -73,9 +73,10 @@ class CheckpointPredictions:
         """Each model's output, and the candidates. With no candidate there are no outputs."""
         self.words(example, expression)  # checks both
         texts = None if expression is None else [expression]
-        reader = max(models, key=lambda model: model.reads_whole_images)  # its batch suits all
-        batch, candidates = Loader(self.benchmark, reader).candidate_batch([example], texts)
-        return [answer(model, batch) for model in models if len(candidates)], candidates
+        readers = {type(model): Loader(self.benchmark, model) for model in models}
+        asked = {kind: reader.candidate_batch([example], texts) for kind, reader in readers.items()}
+        _, candidates = asked[type(models[0])]
+        return [answer(m, asked[type(m)][0]) for m in models if len(candidates)], candidates
 
     def choose(
         self, cells: list[tuple[str, int]], example: int, expression: str | None
@@ -125,6 +126,11 @@ class CheckpointPredictions:
 def require_words(expression: object) -> None:
     if not isinstance(expression, str) or not tokenize(expression):
         raise InputError("The expression has no words. Type some, such as: left person")
+
+
+def note_on_unknown(words: list[str], has_match: bool) -> str:
+    who = "Only the pretrained match reads" if has_match else "The model does not know"
+    return f"{who}: {textwrap.shorten(', '.join(words), 60, placeholder=' …')}." if words else ""
 
 
 def note_on_cut(unread: list[str]) -> str:

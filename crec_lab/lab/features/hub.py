@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from crec_lab.errors import InputError
+from crec_lab.lab.support.bars import Bar
 from crec_lab.lab.support.digests import files_digest
 from crec_lab.lab.support.places import user_path
 
@@ -49,7 +50,7 @@ def pretrained(kind: str, name: str, processor_kind: str = "AutoImageProcessor")
             )
         return model.eval(), processor
 
-    size = f"{MEGABYTES[name]} MB" if name in MEGABYTES else "the bar shows its size"
+    size = f"{MEGABYTES[name]} MB" if name in MEGABYTES else "it may be large"
     return _from_disk_or_hub(name, load, f"Downloading {name} ({size}). This happens once.")
 
 
@@ -98,6 +99,8 @@ def _from_disk_or_hub(name: str, load: Callable[..., Any], note_on_download: str
             f"{name} needs transformers and timm. Run `make env`, or in the lab's folder: "
             'pip install ".[photographs]"'
         ) from error
+    if Bar.is_widget:  # a saved notebook would reopen their bars as errors
+        transformers.logging.disable_progress_bar()
     folder = user_path(name)
 
     def attempt(source: str, offline: bool) -> Any:

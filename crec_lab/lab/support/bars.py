@@ -15,11 +15,12 @@ def show_for_now(widget: object) -> Callable[[], None]:
 
 
 class Bar(tqdm.auto.tqdm):
+    is_widget = tqdm.auto.notebook_tqdm is not tqdm.auto.std_tqdm
+
     def __init__(self, *arguments: Any, **options: Any) -> None:
         self.erase: Callable[[], None] | None = None
-        is_widget = tqdm.auto.notebook_tqdm is not tqdm.auto.std_tqdm
-        super().__init__(*arguments, **options, **({"display": False} if is_widget else {}))
-        if is_widget and not self.disable:
+        super().__init__(*arguments, **options, **({"display": False} if self.is_widget else {}))
+        if self.is_widget and not self.disable:
             self.erase, self.displayed = show_for_now(self.container), True
 
     def close(self) -> None:

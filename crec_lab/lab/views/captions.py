@@ -35,4 +35,9 @@ def describe_seeds(runs: list[Run]) -> str:
 def row_label(method: str) -> str:
     """Fits the margin of a bar chart: a long name's options go on a second line."""
     lines = re.sub(r" ?\(", "\n(", method, count=1).splitlines() if len(method) > 14 else [method]
-    return "\n".join(line if len(line) <= 16 else f"{line[:7]}…{line[-8:]}" for line in lines)
+    return "\n".join(cut(line, LEGEND_CHARACTERS) for line in lines)
+
+
+def cut(text: str, most: int) -> str:
+    """Keeps both ends of a text that is too long, since names often differ only in their end."""
+    return text if len(text) <= most else f"{text[: (most - 1) // 2]}…{text[-(most // 2) :]}"

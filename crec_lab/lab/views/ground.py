@@ -70,6 +70,9 @@ def ground(
         _warn_once(note_on_cut(unread))
     caveats = "".join(f"{name}: {note}." for name, note in training_caveats([asked.run]).items())
     found = candidates, scores, weights, unknown, unread
+    vision = vision or asked.model(stage).reads_text_vectors
+    if not vision and asked.features == "labels":
+        caveats += " The model knows each box's category and place, and cannot see colours."
     return Answer(photograph, expression, asked.run.method, stage, *found, caveats, vision)
 
 

@@ -4,6 +4,7 @@ import json
 import pickle
 import shutil
 import string
+from functools import partial
 from unittest.mock import patch
 
 import numpy as np
@@ -12,6 +13,7 @@ import PIL.ImageDraw
 import pytest
 import torch
 import torch.nn.functional as F
+from matplotlib.text import Text
 
 import crec_lab
 from crec_lab import InputError
@@ -84,6 +86,21 @@ def test_ground_gives_the_scores_of_evaluation(benchmark, small, labels):
             found = boxes_of(seeing.dataset, image)
             answer = crec_lab.ground(run, path, row.expression, found, vision=vision)
             assert answer.scores == pytest.approx(row.scores, abs=0.02)
+
+
+def test_the_explorers_know_which_models_have_the_match(benchmark, small):
+    seeing = load(benchmark, f"hf:{small}")
+    run = crec_lab.run("finetune", seeing, backbone="aligned", **QUICK)
+    explorer = crec_lab.explore_grounding([run, crec_lab.run("closed-form", seeing, **QUICK)])
+    explorer.controls["where"].value = "any example"
+    explorer.controls["expression"].value = "left baguette"
+    assert explorer.figure and "Only the pretrained match reads: baguette" in explorer.caption.value
+    explorer.controls["view"].value = "Why"
+    shown = " ".join(text.get_text() for text in explorer.figure.findobj(Text))
+    assert "“match” is the pretrained" in shown and shown.count(", match ") == 5
+    explorer = crec_lab.explore_photograph(run, expression="baguette")
+    assert explorer.controls["vision"].layout.display == "none"
+    assert "Only the pretrained match reads: baguette" in explorer.caption.value
 
 
 def test_stored_features_open_without_their_model(benchmark, small):
@@ -184,16 +201,18 @@ def test_vision_adds_twice_the_cosine_to_a_run_on_labels(
 
     explorer = crec_lab.explore_photograph(run, photo, "red one", boxes=boxes)
     assert "does not know: red" in explorer.caption.value
+    shown = " ".join(text.get_text() for text in explorer.figure.findobj(Text))
+    assert "cannot see colours" in shown and f"S {blind.scores.max():.2f}" in shown
     explorer.controls["vision"].value = True
-    assert "Only the pretrained model reads: red" in explorer.caption.value
-    assert any("pretrained match" in text.get_text() for text in explorer.figure.texts)
+    assert "Only the pretrained match reads: red" in explorer.caption.value
+    assert any("hides forgetting" in text.get_text() for text in explorer.figure.texts)
 
     photo.save(tmp_path / "discs.png")
     found = [("dog", list(box), 0.9) for box in DISCS.values()]
     with patch("crec_lab.lab.analysis.grounder.detect", return_value=found):
         arguments = [run.folder, tmp_path / "discs.png", "red one", "--out", tmp_path / "a.png"]
         main(["ground", *map(str, arguments), "--vision"])
-    assert "Only the pretrained model reads: red" in capsys.readouterr().out
+    assert "Only the pretrained match reads: red" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("name", [OWL_VIT, SIGLIP])
@@ -252,9 +271,11 @@ def test_the_result_says_how_many_expressions_are_cut(benchmark, small):
     assert f"cuts {cut} of the {len(texts)} exp" in " ".join(load(benchmark, f"hf:{small}").caveats)
 
 
-def test_the_callers_precision_changes_no_vector(benchmark, small, tmp_path, monkeypatch):
+def test_the_callers_precision_changes_no_vector(benchmark, small, tmp_path, monkeypatch, request):
     usual = benchmark_digest(load(benchmark, f"hf:{small}"))
     monkeypatch.setenv("CREC_LAB_CACHE", str(tmp_path))
-    monkeypatch.setattr(torch.backends.cuda.matmul, "fp32_precision", "tf32")
+    products = torch.backends.cuda.matmul
+    request.addfinalizer(partial(setattr, products, "fp32_precision", products.fp32_precision))
+    products.fp32_precision = "tf32"
     with torch.autocast("cpu"):
         assert benchmark_digest(load(benchmark, f"hf:{small}")) == usual

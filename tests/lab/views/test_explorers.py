@@ -135,6 +135,11 @@ def test_grounding_shows_each_checkpoints_box(benchmark, runs):
     figure = move(
         explorer, where="any example", task=2, page=3, **{"show mas": True, "show joint": True}
     )
+    assert [text[:7] for text in texts(figure) if text.startswith("after")] == [
+        "after 2",
+        "after 3",
+    ]
+    figure = move(explorer, band=(1, 2, 3))
     assert "(task 2: animal+food)" in " ".join(texts(figure))
     example = shown_example(explorer)
     assert example == benchmark.tasks[1].ids["test"][2]
@@ -183,17 +188,17 @@ def test_a_typed_expression_is_answered_live_with_reasons(benchmark, runs):
     assert shades == pytest.approx(output.word_attention[0].flatten(), abs=1e-5)
 
 
-@pytest.mark.parametrize("view", ["Every task", "Why"])
+@pytest.mark.parametrize("view", ["Task by task", "Why"])
 def test_typed_words_have_no_target_and_only_unknown_ones_are_named(runs, view):
     explorer = crec_lab.explore_grounding(runs)
     assert "Yellow" in " ".join(texts(move(explorer, where="any example", view=view)))
     shown = " ".join(texts(move(explorer, expression="red dog"))) + explorer.caption.value
     assert "Yellow" not in shown and "know" not in shown
     move(explorer, expression="red wombat")
-    assert "do not know: wombat." in explorer.caption.value
+    assert "does not know: wombat." in explorer.caption.value
 
 
-@pytest.mark.parametrize("view", ["Every task", "Why"])
+@pytest.mark.parametrize("view", ["Task by task", "Why"])
 @pytest.mark.filterwarnings("error::UserWarning")
 def test_awkward_text_stays_text(runs, view):
     explorer = crec_lab.explore_grounding(runs)
@@ -214,7 +219,7 @@ def test_the_gallery_and_quotas_are_the_saved_buffer(benchmark, runs):
         move(explorer, after_task=2, view=view)
         pages = range(1, explorer.controls["page"].max + 1)
         tiles = [
-            text for page in pages for text in texts(move(explorer, page=page)) if "w_sub" in text
+            text for page in pages for text in texts(move(explorer, page=page)) if ", w_sub" in text
         ]
         shown = [" ".join(re.match("“(.*)”", tile, re.DOTALL)[1].split()) for tile in tiles]
         assert ids and Counter(shown) == Counter(benchmark.dataset.examples[id].text for id in ids)
@@ -242,7 +247,8 @@ def test_importance_views_show_the_saved_importance(runs):
     explorer, model = crec_lab.explore_importance(runs), runs[6].model()
     importance = runs[6].checkpoint(2)["method"]["importance"]
     moved = (flat_parameters(runs[2].model(3)) - flat_parameters(runs[2].model(2))).abs().detach()
-    top = moved[importance.argsort(stable=True)][-(len(moved) // 10) :].mean()
+    trained = flat_parameters(model) != flat_parameters(runs[6].model(0))
+    top = moved[trained][importance[trained].argsort(stable=True)][-(trained.sum() // 10) :].mean()
     assert lines(move(explorer, method="dmm", after_task=2))["finetune"][-1] == pytest.approx(top)
     pieces = by_name(model, importance)
     first_bar = move(explorer, view="layers").axes[0].collections[0].get_segments()[0]
@@ -262,6 +268,52 @@ def test_importance_views_show_the_saved_importance(runs):
     assert explorer.controls["method"].layout.display == "none"
     assert move(explorer, view="layers", method="finetune") is None
     assert "no importance" in explorer.caption.value
+
+
+@pytest.fixture(scope="module")
+def one_cell(benchmark):
+    labels = crec_lab.load_benchmark(**benchmark.source | {"features": "labels"})
+    methods = ["frozen", "first-task", "mas", "dmm", "finetune"]
+    return crec_lab.compare(methods, labels, workers=1, importance_samples=8, **QUICK)
+
+
+@pytest.mark.xdist_group("one cell")
+def test_the_controls_are_never_taken_for_the_method_that_forgets(one_cell):
+    for runs, expected in ((one_cell, ["finetune", "dmm"]), (one_cell[:4], ["dmm", "mas"])):
+        controls = crec_lab.explore_grounding(runs).controls.items()
+        assert [name[5:] for name, c in controls if name[:5] == "show " and c.value] == expected
+    explorer = crec_lab.explore_grounding(one_cell)
+    ticks = {f"show {name}": True for name in ("frozen", "first-task")}
+    assert "first-task" in texts(move(explorer, where="everyone fails", **ticks))
+    assert "examples fit “everyone fails”" in explorer.caption.value
+
+
+@pytest.mark.xdist_group("one cell")
+def test_with_one_cell_nothing_is_tinted_and_the_targets_row_is_marked(one_cell):
+    table = crec_lab.answers_table(one_cell[-1])
+    figure = crec_lab.plot_reasons(one_cell[-1], table.id[table.correct].iloc[0])
+    assert "Purple: the pick. Yellow: the target." in texts(figure)
+    marked = [label.get_bbox_patch() is not None for label in figure.axes[1].get_yticklabels()]
+    assert marked == [True, False, False, False, False]
+
+
+@pytest.mark.xdist_group("one cell")
+def test_parameters_that_cannot_move_do_not_count_in_a_mean(one_cell):
+    run, explorer = one_cell[2], crec_lab.explore_importance(one_cell)
+    assert (lines(move(explorer, method="mas"))["finetune"] > 0).all()
+    start, then, end = (flat_parameters(run.model(n).subject).detach() for n in (0, 1, 3))
+    assert (start == end).float().mean() > 0.05
+    bar = move(explorer, view="modules").axes[0].containers[0][0]
+    assert bar.get_width() == pytest.approx((end - then).abs()[start != end].mean())
+    for control in ("frozen", "first-task"):
+        bars = move(explorer, method=control).axes[0].containers[0]
+        assert [bar.get_width() for bar in bars] == [0] * 4
+
+
+def test_an_empty_gallery_is_still_a_picture_and_a_full_one_has_a_key(runs):
+    explorer = crec_lab.explore_buffer(runs)
+    assert any(text.startswith("Yellow: the target.") for text in texts(explorer.figure))
+    assert any("0 of the 0 examples" in text for text in texts(move(explorer, view="evicted")))
 
 
 def test_fifty_moves_leave_one_image_and_no_figure_behind(runs):

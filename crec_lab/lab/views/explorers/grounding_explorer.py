@@ -7,7 +7,7 @@ import ipywidgets as widgets
 
 from crec_lab.benchmark import Benchmark
 from crec_lab.errors import InputError
-from crec_lab.lab.analysis.predictions import CheckpointPredictions, note_on_cut
+from crec_lab.lab.analysis.predictions import CheckpointPredictions, note_on_cut, note_on_unknown
 from crec_lab.lab.datasets.tasks import short_name
 from crec_lab.lab.runs.run import Run
 from crec_lab.lab.views.explorers.explorer import (
@@ -25,7 +25,7 @@ from crec_lab.lab.views.figures.reasons import draw_reasons
 
 # Each view, and the controls that only it needs.
 VIEWS = {
-    "Every task": ["band"],
+    "Task by task": ["band"],
     "One task at a time": ["after_task", "play"],
     "Why": ["after_task", "play", "method"],
 }
@@ -60,22 +60,21 @@ def explore_grounding(
         band: tuple[int, ...],
         **ticked: bool,
     ) -> View:
-        shown = [name for name in VIEWS[view] if name != "band" or last > 5]
-        explorer.show_only(shown if view == "Why" else [*shown, *ticks], optional)
+        explorer.show_only(VIEWS[view] if view == "Why" else [*VIEWS[view], *ticks], optional)
+        methods = [method] if view == "Why" else ticked_methods(ticked)
         ids = answers.ids[filters[where] & ((answers.task == task) | (task == 0))]
         if not len(ids):
             return View(None, "No example fits. Choose another filter or task.")
         [example] = explorer.page_of(ids.tolist(), 1)
-        typed, caption = (
-            expression.strip() or None,
-            f"{len(ids):,} examples fit; this is id {example}.",
-        )
+        typed = expression.strip() or None
+        caption = f"{len(ids):,} examples fit “{where}”; this is id {example}."
         if typed:
-            words, known = answers.words(example, typed), answers.benchmark.vocabulary.index
+            vocabulary = answers.benchmark.vocabulary
+            unknown = [w for w in answers.words(example, typed) if w not in vocabulary.index]
+            has_match = any(answers.model(name, last).reads_text_vectors for name in methods)
             caption += f" You typed “{typed[:200]}”; empty the field to go back."
-            if unknown := [word for word in words if word not in known]:
-                caption += f" The models do not know: {', '.join(unknown)}."
-            caption += f" {note_on_cut(answers.benchmark.vocabulary.unread(typed))}".rstrip()
+            caption += f" {note_on_unknown(unknown, has_match)}".rstrip()
+            caption += f" {note_on_cut(vocabulary.unread(typed))}".rstrip()
         if view == "Why":
             if expert := answers.expert(method, after_task, example, typed):
                 caption += (
@@ -84,9 +83,8 @@ def explore_grounding(
                 )
             return View(draw_reasons(answers, method, after_task, example, typed), caption)
         own = int(answers.task[answers.ids == example][0])
-        stages = band or range(max(1, min(own, last - 4)), last + 1)
+        stages = band or sorted({own, last})
         stage = after_task if view == "One task at a time" else None
-        methods = ticked_methods(ticked)
         return View(draw_grounding(answers, example, typed, stage, methods, stages), caption)
 
     tasks = [
@@ -106,7 +104,7 @@ def explore_grounding(
         },
         {
             "view": dropdown("Show", VIEWS),
-            "band": dropdown("After tasks", [("its own to the last", ()), *bands_of_five(last)]),
+            "band": dropdown("After tasks", [("its own and the last", ()), *bands_of_five(last)]),
             "method": dropdown("Method", answers.runs, value=answers.floor),
             "after_task": after_task,
             "play": play,

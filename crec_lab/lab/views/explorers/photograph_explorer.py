@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 import ipywidgets as widgets
@@ -11,6 +12,7 @@ from crec_lab.errors import InputError
 from crec_lab.lab.analysis.choosing_runs import one_seed, teaching_order
 from crec_lab.lab.analysis.grounder import WHAT_A_PHOTOGRAPH_NEEDS
 from crec_lab.lab.analysis.photograph import ImageLike, Photograph, read_photograph
+from crec_lab.lab.analysis.predictions import note_on_unknown
 from crec_lab.lab.datasets.photos import as_displayed, open_photo
 from crec_lab.lab.runs.rebuilding import benchmark_of
 from crec_lab.lab.runs.run import Run
@@ -26,7 +28,7 @@ from crec_lab.lab.views.explorers.explorer import (
     text,
     ticked_methods,
 )
-from crec_lab.lab.views.figures.photograph_plots import draw_drift, note_on_unknown
+from crec_lab.lab.views.figures.photograph_plots import draw_drift
 from crec_lab.lab.views.ground import ground_each_stage
 
 HOW = (
@@ -90,9 +92,8 @@ def explore_photograph(
         shown = [by_method[method] for method in ticked_methods(ticked)]
         explorer.caption.value = "Looking…"  # the first photograph waits for the detector
         rows = ground_each_stage(shown, photograph, expression, **more)
-        if rows[0][0].unknown_words:
-            caption = f"{note_on_unknown(rows[0][0])} {caption}"
-        return View(draw_drift(shown, rows, stages), caption)
+        unknown = note_on_unknown(rows[0][0].unknown_words, rows[0][0].vision)
+        return View(draw_drift(shown, rows, stages), f"{unknown} {caption}".strip())
 
     def take_upload(_change: object) -> None:
         if not upload.value:
@@ -123,6 +124,9 @@ def explore_photograph(
         | method_ticks(order, order[:2]),
     ]
     explorer = Explorer(rows, draw)
+    with suppress(InputError):  # `draw` names a model that cannot be built
+        if all(run.model().reads_text_vectors for run in by_method.values()):
+            explorer.show_only([], ["vision"])  # they have the match already
     explorer.children += (widgets.HTML(BUTTON, layout={"display": "none"}),)
     return explorer
 

@@ -25,6 +25,10 @@ GALLERY_TITLES = {
     "evicted": "examples that were evicted from the buffer after task {}",
 }
 GALLERIES = tuple(GALLERY_TITLES)
+KEY = "Yellow: the target."
+SCORES_KEY = (
+    "   score: what the rule ranks by.   loss: the ranking loss.   w_sub: the subject weight."
+)
 PAGE, COMMONEST = 8, 8
 
 
@@ -66,18 +70,20 @@ def plot_buffer(
 @fixed_style
 def draw_gallery(history: BufferHistory, table: pd.DataFrame, view: str, page: int) -> Picture:
     rows = table[table[view]].iloc[(page - 1) * PAGE :].iloc[:PAGE]
-    if not len(rows):
+    if page > 1 and not len(rows):
         raise InputError("There are no such examples here. Try another task, view or page.")
     dataset, scored = history.benchmark.dataset, rows.attrs["by_scores"]
-    collage = Collage(70 + tile_pitch(1 + scored) * -(-len(rows) // TILES_ACROSS))
+    collage = Collage(88 + tile_pitch(1 + scored) * -(-len(rows) // TILES_ACROSS))
     what = GALLERY_TITLES[view].format(table.attrs["stage"])
     title = f"{_whose(history, table)}: {len(rows)} of the {table[view].sum()} {what}"
     collage.text(8, 6, title, size=10.5, weight="bold")
+    key = KEY + (SCORES_KEY if scored else "") if len(rows) else "Try another task or view."
+    collage.text(8, 26, key, size=9)
     for position, row in enumerate(rows.itertuples()):
         score = f"score {row.score:.2g}" if row.score else "tied at 0"
         scores = f", {score}\nloss {row.loss:.2g}, w_sub {row.subject_weight:.2f}"
         notes = f"task {row.task}{scores if scored else ''}".split("\n")
-        collage.tile(dataset, position, 30, row.Index, notes)
+        collage.tile(dataset, position, 48, row.Index, notes)
     collage.figure.credit(history.run, "train")
     return collage.finish()
 
@@ -152,7 +158,7 @@ def draw_scores(history: BufferHistory, table: pd.DataFrame) -> Picture:
         color=colour,
         clip_on=False,
     )
-    spread.set(xlabel="Score", ylabel="Expressions")
+    spread.set(xlabel="Selection score", ylabel="Expressions")
     plane.plot(task.subject_weight, task.loss, ".", color=NEUTRAL, markersize=2.5)
     plane.plot(kept.subject_weight, kept.loss, "^", color=colour)
     plane.set(xlabel="Subject weight w_sub", ylabel="Ranking loss ℓ")

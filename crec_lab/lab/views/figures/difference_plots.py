@@ -27,7 +27,9 @@ KINDS = {
     "dmm": "a penalty and replay",
     "er": "plain replay",
     "closed-form": "a linear model",
+    "m-em-random": "random buffer",
 }
+FILLED = "A filled dot's interval excludes zero."
 MEANINGS = {"LA": "last accuracy", "LA_macro": "mean of the tasks' last accuracies"}
 
 
@@ -59,19 +61,29 @@ def plot_differences(
     looks = looks_of(runs)
     colours = {name_without(run, "task_order"): looks[run.method][0] for run in runs}
     table = table.assign(colour=table.method.map(colours)).replace(dict(names or {}))
-    blocks = table.groupby(["baseline", "order"], sort=False)
-    panel = Panel(ax, 1.3 + 0.27 * (len(table) + 1.3 * len(blocks)), (2.3, 1.9, 0.15, 1.0))
+    table["heading"] = [
+        f"Against {explained(row.baseline)}" + (f", with {row.order}" if row.order else "")
+        for row in table.itertuples()
+    ]
+    panel = draw_intervals(table, metric, ax)
+    return panel.finish(runs, note=f"{describe_intervals(table)} {FILLED}")
+
+
+def draw_intervals(table: pd.DataFrame, metric: str, ax: Axes | None) -> Panel:
+    """`table` has the columns heading, method, colour, difference, low and high."""
+    heading_lines = sum(1.3 + 0.7 * heading.count("\n") for heading in table.heading.unique())
+    panel = Panel(ax, 1.3 + 0.27 * (len(table) + heading_lines), (2.45, 1.9, 0.15, 1.0))
     axes, y, ticks = panel.axes, 0.0, {}
     axes.axvline(0, color=rcParams["text.color"], linewidth=1.2)
-    for (name, order), rows in blocks:
-        heading = f"Against {_explained(name)}" + (f", with {order}" if order else "")
-        beside = axes.get_yaxis_transform()
+    for heading, rows in table.groupby("heading", sort=False):
         ground = {"color": axes.get_facecolor(), "pad": 1}
-        axes.text(0.01, y, heading, va="center", weight="bold", transform=beside, bbox=ground)
+        beside = axes.get_yaxis_transform()
+        axes.text(0.01, y - 0.3, heading, va="top", weight="bold", transform=beside, bbox=ground)
+        y += 0.7 * heading.count("\n")
         for row in rows.itertuples():
             y += 1
-            ticks[y] = _explained(row.method) if row.method in KINDS else row_label(row.method)
-            _draw_interval(axes, y, row, row.colour)
+            ticks[y] = explained(row.method) if row.method in KINDS else row_label(row.method)
+            _draw_interval(axes, y, row)
         y += 1.3
     axes.set_yticks(list(ticks), list(ticks.values()))
     axes.set(
@@ -79,18 +91,21 @@ def plot_differences(
         xlabel=f"Difference in the {MEANINGS[metric]} ({metric}), in points",
     )
     axes.grid(axis="x", color="#808080", alpha=0.2)
-    return panel.finish(
-        runs, note=f"{describe_intervals(table)} A filled dot's interval excludes zero."
-    )
+    return panel
 
 
-def _explained(method: str) -> str:
+def explained(method: str) -> str:
     return f"{method} ({KINDS[method]})" if method in KINDS else method
 
 
-def _draw_interval(axes: Axes, y: float, row: pd.Series, colour: str) -> None:
-    fill = colour if row.low > 0 or row.high < 0 else axes.get_facecolor()
-    axes.plot([row.low, row.high], [y, y], color=colour, linewidth=2)
-    axes.plot(row.difference, y, "o", color=colour, markerfacecolor=fill, markersize=7)
-    text = interval_as_text(row).replace("-", "−")
+def _draw_interval(axes: Axes, y: float, row: pd.Series) -> None:
+    """A published figure has no interval, and gets a cross."""
+    is_clear, has_interval = row.low > 0 or row.high < 0, pd.notna(row.low)
+    look = {
+        "color": row.colour,
+        "markerfacecolor": row.colour if is_clear else axes.get_facecolor(),
+    }
+    axes.plot([row.low, row.high], [y, y], color=row.colour, linewidth=2)
+    axes.plot(row.difference, y, "o" if has_interval else "x", markersize=7, **look)
+    text = (interval_as_text(row) if has_interval else f"{row.difference:+.1f}").replace("-", "−")
     axes.text(1.02, y, text, va="center", size=scaled(9.5), transform=axes.get_yaxis_transform())

@@ -11,6 +11,7 @@ from crec_lab.errors import InputError
 from crec_lab.evaluation import NO_CANDIDATE, is_correct
 from crec_lab.lab.analysis.predictions import CheckpointPredictions
 from crec_lab.lab.runs.run import Run
+from crec_lab.lab.views.captions import cut
 from crec_lab.lab.views.figures.collage import example_title, thumbnail
 from crec_lab.lab.views.figures.strip import (
     MOST_ROWS,
@@ -107,4 +108,4 @@ def mark_pick(benchmark: Benchmark, example: int, choice: int, judged: bool) -> 
     overlap = iou(box, benchmark.objects.boxes.xywh[benchmark.targets[example]])
     if is_correct(benchmark, np.array(example), np.array(choice)):
         return Pick(box, f"✓ IoU {overlap:.2f}", RIGHT)
-    return Pick(box, f"✗ IoU {overlap:.2f} {kind.name[:8]}", WRONG, True)
+    return Pick(box, f"✗ IoU {overlap:.2f} {cut(kind.name, 10)}", WRONG, True)

@@ -90,7 +90,7 @@ def _movement(found: Importances, method: str, stage: int, ax: Axes | None) -> F
     axes.set_ymargin(0.15)
     axes.set_xticks([1, 4, 7, 10], ["1 (least)", "4", "7", "10 (most)"])
     axes.set(
-        xlabel=f"Tenth of the parameters, by {method}'s importance after task {stage}",
+        xlabel=f"Tenth of the trained parameters, by {method}'s importance after task {stage}",
         ylim=(0, None),
     )
     axes.set_ylabel("Mean distance moved, |Δθ|")
@@ -107,9 +107,11 @@ def _modules(found: Importances, method: str, stage: int, ax: Axes | None) -> Fi
         found.transplanted[method] = transplants(run, benchmark=found.benchmark)
     if stage == len(parameters) - 1:
         raise InputError("Nothing is trained after the last task. Choose an earlier one.")
-    distances = by_name(found.models[method], (parameters[-1] - parameters[stage]).abs())
-    of_part = {part: [d.flatten() for d in only(part, distances).values()] for part in PARTS}
-    moved = {part: torch.cat(own).mean().item() if own else 0.0 for part, own in of_part.items()}
+    distances = (parameters[-1] - parameters[stage]).abs().where(found.trained(method), torch.nan)
+    named, moved = by_name(found.models[method], distances), {}
+    for part in PARTS:
+        own = torch.cat([distances[:0], *(d.flatten() for d in only(part, named).values())])
+        moved[part] = own.nanmean().nan_to_num().item()
     return draw_modules(run, stage, moved, found.weights(method, stage), found.transplanted[method])
 
 

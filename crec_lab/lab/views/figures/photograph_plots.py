@@ -9,7 +9,7 @@ import numpy as np
 import PIL.Image
 
 from crec_lab.lab.analysis.photograph import Candidate, Photograph
-from crec_lab.lab.analysis.predictions import note_on_cut
+from crec_lab.lab.analysis.predictions import note_on_cut, note_on_unknown
 from crec_lab.lab.runs.run import Run
 from crec_lab.lab.views.figures.collage import Collage, Thumbnail, fit, quoted
 from crec_lab.lab.views.figures.strip import (
@@ -24,7 +24,7 @@ from crec_lab.lab.views.picture import Picture
 from crec_lab.lab.views.style import fixed_style
 
 SHOWN_CANDIDATES = 6
-WITH_VISION = "The scores include a pretrained match between the words and the pixels."
+WITH_VISION = "The scores include a pretrained match of words and pixels, which hides forgetting."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,8 +50,8 @@ class Answer:
     module_weights: dict[str, float]
     unknown_words: list[str]
     unread_words: list[str]
-    caveats: str  # of the run's training, or empty
-    vision: bool  # whether the pretrained match was asked for
+    caveats: str  # of the run's training and features, or empty
+    vision: bool  # whether the scores include a pretrained match
 
     def __repr__(self) -> str:
         if self.box is None:
@@ -75,11 +75,6 @@ class Answer:
 
     def _repr_mimebundle_(self, **options: Any) -> dict[str, Any]:
         return self.figure._repr_mimebundle_(**options)
-
-
-def note_on_unknown(answer: Answer) -> str:
-    who = "Only the pretrained model reads" if answer.vision else "The model does not know"
-    return f"{who}: {', '.join(answer.unknown_words)}."
 
 
 @fixed_style
@@ -138,22 +133,24 @@ def draw_drift(
     _title(collage, first, f", after task {stages[0]}" if len(stages) == 1 else "")
     features = ", ".join(dict.fromkeys(run.data["source"]["features"] for run in runs))
     trained = f"Trained on {runs[0].data['name']}; features: {features}."
-    trained += f" Seed {runs[0].seed}. {WITH_VISION * first.vision}"
-    collage.figure.footnote([trained, *(row[0].caveats for row in rows)])
+    trained += f" Seed {runs[0].seed}. {WITH_VISION * any(row[0].vision for row in rows)}"
+    collage.figure.footnote([trained, *dict.fromkeys(row[0].caveats for row in rows)])
     return collage.finish()
 
 
 def _pick(answer: Answer) -> Pick:
-    return Pick(answer.box, answer.category or "nothing found", PICKED)
+    best = ", next ".join(f"{score:.2f}" for score in np.sort(answer.scores)[::-1][:2])
+    return Pick(answer.box, answer.category or "nothing found", PICKED, note=best and f"S {best}")
 
 
 def _title(collage: Collage, answer: Answer, more: str) -> None:
     collage.text(8, 5, " ".join(quoted(answer.expression, 56, 1)) + more, size=12, weight="bold")
-    unknown = answer.unknown_words and f"   Unknown words: {', '.join(answer.unknown_words)[:36]}."
-    found = (
-        "Purple: the pick." if answer.candidates else "No object that the model knows was found."
-    )
-    collage.text(8, 27, f"{found}{unknown or ''}   {note_on_cut(answer.unread_words)}".strip())
+    notes = [
+        "Purple: the pick." if answer.candidates else "No object that the model knows was found.",
+        note_on_unknown(answer.unknown_words, answer.vision),
+        note_on_cut(answer.unread_words),
+    ]
+    collage.text(8, 27, "   ".join(filter(None, notes)))
 
 
 def thumbnail_of(photograph: Photograph, width: int, height: int) -> Thumbnail:

@@ -1,26 +1,33 @@
 """Why one checkpoint picks the box that it picks."""
 
 import math
+from itertools import compress
 
 import numpy as np
+from matplotlib.axes import Axes
 
 from crec_lab.benchmark import Benchmark
 from crec_lab.errors import InputError
+from crec_lab.evaluation import is_correct
 from crec_lab.lab.analysis.choosing_runs import require_stage
 from crec_lab.lab.analysis.predictions import CheckpointPredictions
 from crec_lab.lab.runs.run import Run
+from crec_lab.lab.views.captions import cut
 from crec_lab.lab.views.figures.collage import Collage, Frame, example_title, thumbnail
-from crec_lab.lab.views.palette import MODULE_COLOURS, NEUTRAL, PICKED
+from crec_lab.lab.views.palette import MODULE_COLOURS, NEUTRAL, PICKED, TARGET
 from crec_lab.lab.views.picture import Picture
 from crec_lab.lab.views.style import fixed_style
 from crec_lab.models.backbone import MODULES, Output
 
 SHOWN_CANDIDATES = 5
-HEIGHT = 470  # pixels
+HEIGHT = 490  # pixels
 PART_COLOURS = MODULE_COLOURS | {"match": "#DDAA33"}
 WITHOUT_ATTENTION = (
     "This backbone reads the whole expression as one vector, so it has no attention on words.\n"
-    "“match” is the pretrained model's score, and “added” is what training has changed."
+    "“added” is what training has changed in the score."
+)
+MATCH = (
+    "“match” is the pretrained model's own score for the words and the box. It is never trained."
 )
 
 
@@ -56,35 +63,36 @@ def draw_reasons(
     best = output.score.argsort(descending=True, stable=True)[:SHOWN_CANDIDATES].numpy()
 
     collage = Collage(HEIGHT)
+    collage.text(8, 6, example_title(benchmark, example, expression), size=12, weight="bold")
     when = "" if answers.runs[method].joint else f" after task {stage}"
-    collage.text(
-        8,
-        6,
-        f"{example_title(answers.benchmark, example, expression)}: {method[:16]}{when}",
-        size=12,
-        weight="bold",
-    )
+    collage.method_label(8, 27, cut(method, 70) + when, method)
     known = benchmark.vocabulary.index
     read = [word if word in known else f"[{word}]" for word in words]
-    frame = collage.photo(thumbnail(benchmark.dataset, item.image, 380, 216), 8, 168)
-    if attends:
-        _word_attention(collage, output, read)
-        cells = output.modules[0].attention[best[0]].numpy()
-        _subject_attention(collage, frame, boxes.xywh[candidates[best[0]]], cells)
+    frame = collage.photo(thumbnail(benchmark.dataset, item.image, 380, 216), 8, 184)
+    legend = "Purple: the pick."
+    if not attends:
+        collage.text(8, 90, WITHOUT_ATTENTION)
     else:
-        collage.text(8, 80, WITHOUT_ATTENTION)
+        _word_attention(collage, output, read)
+        if len(cells := output.modules[0].attention[best[0]].numpy()) > 1:
+            _subject_attention(collage, frame, boxes.xywh[candidates[best[0]]], cells)
+            legend = "Purple: the pick, tinted by the subject's attention."
     placed = [frame.place(box) for box in boxes.xywh[candidates[best]]]
     for box in placed[1:]:
         collage.rectangle(box, "white", 1.6)
         collage.rectangle(box, "black", 0.6)
+    is_target = is_correct(benchmark, np.full(len(best), example), candidates[best])
+    is_target &= expression is None
     if expression is None:
         collage.target(frame.place(benchmark.objects.boxes.xywh[item.region]))
+        legend += " Yellow: the target" + ("." if is_target.any() else ", which has no bars.")
     collage.pick(placed[0], PICKED)
     collage.ranks(placed)
-    legend = "Purple: the pick" + (", tinted by the subject's attention." if attends else ".")
-    collage.text(8, 392, f"{legend}\nYellow: the target." if expression is None else legend, size=9)
+    collage.text(8, 420, legend if output.match is None else f"{legend}\n{MATCH}", size=9)
     names = [benchmark.dataset.categories[c].name for c in boxes.category[candidates[best]]]
-    _scores(collage.figure, output, best, names)
+    axes = _scores(collage.figure, output, best, names)
+    for label in compress(axes.get_yticklabels(), is_target):
+        label.set_bbox({"facecolor": TARGET, "linewidth": 0, "pad": 1})
     collage.figure.credit(answers.runs[method])
     return collage.finish()
 
@@ -92,15 +100,15 @@ def draw_reasons(
 def _word_attention(collage: Collage, output: Output, words: list[str]) -> None:
     assert output.module_weights is not None and output.word_attention is not None
     weights, attention = output.module_weights[0].numpy(), output.word_attention[0].numpy()
-    left, top, pitch = 150, 88, min(68, 680 // len(words))
+    left, top, pitch = 150, 104, min(68, 680 // len(words))
     unknown = " ([ ]: an unknown word)" if any(word.startswith("[") for word in words) else ""
-    collage.text(8, 28, f"Each module's weight, and its attention on each word{unknown}")
+    collage.text(8, 44, f"Each module's weight, and its attention on each word{unknown}")
     slant = (
         {"rotation": 25, "ha": "left"} if max(map(len, words)) * 7.5 > pitch else {"ha": "center"}
     )
     for column, word in enumerate(words):
         x = left + (column + (0.5 if slant["ha"] == "center" else 0.2)) * pitch
-        collage.text(x, top - 3, word[:11], va="bottom", size=9, **slant)
+        collage.text(x, top - 3, cut(word, 13), va="bottom", size=9, **slant)
     for row, module in enumerate(MODULES):
         y, weight = top + 24 * row, weights[row]
         collage.text(8, y + 4, f"{module}  w = {weight:.2f}")
@@ -124,8 +132,8 @@ def _subject_attention(
         collage.rectangle(cell, "white", 0.4, fill=(MODULE_COLOURS["subject"], 0.55 * float(share)))
 
 
-def _scores(figure: Picture, output: Output, best: np.ndarray, names: list[str]) -> None:
-    axes, rows = figure.add_axes((0.66, 0.185, 0.32, 0.39)), np.arange(len(best))
+def _scores(figure: Picture, output: Output, best: np.ndarray, names: list[str]) -> Axes:
+    axes, rows = figure.add_axes((0.69, 0.22, 0.29, 0.35)), np.arange(len(best))
     parts = {}
     if output.modules and output.module_weights is not None:
         weighted = zip(MODULES, output.module_weights.T, output.modules, strict=True)
@@ -139,8 +147,10 @@ def _scores(figure: Picture, output: Output, best: np.ndarray, names: list[str])
     for offset, (name, part) in enumerate(parts.items()):
         y, colour = rows - 0.39 + height * (offset + 0.5), PART_COLOURS.get(name, NEUTRAL)
         axes.barh(y, part.numpy()[best], height, color=colour, label=name)
-    scores = output.score[best].tolist()
-    axes.set_yticks(rows, [f"{n + 1} {names[n][:13]}\nS = {scores[n]:.2f}" for n in rows], size=9)
+    labels = [f"{n + 1} {cut(names[n], 22)}\nS = {output.score[best[n]]:.2f}" for n in rows]
+    if output.match is not None:
+        labels = [f"{labels[n]}, match {output.match[best[n]]:.2f}" for n in rows]
+    axes.set_yticks(rows, labels, size=9)
     axes.set(xlabel="Parts of S; a module's is w · s", ylim=(len(rows) - 0.5, -0.5))
     axes.locator_params("x", nbins=4)
     axes.axvline(0, color="black", linewidth=0.8)
@@ -153,3 +163,4 @@ def _scores(figure: Picture, output: Output, best: np.ndarray, names: list[str])
         handletextpad=0.4,
         columnspacing=0.8,
     )
+    return axes

@@ -7,9 +7,10 @@ from typing import NamedTuple
 from numpy.typing import ArrayLike
 
 from crec_lab.lab.datasets.tasks import short_name
+from crec_lab.lab.views.captions import cut
 from crec_lab.lab.views.figures.collage import COLLAGE_WIDTH, Collage, Thumbnail
 
-TOP, HEADING, CAPTION, NOTE, FOOT, ROW_LABEL = 50, 20, 22, 16, 42, 100  # pixels
+TOP, HEADING, CAPTION, NOTE, FOOT, ROW_LABEL = 50, 20, 22, 16, 42, 112  # pixels
 MOST_COLUMNS, TALLEST, LINE = 5, 300, 18
 MOST_ROWS = 3  # in an explorer; more would not fit a laptop's screen
 
@@ -32,8 +33,8 @@ def tasks_across(
     """Methods as rows and tasks as columns. Over five tasks continue in a band below."""
     stages = sorted({stage for row in picks.values() for stage in row} - {0})
     bands = [stages[start:][:MOST_COLUMNS] for start in range(0, len(stages) or 1, MOST_COLUMNS)]
-    pitch = (COLLAGE_WIDTH - ROW_LABEL) // max(3, len(bands[0]))
-    picture = photo(pitch - 8, min(pitch - 8, 170))
+    pitch = (COLLAGE_WIDTH - ROW_LABEL) // max(2, len(bands[0]))
+    picture = photo(pitch - 8, min(pitch - 8, 216 if len(picks) < MOST_ROWS else 170))
     caption = _caption_height(pick for row in picks.values() for pick in row.values())
     row_pitch, y = picture.pixels.height + caption, TOP
     continual = [method for method, row in picks.items() if 0 not in row]
@@ -44,7 +45,7 @@ def tasks_across(
             _heading(collage, ROW_LABEL + column * pitch, y, stage, tasks, pitch)
         y += HEADING
         for method in methods:
-            label = "\n".join(textwrap.wrap(method, 9, max_lines=4))
+            label = "\n".join(textwrap.wrap(method, 11, max_lines=4))
             collage.method_label(8, y + picture.pixels.height / 2 - 8, label, method)
             for column, stage in enumerate(band if method in continual else [0]):
                 _tile(collage, picture, ROW_LABEL + column * pitch, y, picks[method][stage], target)
@@ -59,8 +60,8 @@ def numbered_across(
 ) -> Collage:
     """For many methods: one tile a task, with its picks numbered, above a line for each method."""
     stages = sorted({stage for row in picks.values() for stage in row} - {0}) or [len(tasks)]
-    pitch = (COLLAGE_WIDTH - ROW_LABEL) // MOST_COLUMNS
-    picture = photo(pitch - 8, pitch - 8)
+    pitch = (COLLAGE_WIDTH - ROW_LABEL) // min(MOST_COLUMNS, max(2, len(stages)))
+    picture = photo(pitch - 8, min(pitch - 8, 216))
     heights = [LINE + NOTE * any(pick.note for pick in row.values()) for row in picks.values()]
     band_pitch = HEADING + picture.pixels.height + 8 + sum(heights)
     collage = Collage(TOP + band_pitch * -(-len(stages) // MOST_COLUMNS) + FOOT)
@@ -83,7 +84,7 @@ def numbered_across(
             if pick.note:
                 collage.text(x, line + NOTE, pick.note, size=9)
             if not column:
-                collage.method_label(8, line, method[:9], method)
+                collage.method_label(8, line, cut(method, 11), method)
         collage.ranks(boxes)
     return collage
 
@@ -97,7 +98,7 @@ def methods_across(picks: dict[str, Pick], photo: Photo, target: ArrayLike | Non
     collage = Collage(TOP + row_pitch * -(-len(picks) // columns) + FOOT)
     for position, (method, pick) in enumerate(picks.items()):
         x, y = 8 + position % columns * pitch, TOP + position // columns * row_pitch
-        collage.method_label(x, y, method[: pitch // 10], method)
+        collage.method_label(x, y, cut(method, pitch // 10), method)
         _tile(collage, picture, x, y + HEADING, pick, target)
     return collage
 

@@ -58,7 +58,12 @@ def draw_modules(
     """Side by side: how far each module moved, W-IM's weight for it, and its transplant."""
     gains = table.iloc[:, stage - 1] - table.iloc[0, stage - 1]
     panels = [
-        (moved, "{:.3f}", "How far it moved\nin the later tasks", "Mean |Δθ|"),
+        (
+            moved,
+            "{:.3f}",
+            "How far it moved\nin the later tasks",
+            "Mean |Δθ| of trained parameters",
+        ),
         (weights, "{:.2f}", "W-IM's weight\nfor its penalty", "W; only W-IM and DMM apply it"),
         (
             gains,
