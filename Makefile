@@ -34,14 +34,15 @@ bench: env
 # The course and the manual as web pages, in build/site/_site. lychee fails on a broken link.
 site: env $(SITE_TOOLS)/.ready
 	"$(VENV)/bin/python" docs/site/stage.py build/site
+	cp "$(SITE_TOOLS)/fonts/DejaVuMathTeXGyre.ttf" build/site
 	cd build/site && "$(SITE_TOOLS)/bin/quartodoc" build
 	"$(CONDA)" run --prefix "$(SITE_TOOLS)" quarto render build/site --quiet
 	"$(SITE_TOOLS)/bin/lychee" --offline --include-fragments --no-progress "build/site/_site/**/*.html"
 
-$(SITE_TOOLS)/.ready:
+$(SITE_TOOLS)/.ready: Makefile
 	$(if $(CONDA),,$(error make site needs micromamba, mamba or conda))
 	rm -rf "$(SITE_TOOLS)"
-	"$(CONDA)" create --yes --prefix "$(SITE_TOOLS)" --channel conda-forge quarto lychee python=3.12 pip
+	"$(CONDA)" create --yes --prefix "$(SITE_TOOLS)" --channel conda-forge quarto lychee font-ttf-dejavu python=3.12 pip
 	"$(SITE_TOOLS)/bin/python" -m pip install --quiet "quartodoc==0.11.*" "griffe<2"
 	touch "$@"
 

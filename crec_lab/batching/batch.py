@@ -70,23 +70,31 @@ class Batch(NamedTuple):
     Attributes:
         ids: a tensor (n,) of the examples' ids.
         replayed: a tensor (n,), true for the old examples that were added to the batch.
+        attributes: a tensor (n, attributes), with the target's words such as "red".
+        regions: the `Regions`, with a row for each distinct one.
+        tokens: a tensor (expressions, words), with a row for each distinct expression.
+        images: a tensor (images, cells, channels); empty unless the backbone reads whole images.
+        image_of_expression: a tensor (expressions,) of rows in `images`.
+        pairs: two tensors (pairs,), `region` and `expression`, with each pair's rows.
         target_place: a tensor (n,), each target's column in `by_example`; -1 at test time.
         text_vectors: a tensor (expressions, channels) from a vision-language model.
             `pairs.by_expression(text_vectors)` has a row for each pair.
+        wording: the expressions as they were written.
+        rivals: the largest other objects in each region's image, if the backbone reads them.
     """
 
     ids: Tensor
     replayed: Tensor
-    attributes: Tensor  # (examples, attributes)
+    attributes: Tensor
     regions: Regions
-    tokens: Tensor  # (expressions, words)
-    images: Tensor  # (images, cells, channels); empty unless the backbone reads whole images
-    image_of_expression: Tensor  # (expressions,)
+    tokens: Tensor
+    images: Tensor
+    image_of_expression: Tensor
     pairs: Pairs
     target_place: Tensor
     text_vectors: Tensor
-    wording: tuple[str, ...] = ()  # (expressions,), as they were written
-    rivals: Rivals = NO_RIVALS  # unless the backbone reads rivals
+    wording: tuple[str, ...] = ()
+    rivals: Rivals = NO_RIVALS
 
     def per_pair(self) -> tuple[Regions, Tensor]:
         """Returns the `Regions` and the tokens, each with one row for each pair.

@@ -1,7 +1,7 @@
 project:
   type: website
   render: [index.md, CHANGELOG.md, docs/*.md, notebooks/*.ipynb, slides/*.qmd, reference/*.qmd]
-  resources: [handouts/*]
+  resources: [handouts/*, downloads/*, "*.ttf"]
 
 # As GitHub reads the same files.
 from: markdown+gfm_auto_identifiers-implicit_figures-citations
@@ -60,6 +60,7 @@ quartodoc:
   source_dir: .
   title: Reference
   parser: google
+  renderer: {style: markdown, header_level: 2, show_signature_annotations: true}  # search lists level 2
   options: {include_attributes: false, children: embedded}
   sections:
     - title: The public interface

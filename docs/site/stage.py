@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -11,11 +12,21 @@ from nbformat.v4 import new_markdown_cell
 
 from crec_lab.course.diagrams import DIAGRAMS, diagram
 from crec_lab.course.handout import HIDDEN_TESTS, SOLUTION, handout_of, solutions, write_handouts
+from crec_lab.course.recorded_runs import plot_measured
 
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 MARKERS = re.compile(r"^ *### (BEGIN|END) SOLUTION\n?", re.MULTILINE)
 WIDGET = "*In JupyterLab this picture has controls.*"
+PENALTIES = ["first-task", "ewc", "mas", "w-im", "joint"]
+PARTS = ["w-im", "m-em-random", "m-em", "dmm"]
+RESULTS = {  # the slides' figures
+    "penalties-work": ("languages", PENALTIES),
+    "penalties-gain-less": (["scenes", "CRefCOCO, OWL-ViT"], ["first-task", "ewc", "mas"]),
+    "ablation": (["paper", "CRefCOCO, OWL-ViT"], PARTS),
+    "families": (["scenes", "languages"], ["mas", "lwf", "er", "experts"]),
+    "adapters": ("CRefCOCO+, adapter", ["frozen", "first-task", "mas", "experts", "joint"]),
+}
 
 
 def stage(folder: Path) -> None:
@@ -26,7 +37,9 @@ def stage(folder: Path) -> None:
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("site", "*.pyc"))
     for name in ("LICENSE", "CHANGELOG.md"):
         shutil.copy(ROOT / name, folder)
-    shutil.copy(ROOT / "README.md", folder / "index.md")
+    readme = (ROOT / "README.md").read_text("utf-8")
+    start = f"## Start\n\n{downloads(folder / 'downloads')}\n"
+    (folder / "index.md").write_text(readme.replace("## Start\n", start), "utf-8")
     for page in folder.rglob("*.md"):
         text = page.read_text("utf-8").replace("../README.md", "../index.md")
         page.write_text(text.replace(" ± ", "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}"), "utf-8")
@@ -36,6 +49,19 @@ def stage(folder: Path) -> None:
         nbformat.write(web_page(solution), folder / "notebooks" / solution.name)
     for name in DIAGRAMS:
         diagram(name).savefig(folder / "slides" / f"{name}.png", dpi=160)
+    for name, arguments in RESULTS.items():
+        plot_measured(*arguments).savefig(folder / "slides" / f"{name}.png", dpi=160)
+
+
+def downloads(folder: Path) -> str:
+    """Builds the source archive and the wheel, and returns a paragraph that offers them."""
+    subprocess.run([sys.executable, "-m", "hatchling", "build", "-d", folder], cwd=ROOT, check=True)
+    [source], [wheel] = folder.glob("*.tar.gz"), folder.glob("*.whl")
+    return (
+        f"Download [the source](downloads/{source.name}), unpack it, and type the commands below "
+        f"in its folder. Or download only [the wheel](downloads/{wheel.name}), which has the "
+        f'notebooks too, and use `pip install "{wheel.name}[photographs]"` as pip\'s line.'
+    )
 
 
 def web_page(solution: Path) -> NotebookNode:
@@ -66,4 +92,4 @@ def web_page(solution: Path) -> NotebookNode:
 
 
 if __name__ == "__main__":
-    stage(Path(sys.argv[1]))
+    stage(Path(sys.argv[1]).resolve())
