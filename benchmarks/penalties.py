@@ -1,4 +1,4 @@
-"""Prints the tables of "Why penalties fail" in docs/results.md. Each row learns task 2 anew."""
+"""Records the experiment of notebook 9, and prints the table of "Why penalties fail"."""
 
 import argparse
 from collections.abc import Iterator
@@ -11,9 +11,12 @@ from torch import Tensor, nn
 
 import crec_lab
 from crec_lab import buffer, regularizers
+from crec_lab.lab.support.places import bundled
 from crec_lab.regularizers import flat_parameters
 
-STRENGTH, STEPS, SAMPLE = 10, 120, 300
+STRENGTHS, STEPS, SAMPLE, SEEDS = (0, 1, 10, 100), 120, 300, range(5)
+STUDENTS_T = 2.78  # for five seeds
+CONDITION = ["data", "people", "strength", "statistics"]
 
 
 def learn(
@@ -21,11 +24,11 @@ def learn(
     benchmark: crec_lab.Benchmark,
     ids: list[int],
     stiffness: Tensor,
-    freeze_statistics: bool = False,
+    statistics: str,
 ) -> crec_lab.Backbone:
     model, anchor = deepcopy(start).train(), flat_parameters(start).detach()
     for layer in model.modules():
-        if freeze_statistics and isinstance(layer, nn.BatchNorm1d):
+        if statistics == "frozen" and isinstance(layer, nn.BatchNorm1d):
             layer.eval()
     optimizer = torch.optim.Adam(model.parameters(), lr=0.006)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, STEPS)
@@ -39,61 +42,58 @@ def learn(
     return model.eval()
 
 
-def importance_of_all_pairs(model: crec_lab.Backbone, batches: list[crec_lab.Batch]) -> Tensor:
-    """MAS's importance, as a mean over the right pair and both wrong pairs of each example."""
-    signals = [lambda output, _, pair=pair: output.score[pair] for pair in range(3)]
-    each = [regularizers.mean_over_examples(model, batches, s, torch.abs) for s in signals]
-    return torch.stack(each).mean(dim=0)
+def with_random_signs(start: crec_lab.Backbone, moved: crec_lab.Backbone) -> crec_lab.Backbone:
+    """Each parameter moves as far as it did in training, so the penalty is the same."""
+    anchor, model = flat_parameters(start).detach(), deepcopy(start)
+    change = flat_parameters(moved).detach() - anchor
+    signs = torch.randn_like(change).sign()
+    nn.utils.vector_to_parameters(anchor + signs * change, model.parameters())
+    return model
+
+
+def versions_of_task_2(benchmark: crec_lab.Benchmark) -> dict[str, list[int]]:
+    """Equally many examples from images with people, and from images without."""
+    dataset, (first, second, *_) = benchmark.dataset, benchmark.tasks
+    person = dataset.examples[first.ids["train"][0]].category
+    crowded = set(dataset.objects.image[dataset.objects.category == person].tolist())
+    with_people = [id for id in second.ids["train"] if dataset.examples[id].image in crowded]
+    without = [id for id in second.ids["train"] if dataset.examples[id].image not in crowded]
+    count = min(len(with_people), len(without))
+    return {"with people": with_people[:count], "without people": without[:count]}
 
 
 def rows_of(benchmark: crec_lab.Benchmark, seed: int) -> Iterator[dict[str, object]]:
-    start = crec_lab.run("finetune", benchmark, seed=seed).model(1)
-    loader, (first, second, *_) = crec_lab.Loader(benchmark, start), benchmark.tasks
+    start = crec_lab.run("first-task", benchmark, seed=seed).model(1)
     torch.manual_seed(seed)
-    sample = list(loader.batches(buffer.sample(first.ids["train"], SAMPLE)))
-    mas = STRENGTH * regularizers.mas_importance(start, sample)
-    all_pairs = STRENGTH * importance_of_all_pairs(start, sample)
+    sample = buffer.sample(benchmark.tasks[0].ids["train"], SAMPLE)
+    omega = regularizers.mas_importance(start, crec_lab.Loader(benchmark, start).batches(sample))
+    before = crec_lab.evaluate(start, benchmark, "test")[0]
+    for people, ids in versions_of_task_2(benchmark).items():
+        for strength, statistics in [*((s, "free") for s in STRENGTHS), (10, "frozen")]:
+            model = learn(start, benchmark, ids, strength * omega, statistics)
+            first, second, *_ = crec_lab.evaluate(model, benchmark, "test")
+            row = {"seed": seed, "people": people, "strength": strength, "statistics": statistics}
+            row |= {"change on task 1": first - before, "task 2": second}
+            if statistics == "frozen":
+                control = crec_lab.evaluate(with_random_signs(start, model), benchmark, "test")
+                row["with random signs"] = control[0] - before
+            yield row
 
-    dataset, ids = benchmark.dataset, second.ids["train"]
-    person = dataset.examples[first.ids["train"][0]].category
-    crowded = set(dataset.objects.image[dataset.objects.category == person].tolist())
-    with_people = [id for id in ids if dataset.examples[id].image in crowded]
-    without = [id for id in ids if dataset.examples[id].image not in crowded]
-    count = min(len(with_people), len(without))  # so that only the people differ
-    with_people, without = with_people[:count], without[:count]
-    models = {
-        "after task 1": start,
-        "no penalty": learn(start, benchmark, with_people, 0 * mas),
-        "MAS": learn(start, benchmark, with_people, mas),
-        "MAS, ten times as strong": learn(start, benchmark, with_people, 10 * mas),
-        "MAS on the wrong pairs too": learn(start, benchmark, with_people, all_pairs),
-        "MAS, frozen statistics": learn(start, benchmark, with_people, mas, True),
-        "no penalty, no people": learn(start, benchmark, without, 0 * mas),
-        "MAS, no people": learn(start, benchmark, without, mas),
-        "MAS, no people, frozen statistics": learn(start, benchmark, without, mas, True),
-    }
 
-    targets = loader.load(first.ids["test"][:SAMPLE]).positives()
-    before = start(targets).score.mean()
-    slope = torch.autograd.grad(before, list(start.parameters()), materialize_grads=True)
-    for name, model in models.items():
-        accuracy = crec_lab.evaluate(model, benchmark, "test")
-        moved = flat_parameters(model) - flat_parameters(start)
-        yield {
-            "condition": name,
-            "task 1": accuracy[0],
-            "task 2": accuracy[1],
-            "predicted ΔS": (nn.utils.parameters_to_vector(slope) @ moved).item(),
-            "measured ΔS": (model(targets).score.mean() - before).item(),
-        }
+def with_interval(values: pd.Series) -> str:
+    return "" if values.isna().all() else f"{values.mean():.1f} ± {STUDENTS_T * values.sem():.1f}"
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(prog="python -m benchmarks.penalties", description=__doc__)
-    parser.add_argument("--data", help="RefCOCO (default: the built-in scenes)")
-    parser.add_argument("--seeds", type=int, default=5, help="how many (default: 5)")
-    options = parser.parse_args()
+    parser.add_argument("data", help="the whole of RefCOCO")
+    data = {"The scenes, with pixels": None, "CRefCOCO, with labels": parser.parse_args().data}
     torch.set_num_threads(1)
-    loaded = crec_lab.load_benchmark(options.data)
-    table = pd.DataFrame(row for seed in range(options.seeds) for row in rows_of(loaded, seed))
-    print(table.groupby("condition", sort=False).agg(["mean", "std"]).round(2).to_string())
+    rows = []
+    for name, path in data.items():
+        loaded = crec_lab.load_benchmark(path)
+        rows += [{"data": name} | row for seed in SEEDS for row in rows_of(loaded, seed)]
+    table = pd.DataFrame(rows).round(2)
+    table.to_csv(bundled("data") / "measured" / "penalties.csv", index=False)
+    by_condition = table.drop(columns="seed").groupby(CONDITION, sort=False)
+    print(by_condition.agg(with_interval).reset_index().to_markdown(index=False))

@@ -161,7 +161,7 @@ def _doctor_options(parser: Parser) -> None:
 def _prepare_options(parser: Parser) -> None:
     add = parser.add_argument
     add("folder", metavar="DIR", help="a new folder, or one that this command filled")
-    add("--data", metavar="ZIP", help="refcoco.zip, for notebook 12")
+    add("--data", metavar="PATH", help="refcoco.zip, or its folder, for notebook 12")
     add("--detector", action="store_true", help="also copy the detector there (167 MB)")
     add("--vision", action="store_true", help="also copy OWL-ViT there (613 MB)")
 

@@ -5,7 +5,7 @@ import inspect
 import random
 import textwrap
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -83,11 +83,7 @@ class FunctionExercise:
             except Exception as error:
                 if verdict := verdict_on_stub(error):
                     return verdict
-                known = ERRORS | self.errors
-                hints = [known[part] for part in known if part in f"{error!r} {error}"][:1]
-                brief = textwrap.shorten(repr(error), 160)  # torch lists every signature
-                raised = " ".join([*hints, f"It raised {brief}{place_of(error)}"])
-                advice = f"{raised}\n  on {_show_call(answer, case)}"
+                advice = f"{_explain(error, self.errors)}\n  on {_show_call(answer, case)}"
             if advice:
                 return Verdict("wrong", advice)
         return Verdict("right", SLOW if self.large and _calls(answer, self.large) > LONG else "")
@@ -133,6 +129,8 @@ class FunctionExercise:
     def _advice(self, answer: Any, got: Any, expected: Any) -> str:
         if got is None:
             return "It returns nothing. Is `return` missing?"
+        if any(map(callable, leaves(got))):
+            return "That holds a method, and not its result. Add the brackets, as in .item()."
         for advice, mistake in self.mistakes.items():
             if all(_behave_alike(answer, mistake, case) for case in self.cases()):
                 return advice
@@ -150,11 +148,38 @@ class FunctionExercise:
             return self.errors.get("ZeroDivisionError", "That divides by zero.")
         if torch.is_tensor(expected) and not torch.is_tensor(got):
             return "It should return a tensor."
+        if torch.is_tensor(expected) and expected.ndim and not got.ndim:
+            return "That is one number for all parameters or examples. Give sum or mean a dim=0."
+        if torch.is_tensor(expected) and not expected.ndim and got.numel() > 1:
+            return (
+                "That has a number for each parameter or example. A .sum() or .mean() is missing."
+            )
         if isinstance(expected, Mapping) != isinstance(got, Mapping) or inspect.isgenerator(got):
             return f"It returns a {type(got).__name__}. The docstring says what it should return."
         if agrees([*leaves(got)], [*leaves(expected)]):
             return "The numbers are right, but not their shape or keys."
         return "That is not the expected result. Work this case by hand:"
+
+
+@dataclass(frozen=True)
+class PropertyExercise:
+    reference: Any
+    faults: Callable[[Any], Iterator[str]]  # advice, for each property that an answer lacks
+    errors: dict[str, str]  # as in ERRORS
+
+    def judge(self, answer: Any) -> Verdict:
+        try:
+            advice = next(self.faults(answer), "")
+        except Exception as error:
+            return verdict_on_stub(error) or Verdict("wrong", _explain(error, self.errors))
+        return Verdict("wrong", advice) if advice else Verdict("right")
+
+
+def _explain(error: Exception, own_advice: dict[str, str]) -> str:
+    known = ERRORS | own_advice
+    hints = [known[part] for part in known if part in f"{error!r} {error}"][:1]
+    brief = textwrap.shorten(repr(error), 160)  # torch lists every signature
+    return " ".join([*hints, f"It raised {brief}{place_of(error)}"])
 
 
 def verdict_on_stub(error: Exception) -> Verdict | None:

@@ -30,13 +30,18 @@ def prepare_folder(folder: Path, data: Path | None, with_detector: bool, with_vi
     """Runs the unsolved handouts with the folder as their cache, so no solution ends up in it."""
     if folder.is_dir() and any(folder.iterdir()) and not (folder / PREPARED_RECORD).exists():
         raise InputError(f"{folder} holds other files, which all could then read. Give a new one.")
-    if data and not (data.is_file() and load_dataset(data).name == "refcoco"):
-        raise InputError(f"{data} is not RefCOCO's zip. `crec-lab fetch refcoco` gets that.")
+    archive = data / "refcoco.zip" if data and data.is_dir() else data
+    if archive and not (archive.is_file() and load_dataset(archive).name == "refcoco"):
+        raise InputError(f"{archive} is not RefCOCO's zip. `crec-lab fetch refcoco` gets that.")
+    if data and folder.is_relative_to(data.resolve()):
+        raise InputError(f"{data} is copied into the new folder, so put that outside it.")
     with lock(folder):
         write_record(
             folder / PREPARED_RECORD, {"crec_lab": __version__, "library": library_now().digest}, 1
         )
-        if data:
+        if data and data.is_dir():
+            shutil.copytree(data, folder / "data", dirs_exist_ok=True)
+        elif data:
             (folder / "data").mkdir(exist_ok=True)
             partial = folder / "data" / ".refcoco.partial"
             shutil.copyfile(data, partial)

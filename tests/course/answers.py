@@ -1,7 +1,9 @@
 """For each exercise, a right answer that is unlike the notebook's, and plausible slips."""
 
+import random
 from collections import Counter, OrderedDict, defaultdict, deque
 from fractions import Fraction
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,16 +14,6 @@ from torch.nn.utils import parameters_to_vector, vector_to_parameters
 import crec_lab
 
 MODULES = ("subject", "location", "relation")
-
-
-def split_by_task(supercategories, groups):
-    return tuple(np.flatnonzero(np.isin(supercategories, group)) for group in groups)
-
-
-def location_features(boxes, width, height):
-    scale = torch.tensor([width, height])
-    first, last = boxes[:, :2] / scale, (boxes[:, :2] + boxes[:, 2:] - 1) / scale
-    return torch.cat([first, last, (boxes[:, 2:] / scale).prod(1, keepdim=True)], 1)
 
 
 def ranking_loss(right, *wrong_and_margin):
@@ -46,12 +38,6 @@ def penalty(theta, anchor, importance, weights):
     return sum(w / 2 * importance[m] @ (anchor[m] - theta[m]) ** 2 for m, w in weights.items())
 
 
-def quotas(sizes, capacity):
-    slots, rest = np.divmod(np.array(sizes) * capacity, sum(sizes))
-    slots[np.argsort(-rest)[: capacity - slots.sum()]] += 1
-    return slots
-
-
 def dmm_loss(losses, replayed, theta, anchor, stiffness, strength):
     total = sum(part.mean() for part in losses.tensor_split([len(losses) - replayed]) if len(part))
     return total if anchor is None else total + strength / 2 * stiffness @ (theta - anchor) ** 2
@@ -64,7 +50,7 @@ class FirstFew(crec_lab.Method):
         return self.load(ids, self.buffer)
 
     def end_task(self, task):
-        self.buffer = [*self.buffer, *task.ids[:24]]
+        self.buffer = [*self.buffer, *task.ids[:5]]
 
 
 def steps(a, value, chosen):
@@ -81,7 +67,7 @@ class Counting(crec_lab.Replay):
     def end_task(self, task):
         for id in task.ids:
             self.seen[kind := self.examples[id].category] += 1
-            self.of_kind[kind][task.name] += [id] * (self.seen[kind] <= 3)
+            self.of_kind[kind][task.name] += [id] * (self.seen[kind] == 1 and kind % 2 == 0)
         self.last.append(task.name)
         self.buffer = [
             id for kind in self.of_kind.values() for ids in kind.values() for id in ids[:3]
@@ -90,13 +76,6 @@ class Counting(crec_lab.Replay):
 
 def pixels(box):
     return {(box[0] + x, box[1] + y) for x in range(box[2]) for y in range(box[3])}
-
-
-def quotas_by_turns(sizes, capacity):
-    slots = np.floor(capacity * np.array(sizes) / sum(sizes))
-    while slots.sum() < capacity:
-        slots[np.argmax(capacity * np.array(sizes) / sum(sizes) - slots)] += 1
-    return slots
 
 
 def penalty_from_zeros(theta, anchor, importance, weights):
@@ -145,9 +124,69 @@ def train_clearing_last(model, batches, rate):
     return np.array(losses)
 
 
+def replay_by_slices(model, loader, batches, stored, count, rate):
+    class TwoMeans:
+        parameters, zero_grad = model.parameters, model.zero_grad
+
+        def loss(self, ids):
+            old = random.sample(stored, min(count, len(stored)))
+            each = model.loss(loader.load(ids, old))
+            return sum(part.mean() for part in each.tensor_split([len(ids)]) if len(part))
+
+    return train_clearing_last(TwoMeans(), batches, rate)
+
+
+def gradients_by_backward(model, examples):
+    rows = []
+    for example in examples:
+        model.zero_grad()
+        model(example).score.sum().backward()
+        rows.append([0 * p.detach() if p.grad is None else p.grad for p in model.parameters()])
+    return torch.stack([*map(parameters_to_vector, rows)])
+
+
+def gradients_by_jacobian(model, examples):
+    def row(example):
+        score = partial(torch.func.functional_call, model, args=(example,))
+        theta = {name: p.detach() for name, p in model.named_parameters()}
+        return parameters_to_vector(torch.func.grad(lambda t: score(t).score.sum())(theta).values())
+
+    return torch.stack([*map(row, examples)]).double()
+
+
+class LowRankOfMatrices(torch.nn.Module):
+    """Here D starts at zero, and U does not."""
+
+    def __init__(self, inputs, outputs, rank):
+        super().__init__()
+        self.d, self.u = map(
+            torch.nn.Parameter, (torch.zeros(inputs, rank), torch.ones(rank, outputs))
+        )
+
+    def forward(self, x):
+        return x @ (self.d @ self.u)
+
+
+def low_rank_in_sequence(inputs, outputs, rank):
+    up = torch.nn.Linear(rank, outputs, False)
+    up.weight.data *= 0
+    return torch.nn.Sequential(torch.nn.Linear(inputs, rank, False), up)
+
+
+def categorical(scores, temperature):
+    return torch.distributions.Categorical(logits=scores / temperature)
+
+
 # A third way, with other types and shapes.
 OTHER_TYPES = {
     "train_task": train_by_hand,
+    "train_with_replay": lambda *given: tuple(replay_by_slices(*given)),
+    "example_gradients": gradients_by_jacobian,
+    "distillation_loss": lambda old, new, t: (
+        torch.nn.functional.cross_entropy(new / t, (old / t).softmax(1))
+        - categorical(old, t).entropy().mean()
+    ).view(1),
+    "LowRank": low_rank_in_sequence,
     "transplant": lambda final, old, module: OrderedDict(
         (name, (old if name.split(".")[0] == module else final)[name].clone()) for name in old
     ),
@@ -158,24 +197,8 @@ OTHER_TYPES = {
         [*kept, id] if len(kept) < capacity else np.where(np.arange(capacity) == slot, id, kept)
     ),
     "iou": lambda a, b: Fraction(len(pixels(a) & pixels(b)), len(pixels(a) | pixels(b))),
-    "split_by_task": lambda names, groups: [
-        torch.tensor([name in group for name in names]).nonzero()[:, 0] for group in groups
-    ],
-    "location_features": lambda boxes, W, H: torch.tensor(
-        [
-            [x / W, y / H, (x + w - 1) / W, (y + h - 1) / H, w * h / W / H]
-            for x, y, w, h in boxes.tolist()
-        ],
-        dtype=torch.float64,
-    ),
     "ranking_loss": lambda s, r, e, m: torch.stack([r, e]).add(m).sub(s).maximum(0 * s).sum(0),
     "last_accuracy": lambda a, sizes: torch.tensor(a[-1] @ sizes / sum(sizes)),
-    "average_accuracy": lambda a: (
-        pd.DataFrame(a).where(np.tri(len(a), dtype=bool)).mean(axis=1).mean()
-    ),
-    "forward_transfer": lambda a, b: np.float32(
-        (np.triu(a - b, 1).sum(1)[:-1] / np.arange(len(a) - 1, 0, -1)).mean()
-    ),
     "backward_transfer": lambda a: np.array(
         (np.tril(a - a.diagonal(), -1).sum(1)[1:] / np.arange(1, len(a))).mean()
     ),
@@ -185,16 +208,12 @@ OTHER_TYPES = {
     "forgotten": lambda right, task: torch.tensor(right[task].diagonal() & ~right[-1]).nonzero()[
         :, 0
     ],
-    "gap_closed": lambda la: (
-        100 * (pd.Series(la) - la["finetune"]) / (la["joint"] - la["finetune"])
-    ).to_dict(),
     "fisher": through_numpy(np.square),
     "mas_importance": through_numpy(np.abs),
     "module_weights": lambda omega: {
         m: float(omega[m].mean()) / sum(omega[k].mean().item() for k in MODULES) for m in MODULES
     },
     "penalty": penalty_from_zeros,
-    "quotas": quotas_by_turns,
     "dmm_loss": dmm_loss_by_mask,
     "add_examples": lambda a, b, x, y: [
         (old + torch.einsum("ki,kj->ij", x, rows)).double() for old, rows in ((a, x), (b, y))
@@ -211,6 +230,12 @@ OTHER_TYPES = {
 
 ALSO_RIGHT = {
     "train_task": train_clearing_last,
+    "train_with_replay": replay_by_slices,
+    "example_gradients": gradients_by_backward,
+    "distillation_loss": lambda old, new, t: torch.distributions.kl_divergence(
+        categorical(old, t), categorical(new, t)
+    ).mean(),
+    "LowRank": LowRankOfMatrices,
     "transplant": lambda final, old, module: (
         old | {name: value for name, value in final.items() if name.find(module)}
     ),
@@ -219,23 +244,15 @@ ALSO_RIGHT = {
         kept + [id] if len(kept) < capacity else (kept[:slot] + [id] + kept[slot + 1 :])[:capacity]
     ),
     "iou": lambda a, b: mask.iou([a], [b], [False])[0, 0],
-    "split_by_task": split_by_task,
-    "location_features": location_features,
     "ranking_loss": ranking_loss,
     "last_accuracy": lambda a, sizes: float(np.repeat(a[-1], sizes).mean()),
-    "average_accuracy": lambda a: (np.tril(a).sum(1) / np.arange(1, len(a) + 1)).mean(),
-    "forward_transfer": lambda a, b: steps(a, lambda i, j: a[i][j] - b[j], lambda i, j: j > i),
     "backward_transfer": lambda a: steps(a, lambda i, j: a[i][j] - a[j][j], lambda i, j: j < i),
     "paired_interval": paired_interval,
     "forgotten": lambda right, task: [k for k, t in enumerate(task) if right[t, k] > right[-1, k]],
-    "gap_closed": lambda la: {
-        m: 100 - 100 * (la["joint"] - la[m]) / (la["joint"] - la["finetune"]) for m in sorted(la)
-    },
     "fisher": lambda batches: (rows := torch.vstack(batches)).T.matmul(rows).diag() / len(rows),
     "mas_importance": lambda batches: torch.stack([abs(r) for b in batches for r in b]).mean(0),
     "module_weights": module_weights,
     "penalty": penalty,
-    "quotas": quotas,
     "dmm_loss": dmm_loss,
     "add_examples": lambda a, b, x, y: (
         sum(map(torch.outer, x, x), a),
@@ -258,6 +275,9 @@ REPLAYED_MEAN = """    def loss(self, batch):
 """
 OPTIMIZER = "optimizer = torch.optim.Adam(model.parameters(), lr=rate)"
 SCHEDULE = "schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, len(batches))"
+UNINDENTED = (
+    "\n    if True:\n        optimizer.zero_grad()"  # the rest of the step follows the loop
+)
 # Text of the notebook's solution, what a student might write instead, and a part of the advice.
 SLIPS = {
     "train_task": [
@@ -265,7 +285,11 @@ SLIPS = {
         ("loss.backward()", "pass", "never move"),
         ("optimizer.step()", "optimizer.step", "never move"),
         ("loss.backward()", "loss.backward(), optimizer.zero_grad()", "in that order"),
-        ("schedule.step()", "pass", "never falls"),
+        ("schedule.step()", "pass", "never steps"),
+        ("schedule.step()", "schedule.step", "never steps"),
+        (SCHEDULE, "schedule = type('NoSchedule', (), {'step': list})", "never falls"),
+        ("\n        optimizer.zero_grad()", UNINDENTED, "Indent every line"),
+        ("loss.item()", "loss.item", "Add the brackets"),
         (".mean()", "", "Take their mean"),
         (".mean()", ".sum() / len(batch)", "counts a batch's fields"),
         ("lr=rate", "lr=0.006", "rate is 0.006"),
@@ -285,6 +309,45 @@ SLIPS = {
             "    raise NotImplementedError",
             "Line 14, `raise NotImplementedError`",
         ),
+    ],
+    "train_with_replay": [
+        ("each[~batch.replayed].mean()", "each.mean()", "includes the old"),
+        ("if stored:", "if True:", "only `if stored`"),
+        ("if stored:", "if False:", "left out"),
+        ("buffer.sample(stored, count)", "stored", "buffer.sample(stored, count)"),
+        ("buffer.sample(stored, count)", "stored[:count]", "in each step"),
+        ("buffer.sample", "random.sample", "may be short"),
+        ("ids, buffer.sample(stored, count)", "ids + buffer.sample(stored, count)", "two lists"),
+        ("loader.load(ids, buffer.sample(stored, count))", "ids", "Give it to loader.load"),
+        ("optimizer.zero_grad()", "pass", "zero_grad"),
+        ("schedule.step()", "pass", "never steps"),
+    ],
+    "example_gradients": [
+        (", materialize_grads=True", "", "materialize_grads=True"),
+        ("materialize_grads", "allow_unused", "materialize_grads=True"),
+        (".flatten()", "", "Flatten each"),
+        ("model(example).score", "model.loss(example)", "gradient of the score"),
+        ("model(example).score", "model(example).sum()", "Take its .score"),
+        ("torch.stack", "torch.cat", "torch.stack"),
+        ("torch.stack(rows)", "rows", "return a tensor"),
+    ],
+    "distillation_loss": [
+        ("(p * (p / q)", "(q * (q / p)", "swapped"),
+        ("p / q", "q / p", "sign"),
+        (" / temperature", "", "temperature is missing"),
+        ("softmax(dim=1)", "softmax(dim=0)", "over the candidates"),
+        (".sum(dim=1)", "", "Sum over them"),
+        ("divergences.mean()", "divergences", ".mean() is missing"),
+        ("(new / ", "(new.detach() / ", "No gradient"),
+    ],
+    "LowRank": [
+        ("super().__init__()", "pass", "super().__init__()"),
+        (", bias=False", "", "bias=False"),
+        ("nn.init.zeros_(self.up.weight)", "pass", "before any training"),
+        ("(self.up.weight)", "(self.up.weight), nn.init.zeros_(self.down.weight)", "cannot learn"),
+        ("self.up(self.down(x))", "self.down(self.up(x))", "from inputs to rank"),
+        ("self.down(x)", "self.down(x).relu()", "not linear"),
+        ("return self.up", "self.up", "must return"),
     ],
     "transplant": [
         ("dict(final)", "final", "changes its argument final"),
@@ -321,17 +384,6 @@ SLIPS = {
         ("    width =", "    raise NotImplementedError\n    width =", "Line 4, `raise"),
         ("a[3] + b[2]", "a[4] + b[2]", "IndexError"),
     ],
-    "split_by_task": [
-        ("in group]", "== group[0]]", "first supercategory"),
-        ("enumerate(supercategories)", "enumerate(supercategories, 1)", "from 0"),
-        ("[id for", "[supercategories.index(name) for", "enumerate"),
-    ],
-    "location_features": [
-        (" - 1)", ")", "last pixel"),
-        ("dim=1", "dim=0", "dim=1"),
-        ("(width * height)", "width * height", "brackets"),
-        ("boxes, width, height", "boxes, height, width", "swapped"),
-    ],
     "ranking_loss": [
         (".clamp(min=0)", "", "max(0"),
         ("on_regions + on_expressions", "(on_regions + on_expressions).mean()", "each example"),
@@ -342,19 +394,6 @@ SLIPS = {
     "last_accuracy": [
         ("right / sizes.sum()", "final.mean()", "plain mean"),
         ("a[-1]", "a[:, -1]", "last column"),
-    ],
-    "average_accuracy": [
-        ("a[i, : i + 1]", "a[i]", "not learned yet"),
-        ("np.mean(stages)", "stages[-1]", "last stage alone"),
-        ("np.mean(stages)", "stages", "their mean"),
-        ("a[i, : i + 1]", "a[: i + 1, i]", "swapped"),
-        ("a[i, : i + 1].mean()", "1 / i * sum(a[i, : i + 1])", "count from 1"),
-    ],
-    "forward_transfer": [
-        ("gain[i, i + 1 :]", "gain[i + 1 :, i]", "swapped"),
-        ("a - untrained", "a", "not subtracted"),
-        ("i + 1 :", "i + 1", "next task alone"),
-        (".mean() for", ".sum() / (len(a) - i) for", "count from 1"),
     ],
     "backward_transfer": [
         ("a - np.diagonal(a)", "np.diagonal(a) - a", "sign"),
@@ -391,12 +430,10 @@ SLIPS = {
         ("averaged = {}", "averaged = pretrained", "changes its argument"),
         ("averaged = {}", "averaged = 0.5 * pretrained", "one by one"),
     ],
-    "gap_closed": [
-        ("100 * ", "", "percent"),
-        ("(value - lower) / gap", "value / upper", "from 0"),
-    ],
     "fisher": [
         (" / count", "", "the sum"),
+        ("total / count", "torch.cat(batches).square().mean()", "dim=0"),
+        ("sum(dim=0)", "sum()", "dim=0"),
         ("total / count", "torch.cat(batches).mean(0) ** 2", "square of the mean"),
     ],
     "mas_importance": [
@@ -413,14 +450,15 @@ SLIPS = {
         ("group, 1)", "group, 0)", "shared"),
         ("weights.get(group, 1)", "weights[group]", "weight 1"),
         ("costs.sum", "costs.mean", "mean"),
+        ("costs.sum()", "costs", ".sum()"),
         (".square()", "", "not squared"),
         (".square()", " ^ 2", "`**`"),
         ("total = 0", 'total, weights["shared"] = 0, 1', "`weights = weights.copy()`"),
     ],
-    "quotas": [("+= 1", "+= 0", "unused"), ("slots[task] +=", "slots[-1] +=", "last task")],
     "dmm_loss": [
         ("new.mean() + old.mean()", "losses.mean()", "too little weight"),
         ("0.5 * ", "", "½"),
+        (".square()).sum()", ".square())", ".sum()"),
         ("* penalty", "* penalty.item()", "No gradient"),
         ("* penalty", "* torch.tensor(penalty.tolist())", "torch.tensor"),
         ("replayed == 0", "False", "stiffness are None"),
@@ -432,9 +470,9 @@ SLIPS = {
         ("return losses.mean()", "return losses[:-replayed].mean()", "empty slice"),
     ],
     "MyMethod": [
-        ("< self.capacity", "< 200", "limit is 120"),
-        ("< self.capacity", "< len(task.ids)", "limit is 120"),
-        ("count[word] += 1", "count[word] += one", "in end_task, line 22"),
+        ("< self.capacity", "< 200", "limit is 20"),
+        ("< self.capacity", "< len(task.ids)", "limit is 20"),
+        ("count[word] += 1", "count[word] += one", "in end_task, line 26"),
         (
             "    def end_task",
             "    def begin_task(self, task):\n"
@@ -457,9 +495,9 @@ SLIPS = {
         (
             "[word] += 1",
             "[word] += 1\n        self.buffer = set(self.buffer)",
-            "line 23: self.buffer = set(",
+            "line 27: self.buffer = set(",
         ),
-        ("    def end_task", f"{REPLAYED_MEAN}    def end_task", "no row is replayed"),
+        ("    def loss(self, batch):\n", REPLAYED_MEAN, "no row is replayed"),
         ("def end_task", "def after_task", "exactly as finetuning"),
         ("sample(task.ids,", "sample(range(len(task.ids)),", "Are they positions?"),
         (
@@ -475,7 +513,7 @@ SLIPS = {
         ),
         (
             "crec_lab.Replay):",
-            "crec_lab.Method):\n    buffer = []\n    capacity = 120",
+            "crec_lab.Method):\n    buffer = []",
             "never replayed",
         ),
     ],

@@ -41,9 +41,11 @@ OTHER_ANSWERS = [
 ]
 SHORTER = {
     "seeds=[0, 1, 2]": "seeds=[0]",
+    "seeds=[0, 1, 2, 3, 4]": "seeds=[0]",
+    "each in [0, 1, 2]": "each in [0]",
     "[:150]": "[:10]",
     "ids, 150": "ids, 10",
-    "(0.00003, 0.0001, 0.0003, 0.001, 0.003)": "[0.003]",
+    "(0.0001, 0.0003, 0.001, 0.003, 0.01)": "[0.003]",
 }
 
 
@@ -62,7 +64,7 @@ def test_other_right_answers_run_in_the_notebooks_own_cells(notebook, one_worker
         for name in exercises
     ]
     # A cell that only defines a class is followed by the one that trains it.
-    last = max(uses) + code[max(uses)].source.rstrip().endswith("return batch")
+    last = max(uses) + code[max(uses)].source.rstrip().endswith(("return batch", "(shares)"))
     for answers in OTHER_ANSWERS:
         names = {"__name__": "__main__"}
         for cell in code[: last + 1]:
@@ -89,8 +91,6 @@ def verdict(name, source):
         ("add_examples", "new_a = a + x.T @ x", "a += x.T @ x\n    new_a = a"),
         ("backward_transfer", "change = a - ", "change = a\n    change -= 1 * "),
         ("fisher", "gradients.square()", "gradients.square_()"),
-        ("quotas", "    by_remainder =", "    sizes.sort()\n    by_remainder ="),
-        ("split_by_task", "group])", "group])\n        group.append('other')"),
         (
             "penalty",
             "costs = importance[group] * (theta[group] - anchor[group])",
@@ -148,7 +148,7 @@ def test_each_advice_on_a_loop_with_three_mistakes_undoes_one(seed):
 
 def test_the_advice_on_a_set_and_on_an_empty_mean_leads_to_the_tick():
     keeps = "class MyMethod(crec_lab.Replay):\n    def end_task(self, task):\n"
-    keeps += "        ids = {*self.buffer, *task.ids[:20]}\n        self.buffer = ids\n"
+    keeps += "        ids = {*self.buffer, *task.ids[:5]}\n        self.buffer = ids\n"
     advice = verdict("MyMethod", keeps).advice
     assert "end_task, line 4: self.buffer = ids" in advice
     keeps = keeps.replace("self.buffer = ids", re.findall("`(.*?)`", advice)[0])
@@ -160,6 +160,15 @@ def test_the_advice_on_a_set_and_on_an_empty_mean_leads_to_the_tick():
     assert verdict("MyMethod", mended).status == "right"
 
 
+def test_the_advice_on_the_cosine_as_it_is_printed_leads_to_the_tick():
+    printed = "def zero_shot_scores(t, v):\n    return t @ v.T / (t.norm({0}) * v.norm({0}))"
+    for arguments in ("", "dim=1", "dim=1, keepdim=True"):
+        advice = verdict("zero_shot_scores", printed.format(arguments)).advice
+        assert "F.normalize(x, dim=1) to both before the product, and divide by nothing" in advice
+    followed = printed.partition("return")[0] + "return F.normalize(t, dim=1) @ F.normalize(v).T"
+    assert verdict("zero_shot_scores", followed).status == "right"
+
+
 def test_numbers_that_are_no_ids_do_not_count_as_kept_examples(whole_scenes):
     class Bookkeeping(crec_lab.Replay):
         def __post_init__(self):
@@ -167,10 +176,10 @@ def test_numbers_that_are_no_ids_do_not_count_as_kept_examples(whole_scenes):
             self.sizes, self.counts, self.losses = [], {}, {}
 
         def end_task(self, task):
-            self.buffer = random.sample(self.buffer + task.ids, 120)
+            self.buffer = random.sample(self.buffer + task.ids, 20)
             self.sizes.append(len(task.ids))
             self.categories = [self.examples[id].category for id in self.buffer]
-            self.positions, self.lengths = [*range(120)], torch.arange(20)
+            self.positions, self.lengths = [*range(20)], torch.arange(20)
             self.losses = {id: (0.5, self.examples[id].category) for id in self.buffer}
             for id in task.ids:
                 kind = self.examples[id].category

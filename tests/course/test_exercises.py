@@ -8,11 +8,10 @@ import pytest
 import torch
 
 import crec_lab
-from crec_lab import course
+from crec_lab import buffer, course, regularizers
 from crec_lab.course.exercises import EXERCISES
 from crec_lab.course.handout import handout_of, solutions
-from crec_lab.course.judging import SLOW
-from crec_lab.course.recorded_runs import STREAMS
+from crec_lab.course.judging import SLOW, FunctionExercise
 from crec_lab.course.values import agrees
 from crec_lab.course.verdicts import Verdict
 from crec_lab.lab.runs.state import restore
@@ -27,6 +26,7 @@ def answer_cells(notebooks):
 
 SOLVED = answer_cells(nbformat.read(path, 4) for path in solutions())
 UNSOLVED = answer_cells(map(handout_of, solutions()))
+FUNCTIONS = [name for name, kind in EXERCISES.items() if isinstance(kind, FunctionExercise)]
 
 
 def define(name, source):
@@ -34,6 +34,7 @@ def define(name, source):
     file = f"<cell {hash(source)}>"
     linecache.cache[file] = len(source), None, source.splitlines(True), file  # as IPython does
     names |= {"dataclass": dataclass, "F": torch.nn.functional, "__name__": "__main__"}
+    names |= {"nn": torch.nn, "buffer": buffer, "regularizers": regularizers}
     exec(compile(source, file, "exec"), names)
     return names[name]
 
@@ -63,7 +64,7 @@ def test_a_slip_is_named_and_earns_no_point(name, old, new, advice, capsys):
     assert name == "MyMethod" or not course.passes(answer)
 
 
-@pytest.mark.parametrize("name", [name for name in EXERCISES if name != "MyMethod"])
+@pytest.mark.parametrize("name", FUNCTIONS)
 def test_every_known_mistake_gets_its_own_advice(name):
     for advice, mistake in EXERCISES[name].mistakes.items():
         assert EXERCISES[name].judge(mistake).advice.startswith(advice)
@@ -87,14 +88,14 @@ def test_review_names_a_broken_rule_and_stale_runs(benchmark, capsys):
     source = """
 class MyMethod(crec_lab.Replay):
     def end_task(self, task):
-        self.buffer = [*self.buffer, *task.ids[:20]]
+        self.buffer = [*self.buffer, *task.ids[:6]]
 """
-    method, edited = (define("MyMethod", text) for text in (source, source.replace("20", "200")))
+    method, edited = (define("MyMethod", text) for text in (source, source.replace("6", "60")))
     kept = crec_lab.run(method, benchmark)
     longer, larger = crec_lab.run(method, benchmark, epochs=16), crec_lab.run(edited, benchmark)
     for runs, kind in ((kept, method), (longer, method), (larger, edited), ([kept], edited)):
         course.review(runs, kind)
-    expected = "keep the rules", "2.0 times", "the limit is 120", "Stale"
+    expected = "keep the rules", "2.0 times", "the limit is 20", "Stale"
     assert all(map(str.__contains__, capsys.readouterr().out.splitlines(), expected))
 
 
@@ -104,7 +105,7 @@ def test_use_says_whose_code_runs(capsys):
     assert course.use(solved, method=crec_lab.ER, instead="er") is crec_lab.ER
     assert capsys.readouterr().out == "Using your iou.\n" * 2
     assert course.use(unsolved)([0, 0, 4, 2], [2, 1, 4, 2]) == 2 / 14
-    assert course.use(ALSO_RIGHT["quotas"], unsolved, method=crec_lab.ER, instead="er") == "er"
+    assert course.use(ALSO_RIGHT["penalty"], unsolved, method=crec_lab.ER, instead="er") == "er"
     assert capsys.readouterr().out.count("is used until you solve: iou.") == 2
     with pytest.raises(crec_lab.InputError, match="Unknown exercise 'print'"):
         course.check(print)
@@ -157,21 +158,20 @@ def test_an_own_method_needs_no_buffer_but_may_not_hoard_out_of_sight():
 
         def end_task(self, task):
             self.everything += " ".join(map(str, task.ids)) + " "
-            self.buffer = random.sample([*map(int, self.everything.split())], 120)
+            self.buffer = random.sample([*map(int, self.everything.split())], 20)
 
     judge = EXERCISES["MyMethod"].judge
     assert judge(Shrinks) == Verdict("right") and "kept somewhere else" in judge(Hoards).advice
 
 
-def test_recorded_runs_come_by_seed_and_method():
-    table = course.recorded("scenes", ["w-im", "dmm"], "BWT")
-    runs = course.measured("scenes").query("tasks == 5 and backbone == 'mattnet'")
-    assert list(table) == ["w-im", "dmm"] and table.count().tolist() == [3, 5]
-    assert table.dmm[2] == runs.query("method == 'dmm' and seed == 2").BWT.item()
-    for stream in STREAMS:
-        assert len(course.recorded(stream, ["finetune"])) >= 3
-    orders = ["CRefCOCO, OWL-ViT", "CRefCOCO, OWL-ViT, people last"]
-    first, last = (course.recorded(order, ["first-task"])["first-task"] for order in orders)
-    assert len(first) == len(last) == 3 and first.min() > last.max()
-    with pytest.raises(crec_lab.InputError, match="Unknown method 'mine'"):
-        course.recorded("scenes", ["mine"])
+def test_the_exercises_gradients_are_those_of_the_real_model(model_and_loader):
+    model, loader = model_and_loader
+    batch = loader.load(list(range(6)))
+    examples = [batch.positives().one_example(k) for k in range(6)]
+    own = define("example_gradients", SOLVED["example_gradients"])(model.eval(), examples)
+    torch.testing.assert_close(own, course.gradients(model, [batch], "score")[0])
+
+
+def test_the_divergence_is_the_one_worked_by_hand():
+    old, new = torch.tensor([[0.75, 0.25]]).log(), torch.zeros(1, 2)
+    assert EXERCISES["distillation_loss"].reference(old, new, 1) == pytest.approx(0.1308, abs=1e-4)

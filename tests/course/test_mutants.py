@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from crec_lab.course.exercises import EXERCISES
-from tests.course.test_exercises import SOLVED, define
+from tests.course.test_exercises import FUNCTIONS, SOLVED, define
 
 OPERATORS = {
     ast.Add: [ast.Sub],
@@ -90,7 +90,7 @@ def behaviour(function, case, trained):
     return numbers([result, [0 * t if t.grad is None else t.grad for t in inputs]])
 
 
-@pytest.mark.parametrize("name", [name for name in EXERCISES if name != "MyMethod"])
+@pytest.mark.parametrize("name", FUNCTIONS)
 def test_a_mutant_that_passes_behaves_as_the_solution(name):
     exercise, solution, rng = EXERCISES[name], define(name, SOLVED[name]), random.Random(99)
     cases, survivors = [exercise.draw(rng) for _ in range(5 * exercise.random_cases)], []

@@ -1,6 +1,7 @@
 """The solutions themselves run under nbval."""
 
 import re
+import shutil
 import subprocess
 import sys
 import zipfile
@@ -9,8 +10,12 @@ from pathlib import Path
 import nbformat
 import pytest
 
+import crec_lab
+from crec_lab import course
 from crec_lab.cli import main
 from crec_lab.course.handout import SOLUTION, handout_of, solutions
+from crec_lab.lab.datasets.photos import find_photo
+from crec_lab.lab.datasets.subset import write_subset
 from tests.notebooks import execute, printed, solution
 
 each_notebook = pytest.mark.parametrize("path", solutions(), ids=lambda path: path.stem)
@@ -49,15 +54,49 @@ def test_a_handout_holds_no_solution(path):
     assert ("save the notebook" in handout.cells[-1].source) == has_exercises
 
 
-def test_the_real_data_notebook_uses_refcoco_when_it_is_there(real_data, one_worker, monkeypatch):
-    monkeypatch.setenv("CREC_LAB_DATA", str(real_data / "annotations"))
+def test_the_real_data_notebook_trains_on_photographs_when_they_are_there(
+    real_data, one_worker, monkeypatch
+):
+    """With features that need no model, and one seed."""
+    monkeypatch.setenv("CREC_LAB_DATA", str(real_data / "photos"))
     notebook = handout_of(solution("refcoco"))
+    shorter = {
+        "hf:google/owlvit-base-patch32": "colours",
+        "seeds=[0, 1, 2])": "seeds=[0], epochs=1, width=8)",
+        "seeds=[seed])": "seeds=[seed], epochs=1, width=8)",
+    }
     for cell in notebook.cells:
-        cell.source = cell.source.replace("seeds=[seed])", "seeds=[seed], epochs=1)")
+        for whole, short in shorter.items():
+            cell.source = cell.source.replace(whole, short)
+    notebook.cells.append(
+        nbformat.v4.new_code_cell("train(['dmm'], 'OWL-ViT', 'reversed')[0].tasks")
+    )
     outputs = [o for cell in execute(notebook).cells for o in cell.get("outputs", [])]
-    text = "\n".join(output.get("data", {}).get("text/plain", "") for output in outputs)
-    assert "<refcoco: " in text and re.search(r"person +\d+ +5498 +5273 +60357", text)
+    assert "is not here" not in printed(notebook)
+    assert outputs[-1].data["text/plain"].endswith("'person']")
     assert sum("image/png" in o.get("data", {}) and "<Answer" in str(o.data) for o in outputs) == 2
+
+
+def test_photographs_are_found_only_where_they_are(real_data, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("CREC_LAB_DATA", raising=False)
+    (data := Path("data")).mkdir()
+    shutil.copy(real_data / "annotations/refcoco.zip", data)
+    assert course.real_data() == data and course.real_data(photographs=True) is None
+    assert "--images 4000" in capsys.readouterr().out
+    part = crec_lab.load_dataset(real_data / "photos")
+    write_subset(part, [0, 1], data / "refcoco-4000-seed0/refcoco", "unc")
+    (data / "images").mkdir()
+    for image in part.images[:2]:
+        shutil.copy(find_photo(part, image), data / "images")
+    assert course.real_data() == data
+    assert course.real_data(photographs=True) == data / "refcoco-4000-seed0"
+
+    monkeypatch.setattr("crec_lab.course.prepare.solutions", list)
+    main(["prepare", "lab", "--data", "data"])
+    shutil.rmtree(data)
+    monkeypatch.setenv("CREC_LAB_PREPARED", str(tmp_path / "lab"))
+    assert course.real_data(photographs=True) == tmp_path / "lab/data/refcoco-4000-seed0"
 
 
 def stored_text(name):
@@ -67,15 +106,15 @@ def stored_text(name):
 
 
 def test_a_reader_on_the_web_gets_real_results():
-    assert "<refcoco: " in stored_text("refcoco") and "is not here" not in stored_text("refcoco")
+    assert "<Answer" in stored_text("refcoco")
     assert "a woman in uniform" in stored_text("pretrained")
 
 
-@pytest.mark.parametrize(("name", "from_the_paper"), [("refcoco", {"3.5"}), ("your_method", set())])
-def test_a_model_answer_quotes_the_outputs_above_it(name, from_the_paper):
+@pytest.mark.parametrize("name", ["refcoco", "your_method"])
+def test_a_model_answer_quotes_the_outputs_above_it(name):
     [answer] = [c.source for c in nbformat.read(solution(name), 4).cells if c.id == "written"]
     quoted, shown = (set(re.findall(r"\d+\.\d+", text)) for text in (answer, stored_text(name)))
-    assert len(quoted) > 3 and quoted - shown == from_the_paper
+    assert len(quoted) > 3 and quoted <= shown
 
 
 def test_every_link_in_a_handout_leads_somewhere(tmp_path):
@@ -97,6 +136,12 @@ def test_handout_keeps_a_students_work(tmp_path, capsys):
     main(["handout", str(folder)])
     assert first.read_text() == "my work" and nbformat.read(second, 4) == handout_of(solutions()[1])
     assert "Wrote 1 notebooks" in capsys.readouterr().out
+
+
+def test_a_folder_that_cannot_be_made_is_named_in_full(tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(SystemExit, match=r"Cannot use .*file.deep.work"):
+        main(["handout", str(tmp_path / "file/deep/work")])
 
 
 def test_the_wheel_carries_the_course(tmp_path):

@@ -57,6 +57,7 @@ def test_two_meetings_of_100_minutes_cover_the_loop_the_methods_and_the_explorer
     methods = [f'"{name}"' for name in ("finetune", "mas", "ewc", "gdumb", "dmm")]
     explorers = [f"explore_{name}(" for name in ("tasks", "forgetting", "grounding", "buffer")]
     written = ("train_task", "transplant", "module_weights", "fisher", "penalty")
+    written += ("example_gradients", "train_with_replay")
     exercises = [f"check({name})" for name in written]
     assert all(name in code for name in (*exercises, *methods, *explorers))
 

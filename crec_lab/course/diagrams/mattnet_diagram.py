@@ -2,15 +2,17 @@
 
 import textwrap
 
-from crec_lab.course.diagrams.board import Board
+from crec_lab.course.diagrams.board import RED_DOG, Board, example_scene
 from crec_lab.errors import InputError
 from crec_lab.lab.analysis.predictions import CheckpointPredictions
 from crec_lab.lab.runs.run import Run
+from crec_lab.lab.views.figures.collage import thumbnail
 from crec_lab.lab.views.palette import MODULE_COLOURS
 from crec_lab.lab.views.picture import Picture
 from crec_lab.lab.views.style import fixed_style
 from crec_lab.models.backbone import MODULES
 
+IMAGE_AT, IMAGE_WIDTH = (39, 27.5), 22
 SEES = ("the object's pixels", "its box, and its peers'", "the objects around it")
 
 
@@ -21,7 +23,9 @@ def mattnet() -> Picture:
         for module, phrase, sees in zip(MODULES, phrases, SEES, strict=True)
     ]
     title = "MAttNet: three phrases, three scores, and one weighted sum"
-    return _draw(title, "red dog on the left, above the car", rows, "the object:\nS = Σ w · s")
+    board = _draw(title, "red dog on the left, above the car", rows, "the object:\nS = Σ w · s")
+    board.image(IMAGE_AT, IMAGE_WIDTH, example_scene(), RED_DOG)
+    return board.figure
 
 
 @fixed_style
@@ -40,13 +44,21 @@ def plot_mattnet(run: Run, example: int) -> Picture:
         phrase = "\n".join(f"{attention[at, n]:.0%} “{words[n][:10]}”" for n in heaviest)
         score = f"{module}: s = {output.modules[at].score[best]:.2f}, from\n{SEES[at]}"
         rows.append((phrase, score, f"{weights[at]:.2f}"))
-    name = benchmark.dataset.categories[benchmark.candidates.boxes.category[candidates[best]]].name
+    boxes, pick = benchmark.candidates.boxes, candidates[best]
+    name = benchmark.dataset.categories[boxes.category[pick]].name
     title = "One example: each phrase's two heaviest words, the scores s and the weights w"
-    return _draw(title, " ".join(words), rows, f"the {name[:12]}:\nS = {output.score[best]:.2f}")
+    board = _draw(title, " ".join(words), rows, f"the {name[:12]}:\nS = {output.score[best]:.2f}")
+    pixels, scale, _ = thumbnail(benchmark.dataset, boxes.image[pick], 288, 216)
+    board.image(IMAGE_AT, IMAGE_WIDTH * pixels.width / 288, pixels, scale * boxes.xywh[pick])
+    return board.figure
 
 
-def _draw(title: str, words: str, rows: list[tuple[str, str, str]], total: str) -> Picture:
-    board = Board(title, 27)
+def _draw(title: str, words: str, rows: list[tuple[str, str, str]], total: str) -> Board:
+    board = Board(title, 45)
+    board.arrow((50, 27.5), (50, 24.7))
+    board.text(
+        (37.5, 36), "The object in the purple box is\nscored, and so is every other one.", "right"
+    )
     board.box((8, 15), (14, 9), textwrap.fill(f"“{words}”", 15, max_lines=4))
     board.box((76.5, 15), (13, 9), f"score of\n{total}")
     for row, (phrase, score, weight) in enumerate(rows):
@@ -57,4 +69,4 @@ def _draw(title: str, words: str, rows: list[tuple[str, str, str]], total: str) 
         board.box((50, y), (22, 5), score, colour)
         board.arrow((61, y), (70, 13 + 2 * row))
         board.text((65.5, (8.2, 13.8, 21.8)[row]), f"× {weight}")
-    return board.figure
+    return board

@@ -3,7 +3,7 @@
 from itertools import accumulate
 
 from crec_lab.buffer import quotas
-from crec_lab.course.diagrams.board import TASK_COLOURS, Board
+from crec_lab.course.diagrams.board import RED_DOG, TASK_COLOURS, Board, example_scene
 from crec_lab.lab.views.palette import RIGHT, WRONG
 from crec_lab.lab.views.picture import Picture
 
@@ -51,7 +51,9 @@ def dmm() -> Picture:
 
 
 def towers() -> Picture:
-    board = Board("Two towers put texts and regions into one space of vectors", 21)
+    board = Board("Two towers put texts and regions into one space of vectors", 34)
+    board.image((2, 20.5), 16, example_scene(), RED_DOG)
+    board.arrow((10, 20.5), (10, 17.8))
     rows = [
         ("“red dog”", "text tower", "a vector t", RIGHT),
         ("a region's pixels", "image tower", "a vector v", WRONG),

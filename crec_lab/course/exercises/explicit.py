@@ -11,20 +11,6 @@ from crec_lab.course.exercises.draws import tenths
 from crec_lab.course.judging import LONG, Arguments, FunctionExercise
 
 
-def _draw_quotas(rng: Random) -> Arguments:
-    """Remainders never tie here, so rounding errors in an answer decide nothing."""
-    while True:
-        sizes, capacity = rng.sample(range(30, 900), rng.randint(2, 5)), rng.randint(7, 120)
-        if len({capacity * size % sum(sizes) for size in sizes} - {0}) == len(sizes):
-            return sizes, capacity
-
-
-def _rest_to(task: int, sizes: list[int], capacity: int) -> list[int]:
-    given = [capacity * size // sum(sizes) for size in sizes]
-    given[task] += capacity - sum(given)
-    return given
-
-
 def keep_easiest(loss: Tensor, subject_weight: Tensor, tie_break: Tensor, count: int) -> list[int]:
     return buffer.rank(subject_weight * loss, tie_break)[:count].tolist()
 
@@ -66,25 +52,6 @@ def _draw_dmm(rng: Random) -> Arguments:
 
 
 EXERCISES = {
-    "quotas": FunctionExercise(
-        buffer.quotas,
-        [([600, 200], 8), ([50], 7), ([34, 45, 21], 10), ([26, 37, 37], 10)],
-        _draw_quotas,
-        {
-            "Rounding down leaves slots unused. Give them to the largest remainders.": (
-                lambda sizes, capacity: [capacity * size // sum(sizes) for size in sizes]
-            ),
-            "Rounding each share alone does not always sum to the capacity.": (
-                lambda sizes, capacity: [round(capacity * size / sum(sizes)) for size in sizes]
-            ),
-            "The remaining slots all go to the last task. Give one to each largest remainder.": (
-                lambda sizes, capacity: _rest_to(-1, sizes, capacity)
-            ),
-            "Those are the shares. Slots are whole numbers: round down, then add the rest.": (
-                lambda sizes, capacity: [capacity * size / sum(sizes) for size in sizes]
-            ),
-        },
-    ),
     "dmm_loss": FunctionExercise(
         dmm_loss,
         [

@@ -1,13 +1,11 @@
-"""The exercises on boxes, tasks and the model."""
-
-from random import Random
+"""The exercises on boxes and on the model's loss."""
 
 import torch
 from torch import Tensor, tensor
 
 from crec_lab.course.exercises.draws import box, tenths
-from crec_lab.course.judging import LONG, Arguments, FunctionExercise
-from crec_lab.data import boxes, geometry
+from crec_lab.course.judging import LONG, FunctionExercise
+from crec_lab.data import boxes
 
 Box = list[int]
 
@@ -32,20 +30,6 @@ def _unclipped_iou(a: Box, b: Box) -> float:
 
 def _as_if_corners(box: Box) -> Box:
     return [box[0], box[1], box[2] - box[0], box[3] - box[1]]
-
-
-def split_by_task(supercategories: list[str], groups: list[list[str]]) -> list[list[int]]:
-    return [[id for id, name in enumerate(supercategories) if name in group] for group in groups]
-
-
-def _draw_split(rng: Random) -> Arguments:
-    names = rng.sample(["person", "animal", "food", "kitchen", "vehicle", "sports"], 6)
-    return rng.choices(names, k=8), [names[:2], names[2:3], names[3:5]]
-
-
-def location_features(xywh: Tensor, width: int, height: int) -> Tensor:
-    sizes = tensor([[width, height]]).numpy()
-    return torch.from_numpy(geometry.location(xywh.numpy(), sizes)).float()
 
 
 def ranking_loss(right: Tensor, region: Tensor, expression: Tensor, margin: float) -> Tensor:
@@ -86,65 +70,6 @@ EXERCISES = {
                 lambda a, b: _unclipped_iou(a, b) * (_sides(a, b)[0] > 0)
             ),
             "That is the area covered by both. Divide by the union.": _overlap,
-        },
-    ),
-    "split_by_task": FunctionExercise(
-        split_by_task,
-        [
-            (["food", "person", "kitchen", "food"], [["person"], ["kitchen", "food"]]),
-            (["animal", "person"], [["food"], ["person"]]),
-        ],
-        _draw_split,
-        {
-            "Only each group's first supercategory is matched. A group may have several.": (
-                lambda names, groups: split_by_task(names, [group[:1] for group in groups])
-            ),
-            "All tasks share one list: [[]] * n repeats the same list n times.": (
-                lambda names, groups: split_by_task(names, [sum(groups, [])] * len(groups))
-            ),
-            "The ids are right, but not in ascending order within a task.": (
-                lambda names, groups: [
-                    sum(split_by_task(names, [[name] for name in group]), []) for group in groups
-                ]
-            ),
-            "list.index finds only the first example with that name. Use enumerate.": (
-                lambda names, groups: [
-                    [names.index(name) for name in names if name in group] for group in groups
-                ]
-            ),
-            "Ids count from 0.": lambda names, groups: split_by_task(["", *names], groups),
-            "Those are names. List the positions, which enumerate gives.": (
-                lambda names, groups: [[n for n in names if n in group] for group in groups]
-            ),
-        },
-        gives_positions=True,
-    ),
-    "location_features": FunctionExercise(
-        location_features,
-        [(tensor([[2.0, 1, 5, 3], [0, 0, 10, 5]]), 10, 5)],
-        lambda rng: (
-            tensor([box(rng), box(rng), box(rng)]).float(),
-            rng.randint(60, 99),
-            rng.randint(50, 59),
-        ),
-        {
-            "The last pixel of a box is x + w - 1, not x + w.": (
-                lambda b, w, h: location_features(b, w, h) + tensor([0, 0, 1 / w, 1 / h, 0])
-            ),
-            "Width and height are swapped: x goes with the width.": (
-                lambda b, w, h: location_features(b, h, w)
-            ),
-            "w * h / W * H multiplies by H. Put brackets around the image's area.": (
-                lambda b, w, h: location_features(b, w, h) * tensor([1, 1, 1, 1, h * h])
-            ),
-            "Each box should be a row. Stack along dim=1.": (
-                lambda b, w, h: location_features(b, w, h).T
-            ),
-            "The third and fourth are the last pixel, x + w - 1 and y + h - 1, not w and h.": (
-                lambda b, w, h: torch.cat(
-                    [b / tensor([w, h, w, h]), location_features(b, w, h)[:, 4:]], 1
-                )
-            ),
         },
     ),
     "ranking_loss": FunctionExercise(

@@ -2,22 +2,51 @@
 
 from collections.abc import Iterable
 from random import Random
+from typing import Any
 
 import torch
-from torch import Tensor, tensor
+from torch import Tensor, nn, tensor
+from torch.nn.utils import parameters_to_vector
 
 from crec_lab import regularizers
 from crec_lab.course.exercises.draws import tenths
 from crec_lab.course.judging import LONG, Arguments, FunctionExercise
-from crec_lab.models.backbone import MODULES
+from crec_lab.extras.lwf import divergence
+from crec_lab.models.backbone import MODULES, Output
 
 Parts = dict[str, Tensor]
 GROUPS = (*MODULES, "shared")
 GRADIENTS = [tensor([[1.0, 2], [-1, 2]]), tensor([[3.0, -4]])]
 UNEVEN = "Batches differ in size, so the mean of their means is wrong. Count the examples."
 BY_BATCHES = "That divides by the number of batches. Divide by the number of examples."
-NO_DIM = "That also sums over the parameters. Sum over the examples alone, with dim=0."
+UNUSED = "One parameter has no gradient. Use torch.autograd.grad, with materialize_grads=True."
+FLATTEN = "The parameters differ in shape. Flatten each gradient, and join them with torch.cat."
 UNDIVIDED = "That is the sum. Divide by the number of examples."
+
+
+class Scorer(nn.Module):
+    """The check's model. Like MAttNet, it has a parameter that the score does not depend on."""
+
+    def __init__(self, weight: Tensor) -> None:
+        super().__init__()
+        self.weight, self.unused = nn.Parameter(weight), nn.Parameter(torch.ones(1))
+
+    def forward(self, x: Tensor) -> Output:
+        return Output(self.weight @ x)
+
+
+def example_gradients(model: nn.Module, examples: list[Any]) -> Tensor:
+    theta, scores = list(model.parameters()), (model(example).score for example in examples)
+    each = (torch.autograd.grad(score, theta, materialize_grads=True) for score in scores)
+    return torch.stack([parameters_to_vector(gradients) for gradients in each])
+
+
+def _draw_scorer(rng: Random) -> Arguments:
+    return Scorer(tenths(rng, 1, 2)), [tenths(rng, 2) for _ in range(rng.randint(2, 4))]
+
+
+def distillation_loss(old: Tensor, new: Tensor, temperature: float) -> Tensor:
+    return divergence(old, new, torch.ones_like(old, dtype=torch.bool), temperature)
 
 
 def fisher(batches: Iterable[Tensor]) -> Tensor:
@@ -69,6 +98,67 @@ def _draw_penalty(rng: Random) -> Arguments:
 
 
 EXERCISES = {
+    "example_gradients": FunctionExercise(
+        example_gradients,
+        [(Scorer(tensor([[1.0, 1]])), [tensor([5.0, 1]), tensor([-5.0, 1])])],
+        _draw_scorer,
+        {
+            "backward() adds to the last example's gradient. Call model.zero_grad() before it.": (
+                lambda *given: example_gradients(*given).cumsum(dim=0)
+            ),
+            "That is the gradient of the whole batch. Return a row for each example.": (
+                lambda *given: example_gradients(*given).mean(dim=0)
+            ),
+            "That puts all examples into one vector. Make rows of them with torch.stack.": (
+                lambda *given: example_gradients(*given).flatten()
+            ),
+            "A parameter with no gradient is left out. Give it zeros: materialize_grads=True.": (
+                lambda *given: example_gradients(*given)[:, :-1]
+            ),
+            "Keep the signs here. The next exercise takes the absolute values.": (
+                lambda *given: example_gradients(*given).abs()
+            ),
+        },
+        errors={
+            "not have been used": UNUSED,
+            "NoneType": UNUSED,
+            "same number of dimensions": FLATTEN,
+            "stack expects each tensor": FLATTEN,
+            "'Output' object": "The model gives an Output. Take its .score.",
+            "'loss'": "MAS needs the gradient of the score, model(example).score.",
+        },
+        random_cases=8,
+    ),
+    "distillation_loss": FunctionExercise(
+        distillation_loss,
+        [(tensor([[1.0, 0, 0], [0, 2, 1]]), tensor([[0.0, 0, 0], [1, 0, 1]]), 0.5)],
+        lambda rng: (tenths(rng, 2, 3), tenths(rng, 2, 3), rng.choice([0.1, 0.5])),
+        {
+            "p and q are swapped. The old model's probabilities p weight the sum.": (
+                lambda old, new, temperature: distillation_loss(new, old, temperature)
+            ),
+            "The temperature is missing. Divide both scores by it before the softmax.": (
+                lambda old, new, _: distillation_loss(old, new, 1)
+            ),
+            "That multiplies the scores by the temperature. Divide them by it.": (
+                lambda old, new, temperature: distillation_loss(old, new, 1 / temperature)
+            ),
+            "That is a mean over the candidates too. Sum over them, with dim=1, first.": (
+                lambda old, *rest: distillation_loss(old, *rest) / old.shape[1]
+            ),
+            "That sums over the examples too. Take their mean.": (
+                lambda old, *rest: distillation_loss(old, *rest) * len(old)
+            ),
+            "The softmax runs over the examples. It should run over the candidates, with dim=1.": (
+                lambda old, new, t: distillation_loss(old.T, new.T, t) * old.shape[1] / len(old)
+            ),
+            "The sign is reversed. The divergence has log(p / q), and is never negative.": (
+                lambda *given: -distillation_loss(*given)
+            ),
+        },
+        trained=(1,),
+        large=(*torch.ones(2, LONG, 3), 0.1),
+    ),
     "fisher": FunctionExercise(
         fisher,
         [(GRADIENTS,)],
@@ -80,7 +170,6 @@ EXERCISES = {
             UNEVEN: lambda batches: sum(fisher([batch]) for batch in batches) / len(batches),
             UNDIVIDED: lambda batches: torch.cat(batches).square().sum(dim=0),
             BY_BATCHES: lambda batches: torch.cat(batches).square().sum(dim=0) / len(batches),
-            NO_DIM: lambda batches: fisher(batches).sum(),
             "The gradients are not squared.": lambda batches: torch.cat(batches).mean(dim=0),
         },
     ),
@@ -96,7 +185,6 @@ EXERCISES = {
             UNEVEN: lambda batches: sum(mas_importance([b]) for b in batches) / len(batches),
             UNDIVIDED: lambda batches: torch.cat(batches).abs().sum(dim=0),
             BY_BATCHES: lambda batches: torch.cat(batches).abs().sum(dim=0) / len(batches),
-            NO_DIM: lambda batches: mas_importance(batches).sum(),
             "That is the plain mean, in which +1 and -1 cancel. Take abs first.": (
                 lambda batches: torch.cat(batches).mean(dim=0)
             ),
@@ -158,7 +246,8 @@ EXERCISES = {
             ),
         },
         errors={
-            "KeyError('shared')": "weights has no 'shared'. Give it the weight 1: see dict.get."
+            "KeyError('shared')": "weights has no 'shared'. Give it the weight 1: see dict.get.",
+            "must match the size": "The groups differ in length. Take each one's .sum() first.",
         },
         trained=(0,),
         large=(*[dict.fromkeys(GROUPS, torch.ones(LONG))] * 3, dict.fromkeys(MODULES, 1 / 3)),

@@ -1,6 +1,7 @@
-"""The exercises on the training loop, and on finding the module that forgets."""
+"""The exercises on the training loop, without and with replay."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from random import Random
 from statistics import mean
@@ -10,16 +11,16 @@ import torch
 from torch import Tensor, nn, tensor
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
+from crec_lab import buffer
 from crec_lab.course.exercises.draws import tenths
 from crec_lab.course.judging import Arguments, FunctionExercise
 from crec_lab.course.values import agrees, leaves, show
 
-State = dict[str, Tensor]
-NAMES = ("subject.weight", "subject.running_mean", "location.weight", "language.subject.weight")
 ONE_SCHEDULE = (
     "Make one above the loop, with LinearLR(optimizer, 1, 0, len(batches)), and call "
     "schedule.step() after each optimizer.step()."
 )
+NEW_IDS = 10  # in the check of replay, the ids from here on are those of old examples
 
 
 class Batch(NamedTuple):
@@ -27,6 +28,7 @@ class Batch(NamedTuple):
 
     x: Tensor
     y: Tensor
+    replayed: Tensor
 
 
 class Line(nn.Module):
@@ -40,42 +42,86 @@ class Line(nn.Module):
         return (self.slope * batch.x + self.offset - batch.y).square()
 
 
-def train_task(model: Any, batches: list[Batch], rate: float, slip: str = "") -> list[float]:
-    """`slip` names a beginner's mistake to make."""
+@dataclass(repr=False)
+class Points:
+    """The check's loader. Its old examples are all alike, so any right draw gives one result."""
+
+    stored: list[int]
+    count: int
+    draws: list[set[int]] = field(default_factory=list)
+
+    def __repr__(self) -> str:
+        return "Points()"
+
+    def load(self, ids: list[int], old: Sequence[int] = ()) -> Batch:
+        self.draws.append(drawn := {int(id) for id in old})
+        if not drawn <= set(self.stored) or len(drawn) != min(self.count, len(self.stored)):
+            raise ValueError(f"a wrong draw of old examples, {list(old)}")
+        if len(self.stored) > self.count and self.draws[-4:] == [drawn] * 4:
+            raise ValueError("the same draw in each step")
+        x = tensor([*ids, *[NEW_IDS] * len(drawn)]) / NEW_IDS
+        return Batch(x, 2 - 3 * x**2, torch.arange(len(x)) >= len(ids))
+
+
+def train_task(
+    model: Any,
+    batches: list[Batch],
+    rate: float,
+    reduce: Callable[[Tensor, Any], Tensor] = lambda each, _: each.mean(),
+    without: str = "",
+) -> list[float]:
+    """`reduce` makes one number of a batch's losses. `without` names a call to leave out."""
     optimizer, losses = torch.optim.Adam(model.parameters(), lr=rate), []
     for step, batch in enumerate(batches):
         optimizer.param_groups[0]["lr"] = rate * (1 - step / len(batches))
-        each = model.loss(batch)
-        loss = each.sum() / {"sum": 1, "len": len(batch)}.get(slip, len(each))
-        if slip != "no zero_grad":
+        loss = reduce(model.loss(batch), batch)
+        if without != "zero_grad":
             optimizer.zero_grad()
         loss.backward()
-        if slip != "no step":
+        if without != "step":
             optimizer.step()
         losses.append(loss.item())
     return losses
 
 
+def _two_means(each: Tensor, batch: Batch) -> Tensor:
+    return each[~batch.replayed].mean() + (
+        each[batch.replayed].mean() if any(batch.replayed) else 0
+    )
+
+
+def train_with_replay(*given: Any, reduce: Any = _two_means, without: str = "") -> list[float]:
+    model, loader, batches, stored, count, rate = given
+    loaded = [loader.load(ids, buffer.sample(stored, count)) for ids in batches]
+    return train_task(model, loaded, rate, reduce, without)
+
+
 def _draw_task(rng: Random) -> Arguments:
     sizes = rng.choices([1, 3, 4], k=rng.randint(4, 5))
-    batches = [Batch(tenths(rng, size), tenths(rng, size, high=3)) for size in sizes]
+    batches = [Batch(tenths(rng, n), tenths(rng, n, high=3), torch.zeros(n).bool()) for n in sizes]
     return Line(), batches, rng.choice([0.3, 0.5, 0.8])
 
 
-def _observe_training(answer: Callable[..., Any]) -> str:
+def _draw_replay(rng: Random, sizes: Sequence[int] = (0, 1, 9)) -> Arguments:
+    batches = [rng.sample(range(NEW_IDS), rng.choice([1, 3, 4])) for _ in range(5)]
+    stored, count = [NEW_IDS + n for n in range(rng.choice(sizes))], rng.choice([2, 3])
+    return Line(), Points(stored.copy(), count), batches, stored, count, rng.choice([0.3, 0.5])
+
+
+def _observe_training(answer: Callable[..., Any], draw: Callable[[Random], Arguments]) -> str:
     """Watches the optimiser's steps, which names a mistake even beside other mistakes."""
-    model, batches, rate = _draw_task(Random(0))
-    optimizers, rates = [], []
+    given, optimizers, rates = draw(Random(0)), [], []
+    batches, rate = next(part for part in given if isinstance(part, list)), given[-1]
 
     def record(optimizer: torch.optim.Optimizer, *_: Any) -> None:
         optimizers.append(optimizer)
         rates.append(optimizer.param_groups[0]["lr"])
 
     with register_optimizer_step_pre_hook(record):
-        losses = answer(model, batches, rate)
+        losses = answer(*given)
     wanted = [rate * (1 - step / len(batches)) for step in range(len(batches))]
     if not rates:
-        return SLIPS["no step"]
+        return LEFT_OUT["step"]
     if type(optimizers[0]) is not torch.optim.Adam:
         return f"That optimiser is {type(optimizers[0]).__name__}. Use torch.optim.Adam."
     if len(set(optimizers)) > 1:
@@ -83,7 +129,12 @@ def _observe_training(answer: Callable[..., Any]) -> str:
     if (start := optimizers[0].defaults["lr"]) != rate:
         return f"Its learning rate is {start}, whatever the argument rate is. Give Adam lr=rate."
     if len(rates) != len(batches):
-        return "Take one step for each batch, and put `return` after the loop."
+        return (
+            f"The optimiser's steps are {len(rates)}, but the batches are {len(batches)}. Indent "
+            "every line of a step under the `for`, and put only `return` after the loop."
+        )
+    if len(set(rates)) == 1 and "initial_lr" in optimizers[0].param_groups[0]:
+        return "The schedule never steps. Inside the loop, call schedule.step(), with the brackets."
     if len(set(rates)) == 1:
         return f"The rate never falls. It needs a schedule. {ONE_SCHEDULE}"
     if agrees(rates, [*wanted[1:], 0]):
@@ -95,33 +146,63 @@ def _observe_training(answer: Callable[..., Any]) -> str:
     if len([*leaves(losses)]) != len(batches):
         return "Return a list with one mean loss for each step. Append loss.item() in the loop."
     return (
-        "The optimiser and the schedule are right. In each step, take model.loss(batch).mean(), "
-        "then call zero_grad(), backward() and step(). The check fits a line to a few points:"
+        "The optimiser and the schedule are right. In each step, take the mean loss, and then "
+        "call zero_grad(), backward() and step(). The check fits a line to a few points:"
     )
 
 
-def transplant(final: State, earlier: State, module: str) -> State:
-    return final | {name: earlier[name] for name in earlier if name.startswith(f"{module}.")}
-
-
-def _draw_states(rng: Random) -> Arguments:
-    final, earlier = ({name: tenths(rng, 1) for name in NAMES} for _ in range(2))
-    return final, earlier, rng.choice(["subject", "location", "language"])
-
-
-SLIPS = {
-    "no step": "The weights never move. Call zero_grad(), backward() and step(), in that order.",
-    "no zero_grad": "Gradients add up from step to step. Call optimizer.zero_grad() in each.",
-    "sum": "That sums the examples' losses. Take their mean.",
-    "len": "len(batch) counts a batch's fields, not its examples. Use .mean().",
+LEFT_OUT = {
+    "step": "The weights never move. Call zero_grad(), backward() and step(), in that order.",
+    "zero_grad": "Gradients add up from step to step. Call optimizer.zero_grad() in each.",
+}
+LOOP_ERRORS = {
+    "only for scalar outputs": "model.loss gives a loss for each example. Take their mean.",
+    'required "forward"': "Call model.loss(batch), not model(batch).",
+    "not iterable": "Give the optimiser model.parameters(), with the brackets.",
+}
+WRONG_MEANS: dict[str, Callable[[Tensor, Batch], Tensor]] = {
+    "One mean over all rows gives the old examples too little weight. Add two means.": (
+        lambda each, _: each.mean()
+    ),
+    "The first mean includes the old examples too. Take it over ~batch.replayed alone.": (
+        lambda each, batch: _two_means(each, batch) + each.mean() - each[~batch.replayed].mean()
+    ),
+    "The old examples' losses are left out. Add their mean.": (
+        lambda each, batch: each[~batch.replayed].mean()
+    ),
+    "With nothing stored, the mean over no rows is nan. Add that term only `if stored`.": (
+        lambda each, batch: each[~batch.replayed].mean() + each[batch.replayed].mean()
+    ),
 }
 EXERCISES = {
+    "train_with_replay": FunctionExercise(
+        train_with_replay,
+        [_draw_replay(Random(0), [size]) for size in (9, 0, 1)],
+        _draw_replay,
+        {advice: partial(train_with_replay, reduce=mean) for advice, mean in WRONG_MEANS.items()}
+        | {advice: partial(train_with_replay, without=call) for call, advice in LEFT_OUT.items()},
+        observe=partial(_observe_training, draw=_draw_replay),
+        errors=LOOP_ERRORS
+        | {
+            "a wrong draw": "Give loader.load two lists: ids, and buffer.sample(stored, count).",
+            "the same draw": "Draw other old examples in each step. Sample inside the loop.",
+            "larger than population": "stored may be short. buffer.sample allows for that.",
+            "'list' object has no": "Each of the batches is a list of ids. Give it to loader.load.",
+        },
+        random_cases=4,
+    ),
     "train_task": FunctionExercise(
-        partial(train_task, slip=""),
+        train_task,
         [_draw_task(Random(0))],
         _draw_task,
-        {advice: partial(train_task, slip=slip) for slip, advice in SLIPS.items()}
+        {advice: partial(train_task, without=call) for call, advice in LEFT_OUT.items()}
         | {
+            "That sums the examples' losses. Take their mean.": (
+                partial(train_task, reduce=lambda each, _: each.sum())
+            ),
+            "len(batch) counts a batch's fields, not its examples. Use .mean().": (
+                partial(train_task, reduce=lambda each, batch: each.sum() / len(batch))
+            ),
             "That is the last step's loss. Keep each step's in a list, and return the list.": (
                 lambda *given: train_task(*given)[-1]
             ),
@@ -132,37 +213,8 @@ EXERCISES = {
                 lambda *given: train_task(*given)[:1]
             ),
         },
-        observe=_observe_training,
-        errors={
-            "only for scalar outputs": "model.loss gives a loss for each example. Take their mean.",
-            'required "forward"': "Call model.loss(batch), not model(batch).",
-            "not iterable": "Give the optimiser model.parameters(), with the brackets.",
-        },
+        observe=partial(_observe_training, draw=_draw_task),
+        errors=LOOP_ERRORS,
         random_cases=8,
-    ),
-    "transplant": FunctionExercise(
-        transplant,
-        [({n: tensor([5.0]) for n in NAMES}, {n: tensor([1.0]) for n in NAMES}, "subject")],
-        _draw_states,
-        {
-            "That is the reverse. Take the module from earlier, and all else from final.": (
-                lambda final, earlier, module: transplant(earlier, final, module)
-            ),
-            "That is the module alone. The rest of the model comes from final.": (
-                lambda _, earlier, module: transplant({}, earlier, module)
-            ),
-            "`in` also finds the word in the middle of a name. Use name.startswith.": (
-                lambda final, old, module: final | {n: old[n] for n in old if module in n}
-            ),
-            "Nothing is replaced. A name only starts with the module's: see str.startswith.": (
-                lambda final, *_: final
-            ),
-            "That always takes the subject module. Use the argument module.": (
-                lambda final, earlier, _: transplant(final, earlier, "subject")
-            ),
-        },
-        errors={
-            "KeyError": "The keys are whole names, such as subject.weight. See str.startswith."
-        },
     ),
 }

@@ -1,21 +1,24 @@
-"""The exercises on measuring and comparing methods."""
+"""The exercises on measuring what is forgotten, and on comparing methods."""
 
 from random import Random
 
 import numpy as np
+from torch import Tensor, tensor
 
 from crec_lab import metrics
+from crec_lab.course.exercises.draws import tenths
 from crec_lab.course.judging import Arguments, FunctionExercise
 
+State = dict[str, Tensor]
+NAMES = ("subject.weight", "subject.running_mean", "location.weight", "language.subject.weight")
 ACCURACY = np.array([[80.0, 40, 30], [60, 70, 45], [50, 62, 90]])
 SWAPPED = (
     "Rows and columns are swapped. In a[i, j], i is the task just trained, and j the one tested."
 )
 COUNTING = (
-    "The formulas count from 1, and Python from 0. So row i has i tasks before it, i + 1 so far, "
-    "and N - i - 1 after it. Divide by how many terms you added, and skip a row that has none."
+    "The formulas count from 1, and Python from 0. So row i has i tasks before it. Divide by how "
+    "many terms you added, and skip a row that has none."
 )
-FROM_ONE = {"ZeroDivisionError": COUNTING, "IndexError": COUNTING}
 
 
 def _matrix(rng: Random, size: int = 0) -> np.ndarray:
@@ -28,9 +31,9 @@ def _with_row(rng: Random) -> Arguments:
     return matrix, np.array(rng.choices(range(1, 50), k=len(matrix)))
 
 
-def _reported(accuracy: np.ndarray, untrained: object = 0, kind: str = "paper") -> dict[str, float]:
+def _bwt(accuracy: np.ndarray, kind: str = "paper") -> float:
     ones = np.ones(len(accuracy))
-    return metrics.summarize(accuracy, ones * np.asarray(untrained), ones, kind)
+    return metrics.summarize(accuracy, 0 * ones, ones, kind)["BWT"]
 
 
 def paired_interval(first: np.ndarray, second: np.ndarray, t: float) -> tuple[float, float]:
@@ -50,12 +53,41 @@ def _draw_forgotten(rng: Random) -> Arguments:
     return correct, np.array(rng.choices(range(4), k=10))
 
 
-def gap_closed(la: dict[str, float]) -> dict[str, float]:
-    floor, ceiling = la["finetune"], la["joint"]
-    return {method: 100 * (value - floor) / (ceiling - floor) for method, value in la.items()}
+def transplant(final: State, earlier: State, module: str) -> State:
+    return final | {name: earlier[name] for name in earlier if name.startswith(f"{module}.")}
+
+
+def _draw_states(rng: Random) -> Arguments:
+    final, earlier = ({name: tenths(rng, 1) for name in NAMES} for _ in range(2))
+    return final, earlier, rng.choice(["subject", "location", "language"])
 
 
 EXERCISES = {
+    "transplant": FunctionExercise(
+        transplant,
+        [({n: tensor([5.0]) for n in NAMES}, {n: tensor([1.0]) for n in NAMES}, "subject")],
+        _draw_states,
+        {
+            "That is the reverse. Take the module from earlier, and all else from final.": (
+                lambda final, earlier, module: transplant(earlier, final, module)
+            ),
+            "That is the module alone. The rest of the model comes from final.": (
+                lambda _, earlier, module: transplant({}, earlier, module)
+            ),
+            "`in` also finds the word in the middle of a name. Use name.startswith.": (
+                lambda final, old, module: final | {n: old[n] for n in old if module in n}
+            ),
+            "Nothing is replaced. A name only starts with the module's: see str.startswith.": (
+                lambda final, *_: final
+            ),
+            "That always takes the subject module. Use the argument module.": (
+                lambda final, earlier, _: transplant(final, earlier, "subject")
+            ),
+        },
+        errors={
+            "KeyError": "The keys are whole names, such as subject.weight. See str.startswith."
+        },
+    ),
     "last_accuracy": FunctionExercise(
         metrics.last_accuracy,
         [(ACCURACY, np.array([200, 100, 100]))],
@@ -73,39 +105,18 @@ EXERCISES = {
             "That is the weighted sum. Divide by the sum of the sizes.": lambda a, n: a[-1] @ n,
         },
     ),
-    "average_accuracy": FunctionExercise(
-        lambda accuracy: _reported(accuracy)["AA"],
-        [(ACCURACY,)],
-        lambda rng: (_matrix(rng),),
-        {
-            SWAPPED: lambda a: _reported(a.T)["AA"],
-            "That includes tasks that were not learned yet. Row i stops at column i.": np.mean,
-            "That is the last stage alone, as some papers have it. Average over the stages.": (
-                lambda a: a[-1].mean()
-            ),
-            "In one mean over all cells, late stages count more. Average each row first.": (
-                lambda a: a[np.tril_indices(len(a))].mean()
-            ),
-            "Those are the values of the stages. Return their mean.": metrics.average_accuracy,
-            "That leaves out the task just learned. A slice stops before its end: use : i + 1.": (
-                lambda a: np.mean([a[i, :i].mean() for i in range(1, len(a))])
-            ),
-            COUNTING: lambda a: np.mean([a[i, : i + 1].sum() / i for i in range(1, len(a))]),
-        },
-        errors=FROM_ONE,
-    ),
     "backward_transfer": FunctionExercise(
-        lambda accuracy: _reported(accuracy)["BWT"],
+        _bwt,
         [(ACCURACY,)],
         lambda rng: (_matrix(rng),),
         {
-            SWAPPED: lambda a: _reported(a.T)["BWT"],
+            SWAPPED: lambda a: _bwt(a.T),
             "Rows and columns are swapped: earlier tasks lie to the left of the diagonal.": (
                 lambda a: np.mean([(a[:i, i] - a[i, i]).mean() for i in range(1, len(a))])
             ),
-            "The sign is reversed: forgetting makes BWT negative.": lambda a: -_reported(a)["BWT"],
+            "The sign is reversed: forgetting makes BWT negative.": lambda a: -_bwt(a),
             "That is the last stage alone, as some papers have it. Average over the stages.": (
-                lambda a: _reported(a, kind="gem")["BWT"]
+                lambda a: _bwt(a, kind="gem")
             ),
             "Compare a task with its own diagonal entry a[j, j], not with a[i, i].": (
                 lambda a: np.mean([(a[i, :i] - a[i, i]).mean() for i in range(1, len(a))])
@@ -120,41 +131,13 @@ EXERCISES = {
                 lambda a: metrics.backward_transfer(a)[1:]
             ),
             "The first stage has no earlier task, so it does not count. Divide by N - 1.": (
-                lambda a: _reported(a)["BWT"] * (len(a) - 1) / len(a)
+                lambda a: _bwt(a) * (len(a) - 1) / len(a)
             ),
             COUNTING: lambda a: np.mean(
                 [(a - a.diagonal())[i, :i].sum() / (i - 1) for i in range(2, len(a))]
             ),
         },
-        errors=FROM_ONE,
-    ),
-    "forward_transfer": FunctionExercise(
-        lambda accuracy, untrained: _reported(accuracy, untrained)["FWT"],
-        [(ACCURACY, np.array([20.0, 25, 10]))],
-        _with_row,
-        {
-            SWAPPED: lambda a, b: _reported(a.T, b)["FWT"],
-            "Rows and columns are swapped: b[j] goes with the column j.": (
-                lambda a, b: _reported(a - b[:, None])["FWT"]
-            ),
-            "Rows and columns are swapped: later tasks lie to the right of the diagonal.": (
-                lambda a, b: _reported((a - b).T)["FWT"]
-            ),
-            "The untrained model's accuracy is not subtracted.": lambda a, _: _reported(a)["FWT"],
-            "That looks at the next task alone. Take every later task.": (
-                lambda a, b: _reported(a, b, "gem")["FWT"]
-            ),
-            "That includes the task just learned. Later tasks are the columns i + 1 onwards.": (
-                lambda a, b: np.mean([(a - b)[i, i:].mean() for i in range(len(a) - 1)])
-            ),
-            "In one mean over all cells, early stages count more. Average each row first.": (
-                lambda a, b: (a - b)[np.triu_indices(len(a), 1)].mean()
-            ),
-            COUNTING: lambda a, b: np.mean(
-                [(a - b)[i, i + 1 :].sum() / (len(a) - i) for i in range(len(a) - 1)]
-            ),
-        },
-        errors=FROM_ONE,
+        errors={"ZeroDivisionError": COUNTING, "IndexError": COUNTING},
     ),
     "paired_interval": FunctionExercise(
         paired_interval,
@@ -205,25 +188,5 @@ EXERCISES = {
             ),
         },
         gives_positions=True,
-    ),
-    "gap_closed": FunctionExercise(
-        gap_closed,
-        [({"joint": 90.0, "finetune": 50.0, "dmm": 80.0, "gdumb": 40.0},)],
-        lambda rng: (
-            {
-                "finetune": rng.randint(9, 60),
-                "er": rng.randint(0, 99),
-                "joint": rng.randint(70, 99),
-            },
-        ),
-        {
-            "That is a share of joint training's LA. Start from finetuning's, not from 0.": (
-                lambda la: {method: 100 * value / la["joint"] for method, value in la.items()}
-            ),
-            "Give it in percent.": lambda la: {m: v / 100 for m, v in gap_closed(la).items()},
-            "That divides by joint training's LA. Divide by the gap, joint minus finetune.": (
-                lambda la: {m: 100 * (v - la["finetune"]) / la["joint"] for m, v in la.items()}
-            ),
-        },
     ),
 }

@@ -12,7 +12,7 @@ from torch.overrides import TorchFunctionMode
 
 from crec_lab.benchmark import Benchmark
 from crec_lab.config import Settings
-from crec_lab.course.exercises.rules import broken_rules
+from crec_lab.course.exercises.rules import CAPACITY, STREAM, broken_rules
 from crec_lab.course.judging import place_of, verdict_on_stub
 from crec_lab.course.verdicts import Verdict
 from crec_lab.extras.lwf import LwF
@@ -23,6 +23,7 @@ from crec_lab.lab.loading import load_benchmark
 from crec_lab.lab.runs.rebuilding import benchmark_of
 from crec_lab.lab.runs.run import Run
 from crec_lab.lab.training import run
+from crec_lab.methods.dmm import DMM
 from crec_lab.methods.mas import MAS
 from crec_lab.methods.method import Method
 from crec_lab.regularizers import flat_parameters
@@ -45,7 +46,7 @@ MINIATURE: dict[str, Any] = {"width": 8, "epochs": 1, "batch_size": 400, "progre
 
 
 class OwnMethod:
-    reference = "er"
+    reference = DMM(capacity=CAPACITY)
 
     def judge(self, answer: Any) -> Verdict:
         if not (isinstance(answer, type) and issubclass(answer, Method)) or answer.merges_tasks:
@@ -126,7 +127,7 @@ def _finetuned() -> Tensor:
 
 @cache
 def _miniature() -> Benchmark:
-    whole = load_benchmark()
+    whole = load_benchmark(tasks=STREAM)
     tasks = [
         replace(task, ids=task.ids | {split: task.ids[split][:4] for split in ("val", "test")})
         for task in whole.tasks

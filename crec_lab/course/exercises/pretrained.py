@@ -1,20 +1,55 @@
 """The exercises on a pretrained model."""
 
+from collections.abc import Iterator
 from random import Random
 
+import torch
 import torch.nn.functional as F
-from torch import Tensor, tensor
+from torch import Tensor, nn, tensor
 
 from crec_lab.course.exercises.draws import tenths
-from crec_lab.course.judging import Arguments, FunctionExercise
+from crec_lab.course.judging import Arguments, Exercise, FunctionExercise, PropertyExercise
 
 Weights = dict[str, Tensor]
-BY_ROW = "Divide each row by its own length, which is x.norm(dim=1, keepdim=True)."
+BY_ROW = "Apply F.normalize(x, dim=1) to both before the product, and divide by nothing after it."
 ALL_PAIRS = "Compare every text with every region, with `@` and `.T`."
 
 
 def zero_shot_scores(texts: Tensor, regions: Tensor) -> Tensor:
     return F.normalize(texts) @ F.normalize(regions).T
+
+
+class LowRank(nn.Sequential):
+    def __init__(self, inputs: int, outputs: int, rank: int) -> None:
+        down, up = nn.Linear(inputs, rank, bias=False), nn.Linear(rank, outputs, bias=False)
+        nn.init.zeros_(up.weight)
+        super().__init__(down, up)
+
+
+def faults_of_adapter(kind: type[nn.Module]) -> Iterator[str]:
+    """A layer has random weights, so the check asks for its properties and not for its numbers."""
+    inputs, outputs, rank = 7, 5, 2
+    adapter, x = kind(inputs, outputs, rank), torch.randn(9, inputs)
+    weights = list(adapter.parameters())
+    if (count := sum(map(torch.numel, weights))) != rank * (inputs + outputs):
+        yield (
+            f"LowRank({inputs}, {outputs}, {rank}) has {count} parameters, but D and U have "
+            f"{rank * (inputs + outputs)}. Keep two nn.Linear in self, each with bias=False."
+        )
+    if getattr(change := adapter(x), "shape", None) != (len(x), outputs):
+        yield "forward must return a tensor (n, outputs). Apply D to x, and then U to the result."
+    if change.any():
+        yield "It changes the model before any training. Use nn.init.zeros_ on the weight of U."
+    if not change.requires_grad or not torch.cat(_gradients(change, weights)).any():
+        yield "Its gradients are zero, so it cannot learn. Only U may start at zero, and not D."
+    for weight in weights:
+        nn.init.normal_(weight)
+    if not torch.allclose(adapter(-x), -adapter(x)):
+        yield "It is not linear, so it is no change of the frozen matrix. Remove the activation."
+
+
+def _gradients(change: Tensor, weights: list[nn.Parameter]) -> list[Tensor]:
+    return [g.flatten() for g in torch.autograd.grad(change.sum(), weights, materialize_grads=True)]
 
 
 def average_weights(pretrained: Weights, finetuned: Weights, share: float) -> Weights:
@@ -30,7 +65,15 @@ def _draw_weights(rng: Random) -> Arguments:
     return pretrained, finetuned, rng.choice([0.0, 0.25, 0.6, 1.0])
 
 
-EXERCISES = {
+EXERCISES: dict[str, Exercise] = {
+    "LowRank": PropertyExercise(
+        LowRank,
+        faults_of_adapter,
+        {
+            "before Module.__init__": "Start __init__ with super().__init__().",
+            "cannot be multiplied": "D goes from inputs to rank, and then U from rank to outputs.",
+        },
+    ),
     "zero_shot_scores": FunctionExercise(
         zero_shot_scores,
         [(tensor([[2.0, 0], [0, 3]]), tensor([[3.0, 4], [0, 2], [-1, 0]]))],

@@ -11,7 +11,7 @@ from crec_lab.lab.runs.run import Run
 from crec_lab.lab.runs.state import Location, numbers_by_place
 from crec_lab.trainer import plan_tasks
 
-CAPACITY = 120
+STREAM, CAPACITY = "clues", 20
 
 
 def broken_rules(trial: Run, benchmark: Benchmark, usual: Settings) -> Iterator[str]:

@@ -141,12 +141,14 @@ def test_the_latex_and_the_figures_go_into_a_paper(invent, tmp_path):
 
 def test_the_manuals_accuracies_and_intervals_are_those_of_the_measured_runs():
     root = Path(__file__).parents[3]
-    page = (root / "docs/results.md").read_text("utf-8").partition("## Two errors")[0]
-    names = ("labels", "photographs")
-    runs = pd.concat(map(course.measured, names)).fillna({"order": ""})
+    page = (root / "docs/results.md").read_text("utf-8")
+    page = re.sub("## Two errors.*## Tuning", "", page, flags=re.S)
+    runs = pd.concat(map(course.measured, MEASURED)).fillna({"order": ""})
     by_method = runs.groupby(["experiment", "order", "method"])
     means = np.vstack([by_method[metric].agg(["mean", "std"]) for metric in ("LA", "LA_macro")])
-    found = pd.concat(pd.read_csv(root / f"data/measured/{name}-differences.csv") for name in names)
+    found = pd.concat(
+        pd.read_csv(root / f"data/measured/{name}-differences.csv") for name in MEASURED
+    )
     intervals = found[["difference", "low", "high"]].to_numpy()
     intervals = np.vstack([intervals, -intervals[:, [0, 2, 1]]])  # a pair may be the other way
     number = r"([-+]?\d+\.\d)"

@@ -72,10 +72,9 @@ def make_tables(experiments: list[Experiment]) -> list[Table]:
     return [_table(name, pd.concat(rows)) for name, rows in parts.items() if rows]
 
 
-def summarize_seeds(results: pd.DataFrame, has_paper_tasks: bool = True) -> pd.DataFrame:
+def summarize_seeds(results: pd.DataFrame, has_paper_tasks: bool) -> pd.DataFrame:
     """From one experiment's row per run to a row per method, with the paper's figures."""
     measured = [name for name in ACCURACIES + ONLINE_METRICS + WEIGHTS + EXTRAS if name in results]
-    results = results.assign(plain_name=results.get("plain_name", results.method))
     by_method = results.groupby([*KEYS, "plain_name"], sort=False)[measured]
     columns = [
         by_method.size().rename("seeds"),
