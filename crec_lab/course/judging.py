@@ -24,7 +24,8 @@ Arguments = tuple[Any, ...]
 LONG = 200  # numbers in each vector of a large case
 NO_GRADIENT = (
     "No gradient gets through all of it. "
-    "Avoid .item(), float(), .detach(), NumPy, and torch.tensor around a result."
+    "Avoid .item(), float(), .detach(), NumPy, and torch.tensor around a result. "
+    "Follow the formula exactly, with no small number added."
 )
 IN_PLACE = (
     "`+=` and its like change a tensor in place, and torch does not allow that here. Build a new "
@@ -147,7 +148,7 @@ class FunctionExercise:
         if show(got) in ("inf", "-inf"):
             return self.errors.get("ZeroDivisionError", "That divides by zero.")
         if torch.is_tensor(expected) and not torch.is_tensor(got):
-            return "It should return a tensor."
+            return "It should return a tensor. torch.stack makes one from a list of rows."
         if torch.is_tensor(expected) and expected.ndim and not got.ndim:
             return "That is one number for all parameters or examples. Give sum or mean a dim=0."
         if torch.is_tensor(expected) and not expected.ndim and got.numel() > 1:

@@ -17,6 +17,9 @@ from crec_lab.course.recorded_runs import plot_measured
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 MARKERS = re.compile(r"^ *### (BEGIN|END) SOLUTION\n?", re.MULTILINE)
+# quartodoc shows the arguments of a dataclass, but not those of a NamedTuple.
+NAMED_TUPLE = re.compile(r"^class (\w+)\(NamedTuple\):", re.MULTILINE)
+AS_DATACLASS = r"from dataclasses import dataclass\n@dataclass\nclass \1:"
 WIDGET = "*In JupyterLab this picture has controls.*"
 PENALTIES = ["first-task", "ewc", "mas", "w-im", "joint"]
 PARTS = ["w-im", "m-em-random", "m-em", "dmm"]
@@ -35,6 +38,8 @@ def stage(folder: Path) -> None:
     shutil.copytree(HERE, folder, ignore=shutil.ignore_patterns("*.py", "__pycache__"))
     for name in ("docs", "crec_lab"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("site", "*.pyc"))
+    for module in (folder / "crec_lab").rglob("*.py"):
+        module.write_text(NAMED_TUPLE.sub(AS_DATACLASS, module.read_text("utf-8")), "utf-8")
     for name in ("LICENSE", "CHANGELOG.md"):
         shutil.copy(ROOT / name, folder)
     readme = (ROOT / "README.md").read_text("utf-8")

@@ -160,7 +160,7 @@ class LowRankOfMatrices(torch.nn.Module):
     def __init__(self, inputs, outputs, rank):
         super().__init__()
         self.d, self.u = map(
-            torch.nn.Parameter, (torch.zeros(inputs, rank), torch.ones(rank, outputs))
+            torch.nn.Parameter, (torch.zeros(inputs, rank), torch.rand(rank, outputs))
         )
 
     def forward(self, x):
@@ -314,6 +314,12 @@ SLIPS = {
         ("each[~batch.replayed].mean()", "each.mean()", "includes the old"),
         ("if stored:", "if True:", "only `if stored`"),
         ("if stored:", "if False:", "left out"),
+        (
+            "loss + each[batch.replayed].mean()",
+            "loss + each[batch.replayed].mean().item()",
+            "tensors",
+        ),
+        ("~batch.replayed", "not batch.replayed", "Write ~"),
         ("buffer.sample(stored, count)", "stored", "buffer.sample(stored, count)"),
         ("buffer.sample(stored, count)", "stored[:count]", "in each step"),
         ("buffer.sample", "random.sample", "may be short"),
@@ -326,6 +332,7 @@ SLIPS = {
         (", materialize_grads=True", "", "materialize_grads=True"),
         ("materialize_grads", "allow_unused", "materialize_grads=True"),
         (".flatten()", "", "Flatten each"),
+        ("list(model.parameters())", "model.parameters()", "only once"),
         ("model(example).score", "model.loss(example)", "gradient of the score"),
         ("model(example).score", "model(example).sum()", "Take its .score"),
         ("torch.stack", "torch.cat", "torch.stack"),
@@ -337,7 +344,7 @@ SLIPS = {
         (" / temperature", "", "temperature is missing"),
         ("softmax(dim=1)", "softmax(dim=0)", "over the candidates"),
         (".sum(dim=1)", "", "Sum over them"),
-        ("divergences.mean()", "divergences", ".mean() is missing"),
+        ("divergences.mean()", "divergences", "then take the mean"),
         ("(new / ", "(new.detach() / ", "No gradient"),
     ],
     "LowRank": [
@@ -348,6 +355,8 @@ SLIPS = {
         ("self.up(self.down(x))", "self.down(self.up(x))", "from inputs to rank"),
         ("self.down(x)", "self.down(x).relu()", "not linear"),
         ("return self.up", "self.up", "must return"),
+        ("return self.up", "nn.init.zeros_(self.up.weight)\n        return self.up", "in forward"),
+        ("(self.up.weight)", "(self.up.weight), nn.init.ones_(self.down.weight)", "random values"),
     ],
     "transplant": [
         ("dict(final)", "final", "changes its argument final"),

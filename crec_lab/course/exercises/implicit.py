@@ -20,6 +20,10 @@ GRADIENTS = [tensor([[1.0, 2], [-1, 2]]), tensor([[3.0, -4]])]
 UNEVEN = "Batches differ in size, so the mean of their means is wrong. Count the examples."
 BY_BATCHES = "That divides by the number of batches. Divide by the number of examples."
 UNUSED = "One parameter has no gradient. Use torch.autograd.grad, with materialize_grads=True."
+FORMULA = (
+    "Use p = (old / temperature).softmax(dim=1), and q likewise. Sum p * (p / q).log() over dim=1, "
+    "with nothing added to p or q, and then take the mean."
+)
 FLATTEN = "The parameters differ in shape. Flatten each gradient, and join them with torch.cat."
 UNDIVIDED = "That is the sum. Divide by the number of examples."
 
@@ -124,6 +128,8 @@ EXERCISES = {
             "NoneType": UNUSED,
             "same number of dimensions": FLATTEN,
             "stack expects each tensor": FLATTEN,
+            "non-empty inputs": "model.parameters() can be read only once. Make a list of it.",
+            "output to be a torch.Tensor": "The model gives an Output. Take its .score.",
             "'Output' object": "The model gives an Output. Take its .score.",
             "'loss'": "MAS needs the gradient of the score, model(example).score.",
         },
@@ -156,6 +162,7 @@ EXERCISES = {
                 lambda *given: -distillation_loss(*given)
             ),
         },
+        observe=lambda _: FORMULA,
         trained=(1,),
         large=(*torch.ones(2, LONG, 3), 0.1),
     ),

@@ -20,6 +20,7 @@ ONE_SCHEDULE = (
     "Make one above the loop, with LinearLR(optimizer, 1, 0, len(batches)), and call "
     "schedule.step() after each optimizer.step()."
 )
+TWO_MEANS = "each[~batch.replayed].mean() + each[batch.replayed].mean(), both as tensors"
 NEW_IDS = 10  # in the check of replay, the ids from here on are those of old examples
 
 
@@ -56,7 +57,7 @@ class Points:
     def load(self, ids: list[int], old: Sequence[int] = ()) -> Batch:
         self.draws.append(drawn := {int(id) for id in old})
         if not drawn <= set(self.stored) or len(drawn) != min(self.count, len(self.stored)):
-            raise ValueError(f"a wrong draw of old examples, {list(old)}")
+            raise ValueError(f"wrong old examples, {list(old)}")
         if len(self.stored) > self.count and self.draws[-4:] == [drawn] * 4:
             raise ValueError("the same draw in each step")
         x = tensor([*ids, *[NEW_IDS] * len(drawn)]) / NEW_IDS
@@ -108,7 +109,7 @@ def _draw_replay(rng: Random, sizes: Sequence[int] = (0, 1, 9)) -> Arguments:
     return Line(), Points(stored.copy(), count), batches, stored, count, rng.choice([0.3, 0.5])
 
 
-def _observe_training(answer: Callable[..., Any], draw: Callable[[Random], Arguments]) -> str:
+def _observe_training(answer: Any, draw: Callable[[Random], Arguments], loss: str) -> str:
     """Watches the optimiser's steps, which names a mistake even beside other mistakes."""
     given, optimizers, rates = draw(Random(0)), [], []
     batches, rate = next(part for part in given if isinstance(part, list)), given[-1]
@@ -146,8 +147,8 @@ def _observe_training(answer: Callable[..., Any], draw: Callable[[Random], Argum
     if len([*leaves(losses)]) != len(batches):
         return "Return a list with one mean loss for each step. Append loss.item() in the loop."
     return (
-        "The optimiser and the schedule are right. In each step, take the mean loss, and then "
-        "call zero_grad(), backward() and step(). The check fits a line to a few points:"
+        f"The optimiser and the schedule are right. Each step's loss must be {loss}. Call "
+        "zero_grad(), backward() and step(), and keep that loss. The check fits a line to points:"
     )
 
 
@@ -181,10 +182,11 @@ EXERCISES = {
         _draw_replay,
         {advice: partial(train_with_replay, reduce=mean) for advice, mean in WRONG_MEANS.items()}
         | {advice: partial(train_with_replay, without=call) for call, advice in LEFT_OUT.items()},
-        observe=partial(_observe_training, draw=_draw_replay),
+        observe=partial(_observe_training, draw=_draw_replay, loss=TWO_MEANS),
         errors=LOOP_ERRORS
         | {
-            "a wrong draw": "Give loader.load two lists: ids, and buffer.sample(stored, count).",
+            "wrong old": "Load two lists at once: ids, and buffer.sample(stored, count).",
+            "is ambiguous": "`not` cannot turn a whole tensor round. Write ~batch.replayed.",
             "the same draw": "Draw other old examples in each step. Sample inside the loop.",
             "larger than population": "stored may be short. buffer.sample allows for that.",
             "'list' object has no": "Each of the batches is a list of ids. Give it to loader.load.",
@@ -213,7 +215,7 @@ EXERCISES = {
                 lambda *given: train_task(*given)[:1]
             ),
         },
-        observe=partial(_observe_training, draw=_draw_task),
+        observe=partial(_observe_training, draw=_draw_task, loss="model.loss(batch).mean()"),
         errors=LOOP_ERRORS,
         random_cases=8,
     ),

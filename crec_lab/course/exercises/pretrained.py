@@ -34,16 +34,21 @@ def faults_of_adapter(kind: type[nn.Module]) -> Iterator[str]:
     if (count := sum(map(torch.numel, weights))) != rank * (inputs + outputs):
         yield (
             f"LowRank({inputs}, {outputs}, {rank}) has {count} parameters, but D and U have "
-            f"{rank * (inputs + outputs)}. Keep two nn.Linear in self, each with bias=False."
+            f"{rank * (inputs + outputs)}. Keep only two nn.Linear in self, with bias=False and "
+            "with rank values between them. A plain tensor counts only as an nn.Parameter."
         )
     if getattr(change := adapter(x), "shape", None) != (len(x), outputs):
         yield "forward must return a tensor (n, outputs). Apply D to x, and then U to the result."
     if change.any():
-        yield "It changes the model before any training. Use nn.init.zeros_ on the weight of U."
+        yield "It changes the model before any training. In __init__, set U's weight to zero."
     if not change.requires_grad or not torch.cat(_gradients(change, weights)).any():
-        yield "Its gradients are zero, so it cannot learn. Only U may start at zero, and not D."
+        yield "Its gradients are zero, so it cannot learn. Only one matrix may start at zero."
+    if max(map(torch.linalg.matrix_rank, weights)) < rank:
+        yield "One matrix must start with random values. Equal values would stay equal."
     for weight in weights:
         nn.init.normal_(weight)
+    if not adapter(x).any():
+        yield "It stays zero whatever it learns. Set U to zero in __init__, and not in forward."
     if not torch.allclose(adapter(-x), -adapter(x)):
         yield "It is not linear, so it is no change of the frozen matrix. Remove the activation."
 
@@ -71,6 +76,7 @@ EXERCISES: dict[str, Exercise] = {
         faults_of_adapter,
         {
             "before Module.__init__": "Start __init__ with super().__init__().",
+            "must match the size": "Return only the added term, without x.",
             "cannot be multiplied": "D goes from inputs to rank, and then U from rank to outputs.",
         },
     ),

@@ -313,7 +313,7 @@ def test_parameters_that_cannot_move_do_not_count_in_a_mean(one_cell):
 def test_an_empty_gallery_is_still_a_picture_and_a_full_one_has_a_key(runs):
     explorer = crec_lab.explore_buffer(runs)
     assert any(text.startswith("Yellow: the target.") for text in texts(explorer.figure))
-    assert any("0 of the 0 examples" in text for text in texts(move(explorer, view="evicted")))
+    assert any("there are no examples" in text for text in texts(move(explorer, view="evicted")))
 
 
 def test_fifty_moves_leave_one_image_and_no_figure_behind(runs):

@@ -75,7 +75,8 @@ def draw_gallery(history: BufferHistory, table: pd.DataFrame, view: str, page: i
     dataset, scored = history.benchmark.dataset, rows.attrs["by_scores"]
     collage = Collage(88 + tile_pitch(1 + scored) * -(-len(rows) // TILES_ACROSS))
     what = GALLERY_TITLES[view].format(table.attrs["stage"])
-    title = f"{_whose(history, table)}: {len(rows)} of the {table[view].sum()} {what}"
+    count = f"{len(rows)} of the {table[view].sum()}" if len(rows) else "there are no"
+    title = f"{_whose(history, table)}: {count} {what}"
     collage.text(8, 6, title, size=10.5, weight="bold")
     key = KEY + (SCORES_KEY if scored else "") if len(rows) else "Try another task or view."
     collage.text(8, 26, key, size=9)
