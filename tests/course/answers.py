@@ -508,7 +508,11 @@ SLIPS = {
         ),
         ("    def loss(self, batch):\n", REPLAYED_MEAN, "no row is replayed"),
         ("def end_task", "def after_task", "exactly as finetuning"),
-        ("sample(task.ids,", "sample(range(len(task.ids)),", "Are they positions?"),
+        (
+            "+ random.sample(task.ids,",
+            "+ random.sample(range(len(task.ids)),",
+            "Are they positions?",
+        ),
         (
             "        words = {",
             "        self.all = [*task.ids]\n        words = {",

@@ -38,7 +38,7 @@ def test_a_solution_reads_well_on_github(path):
             r"crec_lab\.(load_|compare|run\()", cell.source
         ):  # its bar depends on the cache
             assert "nbval-check-output" not in cell.metadata.get("tags", ())
-        if re.search(r"\.(explore|plot)_", cell.source):
+        if re.search(r"\.(explore|plot)_", cell.source) and not cell.source.startswith("def "):
             assert "image/png" in cell.outputs[-1].data
 
 
