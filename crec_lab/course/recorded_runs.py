@@ -24,6 +24,7 @@ class Stream(NamedTuple):
 
 MEASURED = ("scenes", "streams", "labels", "online", "photographs")
 OWL_VIT = "MAttNet (features=owlvit-base-patch32)"
+NO_SPREAD = "It gives no spread, so its rows have a cross and no interval."
 ON_PHOTOGRAPHS = {
     "blind": ("with no pixels and no labels", "MAttNet (features=blind)", ""),
     "OWL-ViT": ("people first, with pixels (OWL-ViT)", OWL_VIT, "person first"),
@@ -106,7 +107,7 @@ def plot_measured(
             row |= {"colour": look_of(method)[0]}
             row |= {"difference": (runs[method] - runs[baseline]).mean()}
             rows.append(row | _interval(stream, method, baseline, metric))
-        notes += _rows_of(stream).caveats.dropna().tolist()
+        notes += [f"{stream}: {caveats}" for caveats in _rows_of(stream).caveats.dropna()]
     panel = draw_intervals(pd.DataFrame(rows), metric, ax)
     if panel.picture:
         panel.picture.footnote(dict.fromkeys(notes))
@@ -130,7 +131,7 @@ def _rows_of(stream: str, file_ending: str = "") -> pd.DataFrame:
     require_choice("stream", stream, STREAMS)
     if stream == "paper":
         runs = published_results().query("dataset == 'refcoco' and backbone == 'mattnet'")
-        return runs[runs.tasks == 5].assign(seed="mean", caveats="×: the paper gives no spread.")
+        return runs[runs.tasks == 5].assign(seed="mean", caveats=NO_SPREAD)
     _, grid, experiment, order = STREAMS[stream]
     rows = _read(grid + file_ending)
     rows = rows[rows.experiment == experiment]

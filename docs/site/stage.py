@@ -22,7 +22,7 @@ NAMED_TUPLE = re.compile(r"^class (\w+)\(NamedTuple\):", re.MULTILINE)
 AS_DATACLASS = r"from dataclasses import dataclass\n@dataclass\nclass \1:"
 WIDGET = "*In JupyterLab this picture has controls.*"
 PENALTIES = ["first-task", "ewc", "mas", "w-im", "joint"]
-PARTS = ["w-im", "m-em-random", "m-em", "dmm"]
+PARTS = ["mas", "w-im", "m-em-random", "m-em", "dmm"]
 RESULTS = {  # the slides' figures
     "penalties-work": ("languages", PENALTIES),
     "penalties-gain-less": (["scenes", "CRefCOCO, OWL-ViT"], ["first-task", "ewc", "mas"]),

@@ -145,13 +145,9 @@ def gradients_by_backward(model, examples):
     return torch.stack([*map(parameters_to_vector, rows)])
 
 
-def gradients_by_jacobian(model, examples):
-    def row(example):
-        score = partial(torch.func.functional_call, model, args=(example,))
-        theta = {name: p.detach() for name, p in model.named_parameters()}
-        return parameters_to_vector(torch.func.grad(lambda t: score(t).score.sum())(theta).values())
-
-    return torch.stack([*map(row, examples)]).double()
+def gradients_in_double(model, examples):
+    grad = partial(torch.autograd.grad, inputs=[*model.parameters()], materialize_grads=True)
+    return torch.stack([parameters_to_vector(grad(model(x).score)) for x in examples]).double()
 
 
 class LowRankOfMatrices(torch.nn.Module):
@@ -181,7 +177,7 @@ def categorical(scores, temperature):
 OTHER_TYPES = {
     "train_task": train_by_hand,
     "train_with_replay": lambda *given: tuple(replay_by_slices(*given)),
-    "example_gradients": gradients_by_jacobian,
+    "example_gradients": gradients_in_double,
     "distillation_loss": lambda old, new, t: (
         torch.nn.functional.cross_entropy(new / t, (old / t).softmax(1))
         - categorical(old, t).entropy().mean()
@@ -329,6 +325,12 @@ SLIPS = {
         ("schedule.step()", "pass", "never steps"),
     ],
     "example_gradients": [
+        (
+            "score = model(example).score",
+            "run = lambda theta: torch.func.functional_call(model, theta, example).score.sum()\n"
+            "        score = torch.func.grad(run)(dict(model.named_parameters()))",
+            "torch.func cannot",
+        ),
         (", materialize_grads=True", "", "materialize_grads=True"),
         ("materialize_grads", "allow_unused", "materialize_grads=True"),
         (".flatten()", "", "Flatten each"),

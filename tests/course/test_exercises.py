@@ -129,7 +129,8 @@ def test_the_exercises_give_the_librarys_importance(model_and_loader, name, of):
 
 @pytest.mark.parametrize("answers", [ALSO_RIGHT, OTHER_TYPES], ids=["also right", "other types"])
 def test_right_answers_give_the_librarys_lexicon(benchmark, answers):
-    [cell] = [c for c in nbformat.read(solution("lexicon"), 4).cells if "class My" in c.source]
+    cells = nbformat.read(solution("lexicon"), 4).cells
+    [cell] = [cell for cell in cells if "class MyLexicon" in cell.source]
     exec(cell.source.split("\n\n\n")[0], names := answers | {"crec_lab": crec_lab})
     own, usual = (
         crec_lab.run(method, benchmark, **QUICK).checkpoint()["method"]["meanings"]

@@ -79,7 +79,7 @@ def test_everyone_who_handed_in_something_has_a_row(tmp_path):
         "hal.zip": zipped({}),
     }
     rows = graded(tmp_path, files)
-    earning = dict.fromkeys(["Zoë", "ann", "bo", "cy", ". Budi"], "2")
+    earning = dict.fromkeys(["Zoë", "ann", "bo", "cy", ". Budi"], "1")
     others = "'=SUM(A1) blank cut other di ed flo gus j.doe hal"
     assert by_student(rows, "points") == earning | dict.fromkeys(others.split(), "0")
     notes = by_student(rows, "notes")
@@ -144,28 +144,27 @@ def test_the_mark_is_the_check_and_the_notes_say_what_happened_after_it(tmp_path
         "stopped": ("not checked", "NameError", right, changed(tick, outputs=[error])),
         "deleted": ("not checked", "was deleted", right, says_so),
     }
-    other = new_code_cell("course.check(split_by_task)", outputs=[new_output("stream")])
-    other.outputs[0].text = "✓ split_by_task is right."
-    rows = graded(tmp_path, {f"{n}.ipynb": saved([*case[2:], other]) for n, case in cases.items()})
+    top = [nbformat.read(TASKS, 4).cells[0], changed(says_so, source="print('It ran.')")]
+    rows = graded(tmp_path, {f"{n}.ipynb": saved([*top, *case[2:]]) for n, case in cases.items()})
     assert by_student(rows, "iou") == {name: case[0] for name, case in cases.items()}
     for name, note in by_student(rows, "notes").items():
         assert cases[name][1] in note and bool(note) == bool(cases[name][1]), name
 
 
-def test_a_notebook_that_the_last_release_checked_is_marked(tmp_path):
-    content = (Path(__file__).parents[1] / "fixtures/release-f6b2918/12_refcoco.ipynb").read_bytes()
-    later = json.loads(content)
-    next(cell for cell in later["cells"] if cell["id"] == "gap_closed")["execution_count"] = 99
-    ann, bo = graded(tmp_path, {"ann.ipynb": content, "bo.ipynb": json.dumps(later).encode()})
-    assert (ann["gap_closed"], ann["points"], bo["points"]) == ("right", "1", "1")
-    assert "gap_closed" not in ann["notes"] and "may have been changed" in bo["notes"]
+def test_a_tick_that_names_no_code_counts_with_a_note_if_the_answer_ran_later(tmp_path):
+    tick = new_output("stream", text="✓ iou is right.\n")
+    check = new_code_cell(CHECK, execution_count=2, outputs=[tick])
+    files = {f"{n}.ipynb": saved([new_code_cell(RIGHT, execution_count=n), check]) for n in (1, 3)}
+    before, after = graded(tmp_path, files)
+    assert (before["points"], after["points"]) == ("1", "1")
+    assert not before["notes"] and "may have been changed" in after["notes"]
 
 
 def test_no_cell_runs(tmp_path):
     stray = new_code_cell(f"open({str(tmp_path / 'trace')!r}, 'w')")
     notebook = nbformat.read(TASKS, 4)
     [row] = graded(tmp_path, {"ann.ipynb": saved([stray, *notebook.cells])})
-    assert row["points"] == "2" and not (tmp_path / "trace").exists()
+    assert row["points"] == "1" and not (tmp_path / "trace").exists()
 
 
 def test_every_solution_earns_full_marks_apart_and_joined(tmp_path):
@@ -211,7 +210,7 @@ def test_a_student_beyond_a_limit_costs_only_that_row(tmp_path, monkeypatch):
         "powershell.zip": zipped({"w\\a.ipynb": SOLVED, "w\\.ipynb_checkpoints\\a.ipynb": SOLVED}),
     }
     rows = graded(tmp_path, files)
-    marked = {student for student, points in by_student(rows, "points").items() if points == "2"}
+    marked = {student for student, points in by_student(rows, "points").items() if points == "1"}
     assert marked == {"three deep", "weights", "powershell"}
     causes = {"four deep": "3 deep", "large": "2 MB", "many": "50 files", "lzma": "compression"}
     for student, cause in (causes | {"brackets": "Recursion"}).items():
@@ -224,7 +223,7 @@ def test_links_are_not_followed(tmp_path):
     (tmp_path / "in/bo/up").symlink_to("..")
     (tmp_path / "in/bo/mine.ipynb").symlink_to("../ann.ipynb")
     ann, bo = graded(tmp_path, {"ann.ipynb": SOLVED})
-    assert (ann["points"], bo["points"]) == ("2", "0") and "the link mine.ipynb" in bo["notes"]
+    assert (ann["points"], bo["points"]) == ("1", "0") and "the link mine.ipynb" in bo["notes"]
 
 
 def test_nothing_below_an_entry_changes_its_name(tmp_path, caplog):

@@ -36,6 +36,7 @@ def test_the_written_words_reach_the_table(cells, answer, note):
 
 QUESTION, SUMMARY, QUESTIONS, HANDING_IN = HANDOUT[AT - 1], *HANDOUT[AT + 1 :]
 START, MORE = Cell("written", False, "Start."), Cell("new", False, "More.")
+PASTED = Cell("new", True, 'course.recorded("CRefCOCO+, blind", ["finetune", "joint"])')
 
 
 def edited(cell, old, new):
@@ -58,7 +59,7 @@ def halves(cell):
         [QUESTION, START, SUMMARY, *halves(QUESTIONS)],
         [QUESTION, START, MORE, QUESTIONS, HANDING_IN],
         [QUESTION, START, MORE._replace(text=f"More.\n\n{SUMMARY.text}"), QUESTIONS],
-        [QUESTION, START, MORE, SUMMARY, Cell("new", True, "crec_lab.explore_buffer(runs)")],
+        [QUESTION, START, MORE, SUMMARY, PASTED],
         [cell._replace(id="renewed") for cell in (QUESTION, START, MORE, SUMMARY, QUESTIONS)],
     ],
     ids=range(9),

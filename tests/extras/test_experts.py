@@ -68,6 +68,7 @@ def test_a_backbone_without_a_subject_module_is_refused(tiny):
 def test_the_grounding_explorer_shows_which_expert_the_words_chose(run, runs):
     explorer = crec_lab.explore_grounding([runs[2], run])
     explorer.controls["where"].value = "any example"
+    explorer.controls["band"].value = (1, 2, 3)
     for words, chosen in (("person", "111"), ("dog", "122"), ("bus", "123")):
         explorer.controls["expression"].value = words
         texts = [text.get_text() for text in explorer.figure.axes[0].texts]

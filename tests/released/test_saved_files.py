@@ -108,12 +108,12 @@ def test_the_report_has_every_run(home):
     ("release", "name", "method", "control", "views"),
     [
         ("950b083", "forgetting", "dmm", "quantity", [1, "LA", "BWT", "matrix"]),
-        ("950b083", "grounding", "EveryHook(per_task=3)", "view", ["Every task", "Why"]),
+        ("950b083", "grounding", "EveryHook(per_task=3)", "view", ["Task by task", "Why"]),
         ("950b083", "buffer", "dmm", "rule", ["m-em", "n-em", "random", "high"]),
         ("950b083", "buffer", "gdumb", "view", ["stored", "quotas", "coverage"]),
         ("950b083", "importance", ERASING, "view", ["movement", "layers", "module weights"]),
         ("ce77c95", "forgetting", "lwf", "quantity", ["matrix", "errors"]),
-        ("ce77c95", "grounding", "lexicon", "view", ["Every task", "Why"]),
+        ("ce77c95", "grounding", "lexicon", "view", ["Task by task", "Why"]),
         ("ce77c95", "buffer", "der++", "view", ["stored", "quotas"]),
         ("ce77c95", "importance", "si", "view", ["movement", "layers", "module weights"]),
     ],
@@ -143,7 +143,7 @@ def test_they_stand_in_one_table_with_todays_runs(home, program):
 @pytest.mark.parametrize("release", ["950b083"], indirect=True)
 def test_the_scores_of_a_buffer_without_a_rule_can_still_be_drawn(home):
     [run] = (run for run in crec_lab.load_runs("runs") if run.method == "gdumb")
-    assert crec_lab.plot_buffer(run, "scores").axes[0].get_xlabel() == "Score"
+    assert crec_lab.plot_buffer(run, "scores").axes[0].get_xlabel() == "Selection score"
 
 
 @pytest.mark.parametrize("release", ["ce77c95"], indirect=True)

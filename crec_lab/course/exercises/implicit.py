@@ -36,6 +36,7 @@ class Scorer(nn.Module):
         self.weight, self.unused = nn.Parameter(weight), nn.Parameter(torch.ones(1))
 
     def forward(self, x: Tensor) -> Output:
+        self.weight.data_ptr()  # so that torch.func fails here, as it does in MAttNet's LSTM
         return Output(self.weight @ x)
 
 
@@ -126,6 +127,7 @@ EXERCISES = {
         errors={
             "not have been used": UNUSED,
             "NoneType": UNUSED,
+            "data pointer": "torch.func cannot run MAttNet's LSTM. Use torch.autograd.grad.",
             "same number of dimensions": FLATTEN,
             "stack expects each tensor": FLATTEN,
             "non-empty inputs": "model.parameters() can be read only once. Make a list of it.",

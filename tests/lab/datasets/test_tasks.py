@@ -4,7 +4,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from crec_lab import InputError, count_tasks, load_benchmark, load_dataset
+from crec_lab import InputError, count_tasks, course, load_benchmark, load_dataset
 from crec_lab.lab.datasets.tasks import COCO_SUPERCATEGORIES, split_into_tasks
 from tests.support import tiny_annotations, write_refer
 
@@ -29,6 +29,13 @@ def test_the_whole_data_equals_the_papers_table_1(real_data, name, in_paper, mis
     both = ours.merge(TABLE_1[TABLE_1.dataset == in_paper])
     assert len(both) == 15
     assert both.expressions.tolist() == both.n_expressions.replace(misprints).tolist()
+
+
+def test_a_datasets_counts_stand_beside_the_papers(scenes):
+    dataset = load_dataset(scenes)
+    table = course.table_one(dataset)
+    assert table["Table I", "train"].iloc[0] == 60357
+    assert table[dataset.name].sum().sum() == len(dataset.examples)
 
 
 def test_expressions_refs_and_images_are_counted_apart(tmp_path):

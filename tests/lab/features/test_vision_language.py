@@ -97,7 +97,8 @@ def test_the_explorers_know_which_models_have_the_match(benchmark, small):
     assert explorer.figure and "Only the pretrained match reads: baguette" in explorer.caption.value
     explorer.controls["view"].value = "Why"
     shown = " ".join(text.get_text() for text in explorer.figure.findobj(Text))
-    assert "“match” is the pretrained" in shown and shown.count(", match ") == 5
+    assert "“match” is the pretrained" in shown
+    assert all(", match " in row.get_text() for row in explorer.figure.axes[1].get_yticklabels())
     explorer = crec_lab.explore_photograph(run, expression="baguette")
     assert explorer.controls["vision"].layout.display == "none"
     assert "Only the pretrained match reads: baguette" in explorer.caption.value

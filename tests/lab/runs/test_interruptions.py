@@ -91,8 +91,12 @@ def test_two_processes_share_a_cache(scenes, tmp_path):
     assert_same_results(tmp_path / "shared", tmp_path / "alone")
 
 
-@pytest.mark.parametrize("code", [errno.ENOSPC, errno.EROFS])
-def test_a_failing_disk_is_named_and_finished_work_stays_whole(scenes, tmp_path, monkeypatch, code):
+@pytest.mark.parametrize(
+    ("code", "advice"), [(errno.ENOSPC, "work is kept. Free"), (errno.EROFS, "permissions")]
+)
+def test_a_failing_disk_is_named_and_finished_work_stays_whole(
+    scenes, tmp_path, monkeypatch, code, advice
+):
     def fail(*_):
         raise OSError(code, os.strerror(code))
 
@@ -109,7 +113,7 @@ def test_a_failing_disk_is_named_and_finished_work_stays_whole(scenes, tmp_path,
     before = {file: file.read_bytes() for file in tmp_path.rglob("*.*") if file.name[0] != "."}
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", fail)
-        with pytest.raises(SystemExit, match=f"safetensors: {os.strerror(code)}.*work is kept"):
+        with pytest.raises(SystemExit, match=f"safetensors: {os.strerror(code)}.*{advice}"):
             main([*command, "finetune,er"])
     assert before == {
         file: file.read_bytes() for file in tmp_path.rglob("*.*") if file.name[0] != "."

@@ -184,7 +184,7 @@ def test_a_typed_expression_is_answered_live_with_reasons(benchmark, runs):
     assert f"subject  w = {output.module_weights[0, 0]:.2f}" in texts(figure)
     parts = np.array([[bar.get_width() for bar in bars] for bars in figure.axes[1].containers])
     assert parts.sum(axis=0) == pytest.approx(output.score.sort(descending=True)[0][:5], abs=1e-5)
-    shades = figure.axes[0].collections[0].get_facecolor()[:6, 3]
+    shades = figure.axes[0].collections[0].get_facecolor()[1:7, 3]  # after the method's swatch
     assert shades == pytest.approx(output.word_attention[0].flatten(), abs=1e-5)
 
 
@@ -416,11 +416,12 @@ def test_ten_tasks_keep_tiles_that_can_be_seen(scenes):
         ["finetune", "er", "joint"], benchmark, workers=1, **QUICK | {"epochs": 1}
     )
     explorer = crec_lab.explore_grounding(runs)
-    for figure, tiles in ((explorer.figure, 10), (crec_lab.plot_grounding(runs, 0), 21)):
+    assert len(explorer.figure.photographs) == 4  # after the example's own task, and at the end
+    band = move(explorer, band=(6, 7, 8, 9, 10))
+    for figure, tiles in ((band, 10), (crec_lab.plot_grounding(runs, 0), 21)):
         assert len(figure.photographs) == tiles
         assert min(width for _, _, width, _ in figure.photographs) * 840 >= 130
-    assert explorer.figure.get_figheight() < 4.2
-    assert "after 6: part 5" in texts(move(explorer, band=(6, 7, 8, 9, 10)))
+    assert band.get_figheight() < 4.2 and "after 6: part 5" in texts(band)
 
 
 def test_a_buffer_without_a_rule_shows_no_scores(benchmark, runs):
@@ -477,7 +478,7 @@ def test_a_metrics_curve_says_how_it_meets_the_table_and_which_seeds_it_has(runs
 
 def test_many_methods_share_one_row_of_pictures(runs):
     explorer = crec_lab.explore_grounding(runs)
-    figure = move(explorer, **{f"show {run.method}": True for run in runs})
+    figure = move(explorer, band=(1, 2, 3), **{f"show {run.method}": True for run in runs})
     marks = [text for text in texts(figure) if re.match(r"\d  [✓✗] IoU", text)]
     assert len(figure.photographs) == 3 and len(marks) == 4 * 3
 

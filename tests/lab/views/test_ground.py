@@ -166,7 +166,7 @@ def test_the_explorer_takes_an_upload_a_path_and_the_same_upload_again(handed_ou
             upload(explorer, file.getvalue())
         else:
             explorer.controls["path"].value = step
-        shapes.append(explorer.figure.get_figheight())
+        shapes.append(explorer.figure.photographs[0])
     assert detector.sizes == [(100, 70), (96, 64)] and shapes[0] == shapes[2] != shapes[1]
     assert "does not know: x, 2" in explorer.caption.value
     assert [t.get_text().lower() for t in explorer.figure.findobj(Text)].count("dog") == 3

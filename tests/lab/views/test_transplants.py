@@ -54,8 +54,10 @@ def test_the_view_of_each_module_has_its_move_its_weight_and_its_gain(runs):
     explorer.controls["view"].value, explorer.controls["after_task"].value = "modules", 2
     moved, held, gains = bars(explorer.figure)
     for part, distance in zip(PARTS, moved, strict=True):
-        then, now = (regularizers.flat_parameters(getattr(dmm.model(s), part)) for s in (2, 3))
-        assert distance == pytest.approx((now - then).abs().mean().item(), rel=1e-4)
+        first, then, now = (
+            regularizers.flat_parameters(getattr(dmm.model(stage), part)) for stage in (0, 2, 3)
+        )
+        assert distance == pytest.approx((now - then)[now != first].abs().mean().item(), rel=1e-4)
     shares = regularizers.module_shares(dmm.model(), dmm.checkpoint(2)["method"]["importance"])
     assert held == pytest.approx([*map(float, shares.values()), 1])
     column = crec_lab.transplants(dmm).iloc[:, 1]

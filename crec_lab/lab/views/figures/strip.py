@@ -105,7 +105,7 @@ def methods_across(picks: dict[str, Pick], photo: Photo, target: ArrayLike | Non
 
 def _heading(collage: Collage, x: int, y: int, stage: int, tasks: Sequence[str], room: int) -> None:
     name = textwrap.shorten(f"after {stage}: {short_name(tasks[stage - 1])}", room // 6)
-    collage.text(x, y, name, size=9)
+    collage.text(x, y, name, size=8.5)
 
 
 def _tile(
