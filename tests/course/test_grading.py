@@ -144,7 +144,7 @@ def test_the_mark_is_the_check_and_the_notes_say_what_happened_after_it(tmp_path
         "stopped": ("not checked", "NameError", right, changed(tick, outputs=[error])),
         "deleted": ("not checked", "was deleted", right, says_so),
     }
-    top = [nbformat.read(TASKS, 4).cells[0], changed(says_so, source="print('It ran.')")]
+    top = [nbformat.read(TASKS, 4).cells[0], changed(says_so, id="ran", source="print('It ran.')")]
     rows = graded(tmp_path, {f"{n}.ipynb": saved([*top, *case[2:]]) for n, case in cases.items()})
     assert by_student(rows, "iou") == {name: case[0] for name, case in cases.items()}
     for name, note in by_student(rows, "notes").items():
