@@ -13,6 +13,7 @@ from .inspection import by_module as by_module
 from .inspection import gradients as gradients
 from .inspection import source as source
 from .pretraining import captioned_objects as captioned_objects
+from .pretraining import owl_vit_features as owl_vit_features
 from .pretraining import owl_vit_vectors as owl_vit_vectors
 from .recorded_runs import measured as measured
 from .recorded_runs import plot_measured as plot_measured

@@ -31,6 +31,11 @@ def captioned_objects(scenes: int, seed: int = 0) -> tuple[Tensor, list[str]]:
     return torch.tensor(np.concatenate(rows)).float(), captions
 
 
+def owl_vit_features() -> str:
+    """Returns the `features` of `load_benchmark` for OWL-ViT, or for a prepared folder's copy."""
+    return f"hf:{default_vision_model()}"
+
+
 def owl_vit_vectors(
     texts: Sequence[str], image: ImageLike, boxes: Iterable[Any]
 ) -> tuple[Tensor, Tensor] | None:

@@ -126,7 +126,7 @@ quartodoc:
           contents: [
             course.answers, course.assessment, course.by_module, course.captioned_objects,
             course.check, course.diagram, course.explore_penalty, course.gradients, course.measured,
-            course.owl_vit_vectors, course.passes, course.plot_appearances,
+            course.owl_vit_features, course.owl_vit_vectors, course.passes, course.plot_appearances,
             course.plot_approximation, course.plot_mattnet, course.plot_measured, course.real_data,
             course.recorded, course.review, course.sample_photograph, course.source,
             course.table_one, course.use, course.words_and_appearances

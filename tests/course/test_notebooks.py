@@ -61,7 +61,7 @@ def test_the_real_data_notebook_trains_on_photographs_when_they_are_there(
     monkeypatch.setenv("CREC_LAB_DATA", str(real_data / "photos"))
     notebook = handout_of(solution("refcoco"))
     shorter = {
-        "hf:google/owlvit-base-patch32": "colours",
+        "course.owl_vit_features()": "'colours'",
         "seeds=[0, 1, 2])": "seeds=[0], epochs=1, width=8)",
         "seeds=[seed])": "seeds=[seed], epochs=1, width=8)",
     }

@@ -89,15 +89,18 @@ def test_unfinished_work_in_it_is_made_anew(stick, own_cache, tmp_path, monkeypa
     assert run.folder.is_relative_to(own_cache) and (own_cache / "features").is_dir()
 
 
-def test_refcoco_and_the_detector_are_found_in_it(real_data, tmp_path, monkeypatch):
+def test_refcoco_and_the_models_are_found_in_it(real_data, tmp_path, monkeypatch):
     monkeypatch.setattr("crec_lab.course.prepare.solutions", list)
     lab, archive = tmp_path / "lab", real_data / "annotations/refcoco.zip"
     main(["prepare", str(lab), "--data", str(archive)])
     (lab / "detector").mkdir()
+    (lab / "vision").mkdir()
+    monkeypatch.delenv("CREC_LAB_VISION", raising=False)
     monkeypatch.setenv("CREC_LAB_PREPARED", str(lab))
     monkeypatch.delenv("CREC_LAB_DATA", raising=False)
     monkeypatch.chdir(tmp_path)
     assert course.real_data() == lab / "data" and default_detector() == str(lab / "detector")
+    assert course.owl_vit_features() == f"hf:{lab / 'vision'}"
 
 
 def test_each_fault_names_its_mend(tmp_path, monkeypatch):

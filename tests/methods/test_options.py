@@ -7,6 +7,7 @@ import crec_lab
 from crec_lab import ER, MEM, WIM
 from crec_lab.lab.experiments.run_spec import RunSpec
 from crec_lab.lab.experiments.sweeps.grid import read_grid
+from crec_lab.lab.recipes import facts_of, tuned_options
 from crec_lab.methods.options import options_of
 
 
@@ -169,3 +170,10 @@ def test_a_published_benchmark_has_its_own_strength_and_its_neighbours_the_safe_
     if not (real_data / "full").is_dir():
         pytest.skip("CREC_LAB_TEST_DATA has no folder `full` with the whole of RefCOCO")
     assert (strength(), strength(order="reversed"), strength({"online": True})) == (10, 1, 1)
+
+
+def test_any_part_of_refcoco_with_people_last_gets_the_strengths_of_that_order(real_data):
+    part = crec_lab.load_benchmark(real_data / "photos", features="blind", order="reversed")
+    facts = facts_of(part, "laptop") | {"features": "owl-vit", "online": False}
+    options = tuned_options(crec_lab.MAS, facts | {"backbone": "mattnet"})
+    assert options["strength"] == 0.1
