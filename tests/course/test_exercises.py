@@ -139,6 +139,13 @@ def test_right_answers_give_the_librarys_lexicon(benchmark, answers):
     torch.testing.assert_close(own @ own.T, usual @ usual.T, atol=0.02, rtol=0.01)
 
 
+def test_a_used_up_generator_is_named_in_the_words_of_later_torch_versions_too():
+    def answer(model, examples):
+        raise RuntimeError("`inputs` argument to `grad()` cannot be empty.")
+
+    assert "only once" in EXERCISES["example_gradients"].judge(answer).advice
+
+
 def test_a_slow_answer_gets_its_tick_and_a_warning(capsys):
     def penalty(*given):
         return OTHER_TYPES["penalty"](*given)

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import sys
 
 import nbformat
 import pytest
@@ -75,6 +76,7 @@ def test_a_student_reuses_it_and_writes_only_to_their_own(stick, own_cache, tmp_
 
 
 @pytest.mark.xdist_group("prepared")
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no Unix permissions")
 def test_everyone_can_read_it_and_only_its_owner_write(stick):
     assert {path.stat().st_mode & 0o066 for path in (stick, *stick.rglob("*"))} == {0o044}
 

@@ -25,6 +25,7 @@ FORMULA = (
     "with nothing added to p or q, and then take the mean."
 )
 FLATTEN = "The parameters differ in shape. Flatten each gradient, and join them with torch.cat."
+READ_ONCE = "model.parameters() can be read only once. Make a list of it."
 UNDIVIDED = "That is the sum. Divide by the number of examples."
 
 
@@ -130,7 +131,8 @@ EXERCISES = {
             "data pointer": "torch.func cannot run MAttNet's LSTM. Use torch.autograd.grad.",
             "same number of dimensions": FLATTEN,
             "stack expects each tensor": FLATTEN,
-            "non-empty inputs": "model.parameters() can be read only once. Make a list of it.",
+            "non-empty inputs": READ_ONCE,
+            "cannot be empty": READ_ONCE,
             "output to be a torch.Tensor": "The model gives an Output. Take its .score.",
             "'Output' object": "The model gives an Output. Take its .score.",
             "'loss'": "MAS needs the gradient of the score, model(example).score.",
