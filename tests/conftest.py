@@ -84,7 +84,7 @@ def whole_scenes(monkeypatch):
 def real_data():
     if not (folder := os.environ.get("CREC_LAB_TEST_DATA")):
         pytest.skip("CREC_LAB_TEST_DATA does not name a folder of real RefCOCO data")
-    return Path(folder)
+    return Path(folder).resolve()  # tests change their folder, and on Windows its drive
 
 
 @pytest.fixture(scope="session")
