@@ -22,11 +22,10 @@ function Math(math)
   return pandoc.RawInline("html", '<span class="equations">' .. pieces .. "</span>")
 end
 
--- A page's first heading is its title, also in the browser's tab.
+-- The browser's tab shows a page's first heading, in place of its file's name.
 function Pandoc(page)
   local heading = page.blocks:find_if(function(block) return block.t == "Header" end)
   if heading and not page.meta.title then
-    heading.level = 1
     page.meta.pagetitle = pandoc.utils.stringify(heading)
   end
   return page

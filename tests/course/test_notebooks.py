@@ -81,14 +81,14 @@ def test_photographs_are_found_only_where_they_are(real_data, tmp_path, monkeypa
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("CREC_LAB_DATA", raising=False)
     (data := Path("data")).mkdir()
-    shutil.copy(real_data / "annotations/refcoco.zip", data)
+    shutil.copyfile(real_data / "annotations/refcoco.zip", data / "refcoco.zip")
     assert course.real_data() == data and course.real_data(photographs=True) is None
     assert "--images 4000" in capsys.readouterr().out
     part = crec_lab.load_dataset(real_data / "photos")
     write_subset(part, [0, 1], data / "refcoco-4000-seed0/refcoco", "unc")
     (data / "images").mkdir()
     for image in part.images[:2]:
-        shutil.copy(find_photo(part, image), data / "images")
+        shutil.copyfile(photo := find_photo(part, image), data / "images" / photo.name)
     assert course.real_data() == data
     assert course.real_data(photographs=True) == data / "refcoco-4000-seed0"
 
